@@ -1,0 +1,91 @@
+"""Every test gets a temporary home and environment, and reaches nothing beyond loopback."""
+
+import ipaddress
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=25, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+KEPT_VARIABLES = ("CI", "SYSTEMROOT", "TMPDIR", "TEMP", "TMP")
+COMMAND = str(Path(sys.executable).with_name("agentcode-usage"))
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """The home of every `Host()` and command in the test. PATH is empty, so no real agent program is found."""
+    folder = tmp_path / "home"
+    folder.mkdir()
+    for name in list(os.environ):
+        if name not in KEPT_VARIABLES and not name.startswith("PYTEST_"):
+            monkeypatch.delenv(name)
+    variables = {"HOME": folder, "USERPROFILE": folder, "PATH": tmp_path / "bin", "TZ": "UTC", "LANG": "C.UTF-8"}
+    for name, value in variables.items():
+        monkeypatch.setenv(name, str(value))
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def loopback_only(monkeypatch):
+    def guard(owner, name, host_of):
+        real = getattr(owner, name)
+
+        def guarded(*args, **kwargs):
+            host = host_of(*args, **kwargs)
+            if not _is_loopback(host.decode() if isinstance(host, bytes) else host):
+                pytest.fail(f"tests may reach only loopback, not {host}")
+            return real(*args, **kwargs)
+
+        monkeypatch.setattr(owner, name, guarded)
+
+    for name in ("connect", "connect_ex"):
+        guard(socket.socket, name, lambda _, address: address[0] if isinstance(address, tuple) else None)
+    guard(socket, "getaddrinfo", lambda host, *_, **__: host)
+
+
+def _is_loopback(host):
+    try:
+        return host in (None, "localhost") or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+@pytest.fixture
+def run():
+    """Run the installed command in the test's home, and check its exit status."""
+
+    def run(*args, status=0, env=None, input=None):
+        done = subprocess.run(
+            [COMMAND, *map(str, args)],
+            env=os.environ | (env or {}),
+            input=input or "",
+            capture_output=True,
+            encoding="utf-8",
+            timeout=60,
+        )
+        assert done.returncode == status, done.stderr or done.stdout
+        return done
+
+    return run
+
+
+@pytest.fixture
+def configure(home):
+    """Write the test's `config.toml`."""
+    from agentcode_usage import Environment
+
+    def configure(text):
+        path = Environment(home, {}).config_file
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, "utf-8")
+        return path
+
+    return configure

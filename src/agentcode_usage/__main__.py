@@ -1,0 +1,3 @@
+from agentcode_usage.cli import main
+
+main()

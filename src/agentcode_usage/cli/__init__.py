@@ -1,0 +1,57 @@
+"""The `agentcode-usage` command. Each subcommand's module is imported only when it is called."""
+
+import gc
+from importlib import import_module
+
+import click
+
+from agentcode_usage.cli.common import demo_option
+
+_COMMANDS = {
+    "report": "report:report",
+    "export": "transfer:export",
+    "import": "transfer:import_",
+    "prices": "prices:prices",
+    "plugins": "plugins:plugins",
+    "doctor": "doctor:doctor",
+    "quota": "quota:quota",
+    "guard": "guard:guard",
+    "statusline": "statusline:statusline",
+    "domains": "domains:domains",
+    "agent": "agent:agent",
+    "audit": "audit:audit",
+    "mcp": "mcp:mcp",
+    "serve": "serve:serve",
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return _load(_COMMANDS[cmd_name]) if cmd_name in _COMMANDS else None
+
+
+def _load(target: str) -> click.Command:
+    module, name = target.split(":")
+    command: click.Command = getattr(import_module(f"{__name__}.{module}"), name)
+    return command
+
+
+@click.group(cls=_LazyGroup, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="agentcode-usage")
+@demo_option
+@click.pass_context
+def cli(context: click.Context) -> None:
+    """What coding agents spent, what quota is left, and who may do what.
+
+    With no command, shows the last 30 days at a glance.
+    """
+    if context.invoked_subcommand is None:
+        context.invoke(_load("glance:glance"))
+
+
+def main() -> None:
+    gc.set_threshold(200_000)  # imports and scans allocate much and leave few cycles
+    cli(prog_name="agentcode-usage")

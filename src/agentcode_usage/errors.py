@@ -1,0 +1,29 @@
+"""Errors whose text is meant for the user."""
+
+
+class AgentcodeError(Exception):
+    """The base of every error this package raises on purpose."""
+
+
+class InputError(AgentcodeError, ValueError):
+    """A wrong argument or file. The command exits with 2."""
+
+
+class ConfigError(InputError):
+    """`config.toml` cannot be used."""
+
+
+class StoreError(AgentcodeError):
+    """A database cannot be opened, read or written. What it held is untouched."""
+
+
+class StoreNotWritableError(StoreError):
+    """The disk is full or read-only."""
+
+
+def describe(error: BaseException) -> str:
+    """One line for the owner. Never show it to an agent: it can hold paths and secrets."""
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror
+    text = " ".join(str(error).split())
+    return text if isinstance(error, AgentcodeError) else f"{type(error).__name__}: {text}".removesuffix(": ")

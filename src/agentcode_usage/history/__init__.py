@@ -1,0 +1,1 @@
+"""What was spent: harness files, sources, requests, the ledger, one query."""

@@ -1,0 +1,52 @@
+"""The three hooks. They also work on a bare `pluggy.PluginManager("agentcode")`.
+
+An implementation asks only for the arguments it needs, and returns or yields one or more results.
+`settings` is the plugin's own `[plugins.NAME]` table.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import pluggy
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Mapping
+    from datetime import datetime
+    from pathlib import Path
+
+    from agentcode_usage.access import Domain
+    from agentcode_usage.environment import Environment
+    from agentcode_usage.history.records import Session
+    from agentcode_usage.history.sources import Source
+    from agentcode_usage.quota import QuotaProvider
+
+PROJECT = "agentcode"
+
+hookspec = pluggy.HookspecMarker(PROJECT)
+hookimpl = pluggy.HookimplMarker(PROJECT)
+
+
+@hookspec
+def usage(
+    environment: Environment,
+    settings: Mapping[str, Any],
+    locations: list[Path],
+    since: datetime | None,
+    deadline: datetime,
+) -> Iterable[Source | Session] | None:
+    """Tell what a harness spent: sources for the host to read, or finished sessions. May be `async`.
+
+    `locations` are the plugin's paths under `[locations]`. Sessions that were idle `since` the
+    last good call may be left out. An `async` implementation is cancelled at the `deadline`.
+    """
+
+
+@hookspec
+def quota(environment: Environment, settings: Mapping[str, Any]) -> Iterable[QuotaProvider] | None:
+    """Tell how to get a provider's quota reading."""
+
+
+@hookspec
+def mcp_domains(environment: Environment, settings: Mapping[str, Any]) -> Iterable[Domain] | None:
+    """Add optional groups of MCP tools."""

@@ -1,0 +1,17 @@
+"""Claude Code: what it spent, and what quota its login has left."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from agentcode_usage import Environment, hookimpl
+
+if TYPE_CHECKING:
+    from agentcode_usage.quota import QuotaProvider
+
+
+@hookimpl
+def quota(environment: Environment) -> QuotaProvider:
+    from agentcode_usage.plugins.claude.limits import provider
+
+    return provider(environment)

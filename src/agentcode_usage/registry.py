@@ -1,0 +1,202 @@
+"""Loads and calls plugins so that a broken one costs only its own results."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterable, Iterator
+from importlib.metadata import EntryPoint, distributions
+from types import AsyncGeneratorType, CoroutineType
+from typing import Any, Generic, TypeVar
+
+import pluggy
+from msgspec import Struct
+
+from agentcode_usage import hookspecs
+from agentcode_usage.config import Config
+from agentcode_usage.environment import Environment
+from agentcode_usage.errors import AgentcodeError, ConfigError, describe
+from agentcode_usage.switches import Switches
+
+T = TypeVar("T")
+
+HOOKS = ("usage", "quota", "mcp_domains")
+ASYNC_SECONDS = 10.0
+
+
+class PluginInfo(Struct):
+    name: str
+    package: str | None
+    version: str | None
+    enabled: bool
+    locked: bool
+    hooks: list[str]
+    error: str | None
+
+
+class Answer(Struct, Generic[T]):
+    """What one plugin gave for one hook. With an `error`, it gave nothing."""
+
+    plugin: str
+    results: list[T]
+    error: str | None = None
+
+
+class Registry:
+    """A host's plugins: those installed under the entry-point group `agentcode`, and those it was handed."""
+
+    def __init__(
+        self,
+        environment: Environment,
+        config: Config,
+        switches: Switches,
+        extra: Iterable[tuple[str, object]] = (),
+        *,
+        entry_points: bool = True,
+    ) -> None:
+        self._environment = environment
+        self._config = config
+        self._switches = switches
+        self._manager = pluggy.PluginManager(hookspecs.PROJECT)
+        self._manager.add_hookspecs(hookspecs)
+        self._loading = threading.RLock()
+        self._plugins: dict[str, object] = {}
+        self._errors: dict[str, str] = {}
+        self._clashes: dict[str, str] = {}
+        for name, plugin in [*extra, *(self._installed() if entry_points else ())]:
+            if self._plugins.setdefault(name, plugin) is not plugin:
+                owners = f"{_package(self._plugins[name]) or 'the host'} and {_package(plugin) or 'the host'}"
+                self._clashes[f"{name} (duplicate)"] = f"{owners} both have a plugin {name!r}; only the first is loaded"
+        if entry_points:
+            self._refuse_unknown_names()
+
+    def describe(self) -> list[PluginInfo]:
+        """Every plugin, whether it is on, off or broken."""
+        enabled = self._load()
+        known = [
+            PluginInfo(
+                name=name,
+                package=_package(plugin),
+                version=plugin.dist.version if isinstance(plugin, EntryPoint) and plugin.dist else None,
+                enabled=name in enabled,
+                locked=self._switches.is_locked(f"plugins.{name}"),
+                hooks=[hook for hook in HOOKS if any(impl.plugin_name == name for impl in self._impls(hook))],
+                error=self._errors.get(name),
+            )
+            for name, plugin in self._plugins.items()
+        ]
+        return known + [PluginInfo(name, None, None, True, False, [], error) for name, error in self._clashes.items()]
+
+    def failures(self) -> dict[str, str]:
+        """Why each plugin that is switched on could not be loaded."""
+        enabled = self._load()
+        return {name: error for name, error in self._errors.items() if name in enabled} | self._clashes
+
+    def package_of(self, name: str) -> str | None:
+        return _package(self._plugins.get(name))
+
+    def implementing(self, hook: str) -> list[str]:
+        """The names of the working plugins that implement `hook`."""
+        enabled = self._load()
+        return [impl.plugin_name for impl in self._impls(hook) if impl.plugin_name in enabled]
+
+    def call_each(self, hook: str, expected: type[T]) -> list[Answer[T]]:
+        return [self.call(name, hook, expected) for name in self.implementing(hook)]
+
+    def call(self, name: str, hook: str, expected: type[T] | tuple[type[T], ...], **extra: object) -> Answer[T]:
+        """Call one plugin, run whatever it returns to its end, and check the results' type."""
+        settings = {key: value for key, value in self._config.plugins.get(name, {}).items() if key != "enabled"}
+        offered = {"environment": self._environment, "settings": settings, **extra}
+        results: list[T] = []
+        try:
+            for impl in self._impls(hook):
+                if impl.plugin_name == name:
+                    wanted = {key: offered[key] for key in (*impl.argnames, *impl.kwargnames) if key in offered}
+                    results += _checked(_finished(impl.function(**wanted)), expected)
+        except (Exception, SystemExit) as error:
+            return Answer(name, [], f"its {hook} hook failed: {describe(error)}")
+        return Answer(name, results)
+
+    def _impls(self, hook: str) -> list[pluggy.HookImpl]:
+        caller: pluggy.HookCaller = getattr(self._manager.hook, hook)
+        return sorted(caller.get_hookimpls(), key=lambda impl: impl.plugin_name)
+
+    def _load(self) -> set[str]:
+        """Import what is switched on and not loaded yet, and name all that is switched on."""
+        switches = self._switches.all()
+        enabled = {name for name in self._plugins if switches.get(f"plugins.{name}", True)}
+        with self._loading:
+            for name in sorted(enabled):
+                if not self._manager.has_plugin(name) and name not in self._errors:
+                    try:
+                        self._register(name, self._plugins[name])
+                    except (Exception, SystemExit) as error:
+                        self._errors[name] = describe(error)
+        return enabled
+
+    def _register(self, name: str, plugin: object) -> None:
+        plugin = plugin.load() if isinstance(plugin, EntryPoint) else plugin
+        if isinstance(plugin, type):
+            raise AgentcodeError(f"{plugin.__name__} is a class; a plugin is a module or an instance")
+        self._manager.register(plugin, name)
+        callers = self._manager.get_hookcallers(plugin) or []
+        impls = [impl for caller in callers for impl in caller.get_hookimpls() if impl.plugin is plugin]
+        misspelt = [
+            caller.name
+            for caller in callers
+            if not caller.has_spec() and any(impl in impls and not impl.optionalhook for impl in caller.get_hookimpls())
+        ]
+        if misspelt:
+            problem = f"there is no hook {misspelt[0]!r}; the hooks are {', '.join(HOOKS)}"
+        elif not impls:
+            problem = "it implements no hook; mark one with @agentcode_usage.hookimpl"
+        elif any(impl.wrapper or impl.hookwrapper for impl in impls):
+            problem = "hook wrappers are not supported: each plugin is called alone"
+        else:
+            return
+        self._manager.unregister(plugin)
+        raise AgentcodeError(problem)
+
+    def _installed(self) -> Iterator[tuple[str, EntryPoint]]:
+        found: dict[tuple[str, str], EntryPoint] = {}
+        for distribution in distributions():
+            # `entry_points(group=...)` fails altogether when any one package's metadata is corrupt.
+            try:
+                for entry in distribution.entry_points.select(group=hookspecs.PROJECT):
+                    found.setdefault((entry.name, entry.value), entry)
+            except Exception as error:
+                if f"[{hookspecs.PROJECT}]" in (distribution.read_text("entry_points.txt") or ""):
+                    self._clashes[distribution.name] = f"its entry points cannot be read: {describe(error)}"
+        return ((name, found[name, value]) for name, value in sorted(found))
+
+    def _refuse_unknown_names(self) -> None:
+        for table, names in (("plugins", self._config.plugins), ("locations", self._config.locations)):
+            for name in names:
+                if name not in self._plugins:
+                    raise ConfigError(
+                        f"{self._environment.config_file}: `{table}.{name}` names no installed plugin; "
+                        f"there are {', '.join(sorted(self._plugins))}"
+                    )
+
+
+def _package(plugin: object) -> str | None:
+    return plugin.dist.name if isinstance(plugin, EntryPoint) and plugin.dist else None
+
+
+def _finished(result: Any) -> Any:
+    if isinstance(result, CoroutineType | AsyncGeneratorType):
+        from agentcode_usage.concurrency import run_apart
+
+        return run_apart(result, ASYNC_SECONDS)
+    return result
+
+
+def _checked(result: object, expected: type[T] | tuple[type[T], ...]) -> list[T]:
+    if result is None:
+        return []
+    is_many = isinstance(result, Iterable) and not isinstance(result, (expected, str, bytes, dict))
+    items: list[Any] = list(result) if is_many else [result]  # type: ignore[call-overload]
+    for item in items:
+        if not isinstance(item, expected):
+            names = " or ".join(kind.__name__ for kind in (expected if isinstance(expected, tuple) else (expected,)))
+            raise AgentcodeError(f"it gave a {type(item).__name__} instead of a {names}")
+    return items
