@@ -15,6 +15,7 @@ from agentcode_usage.registry import Registry
 from agentcode_usage.storage import Database, Schema, SqliteDatabase
 
 if TYPE_CHECKING:
+    from agentcode_usage.access import Access, AccessStore, AuditSink
     from agentcode_usage.quota.reader import QuotaReader
 
 
@@ -29,6 +30,8 @@ class Host:
         clock: Clock = system_clock,
         plugins: Mapping[str, object] | None = None,
         entry_points: bool = True,
+        access_store: AccessStore | None = None,
+        audit_sink: AuditSink | None = None,
     ) -> None:
         """A host for this process's user or, given a `home`, for that folder alone, with `env` as its variables.
 
@@ -37,6 +40,8 @@ class Host:
         variables = dict((os.environ if home is None else {}) if env is None else env)
         self.environment = Environment(Path(home or variables.get("HOME") or Path.home()).absolute(), variables, clock)
         self.config = load_config(self.environment.config_file)
+        self._access_store = access_store
+        self._audit_sink = audit_sink
         self._databases: dict[str, Database] = {}
         self.switches = switches.Switches(self.database(switches.SCHEMA), self.config.switches)
         self.plugins = Registry(
@@ -48,6 +53,12 @@ class Host:
         from agentcode_usage.quota.reader import QuotaReader
 
         return QuotaReader(self.environment, self.config, self.switches, self.plugins)
+
+    @cached_property
+    def access(self) -> Access:
+        from agentcode_usage.wiring import build_access
+
+        return build_access(self, store=self._access_store, audit=self._audit_sink)
 
     def database(self, schema: Schema) -> Database:
         """The store with this schema. It is created when it is first used."""
