@@ -1,6 +1,7 @@
 """The parts of genai-prices' data that we use, in the shape of its published JSON."""
 
 import re
+from collections.abc import Iterable
 from datetime import date, time, timedelta
 from decimal import Decimal
 from typing import Annotated
@@ -9,6 +10,10 @@ from msgspec import Meta, Struct, field
 
 from agentcode_usage.history.prices.schedule import DAY_MS
 from agentcode_usage.times import EPOCH, MILLISECOND
+
+MAX_PRICE = 1_000_000
+MAX_STEPS = 64
+"""Of one model's dated entries and variants, and of its tiers."""
 
 
 class Record(Struct, omit_defaults=True, gc=False):
@@ -118,3 +123,35 @@ class Provider(Record):
     model_match: Clause | None = None
     provider_match: Clause | None = None
     fallback_model_providers: list[str] | None = None
+
+
+def check(providers: list[Provider]) -> None:
+    """Raise `ValueError` for what the types let through but no report could use."""
+    if not any(
+        entry.prices.get("input_mtok") for each in providers for model in each.models for entry in model.standard
+    ):
+        raise ValueError("it prices no model")
+    for provider in providers:
+        _check_clauses([provider.model_match, provider.provider_match, *(model.match for model in provider.models)])
+        for model in provider.models:
+            _check_prices(model)
+
+
+def _check_clauses(clauses: Iterable[Clause | None]) -> None:
+    for clause in filter(None, clauses):
+        try:
+            re.compile(clause.regex or "")
+        except (re.error, OverflowError):
+            raise ValueError(f"`{clause.regex}` is not a regular expression") from None
+        _check_clauses([*(clause.or_ or ()), *(clause.and_ or ())])
+
+
+def _check_prices(model: Model) -> None:
+    entries = [*model.standard, *(model.price_variants or ())]
+    prices = [price for entry in entries for price in entry.prices.values() if price is not None]
+    tiers = [tier for price in prices if isinstance(price, Tiered) for tier in price.tiers]
+    amounts = [price.base if isinstance(price, Tiered) else price for price in prices] + [tier.price for tier in tiers]
+    if not all(amount.is_finite() and 0 <= amount <= MAX_PRICE for amount in amounts):
+        raise ValueError(f"a price of `{model.id}` is not from 0 to {MAX_PRICE}")
+    if max(len(entries), len({tier.start for tier in tiers})) > MAX_STEPS:
+        raise ValueError(f"`{model.id}` has more than {MAX_STEPS} price changes or tiers")

@@ -34,9 +34,9 @@ class Resolver:
         if not name:
             return Schedule("unknown model")
         label = f"{provider}/{tariff.model}" if is_local(provider) else str(tariff.model)
+        if region not in supplement.REGION_FACTORS:  # as a mode it is unpriced, and an override can name it
+            mode, region = f"{mode} region {region}".strip(), ""
         label += f" ({mode})" if mode else ""
-        if region not in supplement.REGION_FACTORS:
-            return Schedule(f"{label} in region {region}")
         terms = self._terms(name, provider, mode)
         if terms.listing and terms.listing.provider in supplement.REGION_IN_MODEL_ID:
             region = ""
@@ -69,7 +69,7 @@ class Resolver:
         if len(chain) > MAX_ALIAS_CHAIN:
             raise ConfigError(f"config.toml: {_table(chain[0])} leads through more than {MAX_ALIAS_CHAIN} aliases")
         terms = self._terms(name, "", own_mode or mode, chain)
-        if not terms.basis:
+        if not (terms.listing or terms.overrides or mode):
             raise ConfigError(
                 f'config.toml: {_table(chain[-1])} is an alias of "{alias}", which has no prices; '
                 "check its spelling with `agentcode-usage prices show`"
@@ -79,9 +79,9 @@ class Resolver:
     def _listed(self, name: str, provider: str, mode: str) -> Terms:
         if listing := self._finder.find(name, provider):
             return Terms(listing, mode, basis=(f"{listing.provider}/{listing.model.id}",))
-        stem, fast, rest = name.rpartition("-fast")
-        if fast and mode in ("", "fast"):  # some gateways put the mode in the name
-            return self._listed(stem + rest, provider, "fast")
+        plain = spellings(name)[-1]
+        if plain.endswith("-fast") and mode in ("", "fast"):  # some gateways put the mode in the name
+            return self._listed(plain.removesuffix("-fast"), provider, "fast")
         return Terms(None, mode)
 
 

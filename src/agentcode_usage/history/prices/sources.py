@@ -10,7 +10,7 @@ from typing import Any, Literal, cast
 import msgspec
 from msgspec import Struct
 
-from agentcode_usage.history.prices.catalog import Provider
+from agentcode_usage.history.prices.catalog import Provider, check
 
 
 class PriceData(Struct):
@@ -34,10 +34,11 @@ def load(bundled: Path, downloaded: Path) -> PriceData:
     try:
         download = msgspec.json.decode(downloaded.read_bytes(), type=Download)
         if download.replaces == release:
+            check(download.providers)
             return PriceData(f"genai-prices data downloaded {download.day}", download.providers)
     except (FileNotFoundError, NotADirectoryError):
         pass
-    except (OSError, ValueError, msgspec.MsgspecError):
+    except (OSError, ValueError, RecursionError, msgspec.MsgspecError):
         remark = " (the downloaded prices are unreadable; run `prices update`)"
     return PriceData(release + remark, _run_bundled(bundled))
 

@@ -1,0 +1,73 @@
+"""Downloads newer price data. Nothing else in this package goes online."""
+
+import time
+from collections.abc import Mapping
+
+import httpx2
+import msgspec
+from msgspec import Struct
+
+from agentcode_usage.config import PriceOverride
+from agentcode_usage.environment import Environment
+from agentcode_usage.errors import AgentcodeError, InputError, describe
+from agentcode_usage.history.prices.catalog import Provider, check
+from agentcode_usage.history.prices.files import bundled_file, downloaded_file, write_whole
+from agentcode_usage.history.prices.resolver import Resolver
+from agentcode_usage.history.prices.sources import Download, release_of
+
+DEFAULT_URL = "https://genai-prices.pydantic.dev/v1/prices"
+MAX_MEBIBYTES = 32
+TIMEOUT_SECONDS = 60
+
+
+class _Feed(Struct):
+    """Version 3 of the published data. Version 2 is the bare list."""
+
+    providers: list[Provider]
+
+
+def update_prices(environment: Environment, overrides: Mapping[str, PriceOverride], url: str) -> list[Provider]:
+    """Replace the prices in use with those at `url`, or raise and leave them as they were."""
+    providers = _parse(_fetch(url))
+    Resolver(providers, overrides)  # data that breaks an alias would stop every report
+    download = Download(1, environment.now().date(), release_of(bundled_file()), providers)
+    path = downloaded_file(environment)
+    try:
+        write_whole(path, msgspec.json.encode(download))
+    except OSError as error:
+        raise AgentcodeError(f"cannot write {path}: {describe(error)}") from None
+    return providers
+
+
+def _fetch(url: str) -> bytearray:
+    deadline = time.monotonic() + TIMEOUT_SECONDS
+    body = bytearray()
+    try:
+        with httpx2.stream("GET", url, timeout=TIMEOUT_SECONDS) as response:
+            if response.status_code != httpx2.codes.OK:
+                raise _refusal(f"the server answered {response.status_code} {response.reason_phrase}")
+            for chunk in response.iter_bytes():
+                body += chunk
+                if len(body) > MAX_MEBIBYTES << 20:
+                    raise _refusal(f"the data is larger than {MAX_MEBIBYTES} MiB")
+                if time.monotonic() > deadline:
+                    raise _refusal(f"the download took more than {TIMEOUT_SECONDS} seconds")
+    except (httpx2.InvalidURL, httpx2.UnsupportedProtocol, UnicodeError):
+        raise InputError(f"the URL must look like {DEFAULT_URL}") from None
+    except httpx2.HTTPError as error:
+        raise _refusal(f"the download failed ({describe(error)})") from None
+    return body
+
+
+def _parse(body: bytearray) -> list[Provider]:
+    try:
+        feed = msgspec.json.decode(body.decode("utf-8-sig"), type=list[Provider] | _Feed)
+        providers: list[Provider] = feed.providers if isinstance(feed, _Feed) else feed
+        check(providers)
+    except (msgspec.MsgspecError, ValueError, RecursionError) as error:
+        raise _refusal(f"the answer is not usable genai-prices data ({error})") from None
+    return providers
+
+
+def _refusal(reason: str) -> AgentcodeError:
+    return AgentcodeError(f"prices are unchanged: {reason}")

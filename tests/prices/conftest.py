@@ -1,0 +1,31 @@
+from datetime import datetime
+from decimal import Decimal
+
+import pytest
+
+from agentcode_usage import Host
+from agentcode_usage.history.prices import PriceBook, Tariff
+
+COUNTS = ("input", "output", "cache_read", "cache_write", "cache_write_1h", "web_searches")
+
+
+@pytest.fixture
+def open_book(home):
+    def open_book():
+        with Host(home=home, entry_points=False) as host:
+            return PriceBook(host.environment, host.config.prices)
+
+    return open_book
+
+
+@pytest.fixture
+def usd(open_book):
+    """What a request costs in a new run. By default it has a million input tokens, and counts as a short prompt."""
+
+    def usd(model, provider=None, mode=None, region=None, *, at="2026-12-15T12:00Z", prompt=0, **counts):
+        (schedule,) = open_book().schedules([Tariff(model, provider, mode, region)]).values()
+        rate = schedule.rate(int(datetime.fromisoformat(at).timestamp() * 1000), prompt)
+        pico = rate and rate.cost(1, **dict.fromkeys(COUNTS, 0) | (counts or {"input": 10**6}))
+        return None if pico is None else float(Decimal(pico).scaleb(-12))
+
+    return usd

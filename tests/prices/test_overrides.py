@@ -1,0 +1,72 @@
+import pytest
+
+from agentcode_usage.errors import ConfigError
+
+M = 10**6
+
+
+def test_an_alias_brings_tiers_dates_and_modes(configure, usd):
+    configure('[prices.work]\nalias = "team"\n[prices.team]\nalias = "gpt-5.6-sol"')
+    assert usd("Work") == 5
+    assert usd("work", prompt=272_001) == 10
+    assert usd("work", at="2026-09-01T00:00Z") == 4
+    assert usd("work", mode="priority") == 10
+
+
+def test_some_rates_on_a_known_model_change_just_those(configure, usd):
+    configure("[prices.claude-opus-4-8]\ninput = 0.1")
+    assert usd("anthropic/claude-opus-4-8-20260528[1m]") == 0.1
+    assert usd("claude-opus-4-8", output=M, cache_read=M) == 25.5
+    assert usd("claude-opus-4-8", mode="fast") == 10
+
+
+def test_rates_beside_an_alias_win_and_leave_its_target_alone(configure, usd):
+    configure('[prices.work]\nalias = "claude-opus-4-8"\noutput = 1')
+    assert usd("work", input=M, output=M) == 6
+    assert usd("claude-opus-4-8", output=M) == 25
+
+
+def test_a_rate_left_out_for_an_unknown_model_is_not_zero(configure, usd):
+    configure("[prices.acme]\ninput = 2\noutput = 0\nweb_searches = 5")
+    assert usd("acme", input=M, output=M, web_searches=2) == 2.01
+    assert usd("acme", input=M, cache_read=1) is None
+    assert usd("acme", mode="fast") is None
+
+
+def test_an_unpriced_label_is_the_key_that_prices_it(configure, usd):
+    configure("""
+        [prices]
+        "claude-opus-4-5 (fast)" = { input = 30 }
+        "claude-opus-4-5 (region mars)" = { alias = "claude-opus-4-5" }
+        "ollama/gpt-5.4" = { input = 0 }
+    """)
+    assert usd("claude-opus-4-5", mode="fast") == 30
+    assert usd("claude-opus-4-5", mode="fast", output=M) is None
+    assert usd("claude-opus-4-5", region="mars") == usd("claude-opus-4-5") == 5
+    assert usd("gpt-5.4", "ollama") == 0
+    assert usd("gpt-5.4", "ollama", output=M) is None
+    assert usd("gpt-5.4") == 2.5
+
+
+def test_an_alias_can_choose_the_seller_of_the_same_model(configure, usd):
+    configure('[prices.claude-opus-4-6]\nalias = "bedrock/claude-opus-4-6"')
+    assert usd("claude-opus-4-6") == 5.5
+
+
+@pytest.mark.parametrize(
+    ("tables", "message"),
+    [
+        ('a.alias = "b"\nb.alias = "a"', "loop: a -> b -> a"),
+        ('a.alias = "A"', "loop: a -> A"),
+        ('a.alias = "claude-opus-4-10"', 'alias of "claude-opus-4-10", which has no prices'),
+        ('a.alias = "b"\nb = {}', 'alias of "b", which has no prices'),
+        ('a.alias = ""', 'alias of "", which has no prices'),
+        ("a.input = 1\nA.input = 2", "name the same model"),
+        ("\n".join(f'm{n}.alias = "m{n + 1}"' for n in range(2000)), "more than 32 aliases"),
+    ],
+    ids=["loop", "itself", "unknown", "empty table", "empty name", "twice", "endless"],
+)
+def test_a_wrong_override_is_named_even_before_its_model_is_used(configure, usd, tables, message):
+    configure(f"[prices]\n{tables}")
+    with pytest.raises(ConfigError, match=message):
+        usd("gpt-5.4")
