@@ -1,0 +1,59 @@
+"""The sample home behind `--demo`."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from pathlib import Path
+from random import Random
+from tempfile import TemporaryDirectory
+
+from msgspec.structs import replace
+
+from agentcode_usage.environment import Environment, system_clock
+from agentcode_usage.host import Host
+from agentcode_usage.testing.histories import (
+    ClaudeSession,
+    CodexSession,
+    GooseSession,
+    History,
+    PiDurableSession,
+    PiSession,
+    Shape,
+)
+
+_DAYS = 60
+_SHAPE = Shape(
+    writers={ClaudeSession: 10, CodexSession: 6, GooseSession: 2, PiSession: 2, PiDurableSession: 1},
+    requests=18,
+    subagents=0.2,
+    forks=0,
+    instructions=100,
+    tool_output=40,
+)
+_CONFIG = "".join(f"[quota.{provider}]\nenabled = false\n" for provider in ("claude", "codex", "grok", "zai"))
+
+
+@contextmanager
+def demo_host() -> Iterator[Host]:
+    """A host on a temporary home that holds 60 days of work, up to now. It sees no real log, key or provider."""
+    variables = {"TZ": os.environ["TZ"]} if "TZ" in os.environ else {}
+    with TemporaryDirectory(prefix="agentcode-demo-") as folder:
+        home = Path(folder)
+        _write_history(home, system_clock().astimezone())
+        config = Environment(home, variables).config_file
+        config.parent.mkdir(parents=True, exist_ok=True)
+        config.write_text(_CONFIG, "utf-8")
+        with Host(home=home, env=variables) as host:
+            yield host
+
+
+def _write_history(home: Path, now: datetime) -> None:
+    history, random = History(home), Random(0)
+    for days_ago in range(_DAYS - 1, 0, -1):
+        morning = (now - timedelta(days=days_ago)).replace(hour=10)
+        is_weekend = morning.weekday() >= 5
+        for _ in range(random.choice((0, 0, 1) if is_weekend else (1, 2, 2, 3))):
+            history.add(_SHAPE, end=morning + timedelta(hours=8) * random.random())
+    for index, writer in enumerate(_SHAPE.writers):  # every harness was at work just now
+        history.add(replace(_SHAPE, writers={writer: 1}, requests=8), end=now - timedelta(minutes=20) * index)
