@@ -30,6 +30,8 @@ PRICED = [
     ("openai/gpt-5.4", None, "openai/gpt-5.4"),
     ("claude-opus-5-5", "openai-compatible", "anthropic/claude-opus-5-5"),
     ("models/gemini-2.5-pro-preview-06-05", None, "google/gemini-2.5-pro"),
+    ("codex-mini-latest", None, "openai/codex-mini"),
+    ("claude-opus-5-5", "cloudflare-ai-gateway", "anthropic/claude-opus-5-5"),
     ("glm-5.3", None, "zai/GLM-5.3"),
     ("glm-4.6", "anthropic", "zai/GLM-4.6"),
     ("glm-5.3", "zhipuai", "zhipuai/GLM-5.3"),

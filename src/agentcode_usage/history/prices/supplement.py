@@ -9,10 +9,14 @@ LOCAL_PROVIDER = re.compile(r"ollama|lm[-_ ]?studio|llama[-_. ]?(cpp|server|swap
 PROVIDER_SPELLINGS = {"azure": re.compile("azure"), "zai": re.compile(r"^z[-_.]?ai\b")}
 
 # Logs give these names to any server that speaks their protocol, or that passes the maker's price on.
-GATEWAYS = {"anthropic", "openai", "google", "openrouter"}
+GATEWAYS = {"anthropic", "openai", "google", "openrouter", "cloudflare"}
 
-# Tried before the data's own guess, which knows no Bedrock id and takes GLM at its mainland China price.
-SELLERS_BY_MODEL = {"aws": re.compile(r"arn:aws|([a-z-]+\.)+[a-z]"), "zai": re.compile("glm-")}
+# Tried before the data's own guess, which misses Bedrock and Codex ids and takes GLM at its mainland China price.
+SELLERS_BY_MODEL = {
+    "aws": re.compile(r"arn:aws|([a-z-]+\.)+[a-z]"),
+    "openai": re.compile("codex-"),
+    "zai": re.compile("glm-"),
+}
 
 # Whose ids have the form `maker/model`.
 MARKETPLACE = "openrouter"
