@@ -1,0 +1,16 @@
+"""Each module has `CASES`: functions by name, which take a `Bench` and give it their tables and goals."""
+
+from importlib import import_module
+
+_MODULES = [
+    "race",
+    "small",
+    "groupings",
+    "memory",
+    "growth",
+    "api",
+    "prompt",
+]
+
+CASES = {name: case for module in _MODULES for name, case in import_module(f"{__name__}.{module}").CASES.items()}
+OPT_IN = ["memory-tenfold"]

@@ -1,0 +1,49 @@
+"""First and repeated reports beside every peer, on each shape of history."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from benchmarks.bench import Bench
+from benchmarks.homes import Home
+from benchmarks.peers import CCUSAGE, PEERS
+from benchmarks.programs import OURS, Program
+
+_SHAPES = ("small-files", "huge-files", "forks", "claude", "codex", "goose", "pi", "pi-durable")
+
+
+def first(bench: Bench, recipe: str = "mixed") -> None:
+    home, work = bench.home(recipe), f"First report, {recipe}"
+    _race(bench, home, work, Program.first_report, rivals=[CCUSAGE], at_most=0.5)
+
+
+def repeat(bench: Bench, recipe: str = "mixed") -> None:
+    home = bench.home(recipe)
+    for program in (OURS, *PEERS):
+        program.report(home)
+    _race(bench, home, f"Repeat report, {recipe}", Program.report, rivals=PEERS, at_most=0.25)
+    _race(bench, home, f"After an append, {recipe}", Program.report_after_append, rivals=PEERS, at_most=0.25)
+
+
+def shape(bench: Bench, recipe: str) -> None:
+    first(bench, recipe)
+    repeat(bench, recipe)
+
+
+def _race(
+    bench: Bench,
+    home: Home,
+    work: str,
+    report: Callable[[Program, Home], float],
+    *,
+    rivals: Sequence[Program],
+    at_most: float,
+) -> None:
+    """Time everyone. The goal is set against the fastest rival, and one that counts right goes before any other."""
+    times = bench.time({program.name: partial(report, program, home) for program in (OURS, *PEERS)})
+    rows = [[name, home.verdict(name), seconds, f"{times[OURS.name] / seconds:.2f}"] for name, seconds in times.items()]
+    bench.table(f"{work}: {home}", ["Program", "Totals", "Time", "Ours ÷ theirs"], rows)
+    rival = min((rival.name for rival in rivals), key=lambda name: (name in home.miscounts, times[name]))
+    bench.goal(work, home.label(rival), times[OURS.name] / times[rival], at_most)
+
+
+CASES = {"first": first, "repeat": repeat, **{recipe: partial(shape, recipe=recipe) for recipe in _SHAPES}}
