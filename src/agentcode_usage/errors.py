@@ -21,6 +21,10 @@ class StoreNotWritableError(StoreError):
     """The disk is full or read-only."""
 
 
+class Cancelled(AgentcodeError):
+    """The caller set its `cancel` event."""
+
+
 def describe(error: BaseException) -> str:
     """One line for the owner. Never show it to an agent: it can hold paths and secrets."""
     if isinstance(error, OSError) and error.strerror:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+import threading
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, Unpack
 
 from agentcode_usage import switches
 from agentcode_usage.config import load_config
@@ -16,6 +17,9 @@ from agentcode_usage.storage import Database, Schema, SqliteDatabase
 
 if TYPE_CHECKING:
     from agentcode_usage.access import Access, AccessStore, AuditSink
+    from agentcode_usage.history.history import History
+    from agentcode_usage.history.reports.query import Query, Selection
+    from agentcode_usage.history.reports.results import Report, SessionUsage
     from agentcode_usage.quota.reader import QuotaReader
 
 
@@ -42,11 +46,62 @@ class Host:
         self.config = load_config(self.environment.config_file)
         self._access_store = access_store
         self._audit_sink = audit_sink
-        self._databases: dict[str, Database] = {}
+        self._databases: dict[str, SqliteDatabase] = {}
         self.switches = switches.Switches(self.database(switches.SCHEMA), self.config.switches)
         self.plugins = Registry(
             self.environment, self.config, self.switches, (plugins or {}).items(), entry_points=entry_points
         )
+
+    def report(
+        self,
+        by: str | Sequence[str] = "day",
+        *,
+        scan: bool = True,
+        cancel: threading.Event | None = None,
+        **selection: Unpack[Selection],
+    ) -> Report:
+        """What was spent, in all and `by` day, week, month, harness, model, project, agent or session.
+
+        Reads what is new first, unless `scan` is false. Setting `cancel` ends the call with `Cancelled`.
+        """
+        return self.history.report(self._query(by, selection, scan, cancel))
+
+    def sessions(
+        self, *, scan: bool = True, cancel: threading.Event | None = None, **selection: Unpack[Selection]
+    ) -> list[SessionUsage]:
+        """The sessions that were active in the selected time, the latest first. Each comes whole."""
+        return self.history.sessions(self._query((), selection, scan, cancel))
+
+    async def areport(
+        self, by: str | Sequence[str] = "day", *, scan: bool = True, **selection: Unpack[Selection]
+    ) -> Report:
+        """`report` without blocking the event loop. Cancelling the task stops the scan."""
+        from agentcode_usage.concurrency import cancellable
+
+        return await cancellable(lambda cancel: self.report(by, scan=scan, cancel=cancel, **selection))
+
+    async def asessions(self, *, scan: bool = True, **selection: Unpack[Selection]) -> list[SessionUsage]:
+        """`sessions` without blocking the event loop. Cancelling the task stops the scan."""
+        from agentcode_usage.concurrency import cancellable
+
+        return await cancellable(lambda cancel: self.sessions(scan=scan, cancel=cancel, **selection))
+
+    def _query(
+        self, by: str | Sequence[str], selection: Selection, scan: bool, cancel: threading.Event | None
+    ) -> Query:
+        from agentcode_usage.history.reports.query import Query
+
+        query = Query(self.environment, by, selection)  # a wrong call fails before a long scan
+        if scan:
+            self.history.scan(cancel=cancel)
+        return query
+
+    @cached_property
+    def history(self) -> History:
+        from agentcode_usage.history.history import History
+        from agentcode_usage.history.ledger.schema import LEDGER
+
+        return History(self.environment, self.config, self.plugins, self._file(LEDGER))
 
     @cached_property
     def quota(self) -> QuotaReader:
@@ -62,6 +117,9 @@ class Host:
 
     def database(self, schema: Schema) -> Database:
         """The store with this schema. It is created when it is first used."""
+        return self._file(schema)
+
+    def _file(self, schema: Schema) -> SqliteDatabase:
         path = self.environment.data_folder / f"{schema.name}.db"
         return self._databases.setdefault(schema.name, SqliteDatabase(path, schema))
 

@@ -14,7 +14,7 @@ from msgspec import Struct
 from agentcode_usage import hookspecs
 from agentcode_usage.config import Config
 from agentcode_usage.environment import Environment
-from agentcode_usage.errors import AgentcodeError, ConfigError, describe
+from agentcode_usage.errors import AgentcodeError, ConfigError, InputError, describe
 from agentcode_usage.switches import Switches
 
 T = TypeVar("T")
@@ -86,10 +86,19 @@ class Registry:
         ]
         return known + [PluginInfo(name, None, None, True, False, [], error) for name, error in self._clashes.items()]
 
+    def switch(self, name: str, on: bool) -> None:
+        """Switch a plugin on or off, for every host that shares this store."""
+        if name not in self._plugins:
+            raise InputError(f"there is no plugin {name!r}; try one of {', '.join(sorted(self._plugins))}")
+        self._switches.set(f"plugins.{name}", on)
+
     def failures(self) -> dict[str, str]:
         """Why each plugin that is switched on could not be loaded."""
         enabled = self._load()
         return {name: error for name, error in self._errors.items() if name in enabled} | self._clashes
+
+    def is_installed(self, name: str) -> bool:
+        return isinstance(self._plugins.get(name), EntryPoint)
 
     def package_of(self, name: str) -> str | None:
         return _package(self._plugins.get(name))

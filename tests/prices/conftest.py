@@ -25,7 +25,7 @@ def usd(open_book):
     def usd(model, provider=None, mode=None, region=None, *, at="2026-12-15T12:00Z", prompt=0, **counts):
         (schedule,) = open_book().schedules([Tariff(model, provider, mode, region)]).values()
         rate = schedule.rate(int(datetime.fromisoformat(at).timestamp() * 1000), prompt)
-        pico = rate and rate.cost(1, **dict.fromkeys(COUNTS, 0) | (counts or {"input": 10**6}))
-        return None if pico is None else float(Decimal(pico).scaleb(-12))
+        pico, is_whole = rate.cost(1, **dict.fromkeys(COUNTS, 0) | (counts or {"input": 10**6})) if rate else (0, False)
+        return float(Decimal(pico).scaleb(-12)) if is_whole else None
 
     return usd

@@ -33,6 +33,11 @@ def library(tariff, at, context=None, *, input=0, output=0, read=0, write=0, hou
     )
 
 
+def whole_cost(rate, *counts):
+    pico, is_whole = rate.cost(1, *counts)
+    return pico if is_whole else None
+
+
 def assert_same(ours, theirs, tokens, case):
     """Exactly, unless a rate is finer than the pico-dollar that we round it to."""
     stated = [price for price in vars(theirs.model_price).values() if price is not None]
@@ -60,7 +65,7 @@ def test_every_name_in_the_data_gets_the_librarys_rates(open_book):
             continue
         assert schedule.basis == (f"{tariff.provider}/{theirs.model.id}",), tariff
         if theirs.model_price.input_mtok is not None and theirs.model_price.output_mtok is not None:
-            assert_same(schedule.rate(ms(NOW), 1013).cost(1, 1000, 100, 10, 3, 1, 0), theirs, 1113, tariff)
+            assert_same(whole_cost(schedule.rate(ms(NOW), 1013), 1000, 100, 10, 3, 1, 0), theirs, 1113, tariff)
             compared += 1
     assert compared > 2500
 
@@ -92,7 +97,7 @@ def test_our_arithmetic_equals_the_librarys_on_random_requests(open_book):
 
         theirs = library(tariff, at, context, **counts)
         rate = schedule.rate(at_ms, prompt)
-        ours = rate and rate.cost(1, *counts.values())
+        ours = rate and whole_cost(rate, *counts.values())
 
         prices = theirs.model_price
         variants = [each for each in theirs.model.price_variants or () if each.when == context]

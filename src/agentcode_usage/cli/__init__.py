@@ -1,6 +1,8 @@
 """The `agentcode-usage` command. Each subcommand's module is imported only when it is called."""
 
 import gc
+import io
+import sys
 from importlib import import_module
 
 import click
@@ -54,4 +56,6 @@ def cli(context: click.Context) -> None:
 
 def main() -> None:
     gc.set_threshold(200_000)  # imports and scans allocate much and leave few cycles
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a title may hold what the terminal's encoding lacks
     cli(prog_name="agentcode-usage")

@@ -43,6 +43,23 @@ class SqliteDatabase:
     def close(self) -> None:
         _close(self._idle)
 
+    def temporary_copy(self) -> "SqliteDatabase":
+        """A copy that can be written where this file cannot. It is removed once it is no longer used."""
+        import shutil
+        import tempfile
+
+        self.close()
+        try:
+            folder = Path(tempfile.mkdtemp(prefix="agentcode-usage-"))
+            copy = SqliteDatabase(folder / self.path.name, self._schema)
+            weakref.finalize(copy, shutil.rmtree, folder, ignore_errors=True)
+            for suffix in ("", "-wal"):
+                with suppress(FileNotFoundError, NotADirectoryError):
+                    shutil.copyfile(f"{self.path}{suffix}", f"{copy.path}{suffix}")
+        except OSError as error:
+            raise StoreNotWritableError(f"neither {self.path} nor a copy can be written: {describe(error)}") from error
+        return copy
+
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
         idle = self._idle.setdefault(os.getpid(), [])

@@ -37,13 +37,13 @@ class Rate(Struct, frozen=True, array_like=True):
         cache_write: int,
         cache_write_1h: int,
         web_searches: int,
-    ) -> int | None:
-        """Pico-USD for sums of requests, or None where something that they used has no rate.
+    ) -> tuple[int, bool]:
+        """Pico-USD for all that has a rate in these sums of requests, and whether that is all they used.
 
         `input` excludes the cache, and `cache_write_1h` is part of `cache_write`.
         """
         one_hour = min(cache_write_1h, cache_write)
-        total = requests * self.request
+        total, is_whole = requests * self.request, True
         for count, price in (
             (input, self.input),
             (output, self.output),
@@ -52,11 +52,11 @@ class Rate(Struct, frozen=True, array_like=True):
             (one_hour, self.cache_write_1h),
             (web_searches, self.web_searches),
         ):
-            if count:
-                if price is None:
-                    return None
+            if price is not None:
                 total += count * price
-        return total
+            elif count:
+                is_whole = False
+        return total, is_whole
 
 
 class Schedule(Struct, frozen=True, array_like=True):

@@ -2,12 +2,21 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agentcode_usage import Environment, hookimpl
 
 if TYPE_CHECKING:
+    from agentcode_usage import Source
     from agentcode_usage.quota import QuotaProvider
+
+
+@hookimpl
+def usage(environment: Environment, locations: list[Path]) -> list[Source]:
+    from agentcode_usage.plugins.codex.sources import sources
+
+    return sources(environment, locations)
 
 
 @hookimpl

@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: run test lint bench stress
+
+## Your last 30 days, or a sample where there are no logs.
+run: $(READY)
+	@if [ -n "$$($(BIN)/agentcode-usage report --by harness --csv | sed 1d)" ]; \
+	then $(BIN)/agentcode-usage; else $(BIN)/agentcode-usage --demo; fi
+
+test: $(READY)
+	$(BIN)/pytest -q -n auto -rs
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+## Beside the peers, on generated histories. `make bench CASES=first` runs one case.
+bench: $(READY)
+	$(BIN)/python -m benchmarks $(CASES)
+
+stress: $(READY)
+	$(BIN)/python -m benchmarks.stress
+
+$(READY): pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	@touch $@

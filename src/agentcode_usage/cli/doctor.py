@@ -1,0 +1,44 @@
+"""`doctor`: where it looked, and what is wrong."""
+
+import os
+
+import click
+
+from agentcode_usage.cli.columns import columns, show
+from agentcode_usage.cli.common import json_option, pass_host, print_json
+from agentcode_usage.cli.plugins import print_plugins
+from agentcode_usage.cli.scanning import scan
+from agentcode_usage.errors import AgentcodeError
+from agentcode_usage.formats import counted, short_path
+from agentcode_usage.host import Host
+from agentcode_usage.text import printable
+
+
+@click.command()
+@json_option
+@pass_host
+def doctor(host: Host, as_json: bool) -> None:
+    """Show the files, plugins and places in use, and whatever could not be read or priced."""
+    environment = host.environment
+    try:
+        scan(host)
+        report = host.report((), scan=False)
+        prices = host.history.prices.source
+        problems = [*report.notes, *report.gaps, *(f"no price for {model}" for model in report.unpriced_models)]
+    except AgentcodeError as error:
+        prices, problems = "not checked", [str(error)]
+    files = {"config": environment.config_file, "data": environment.data_folder, "cache": environment.cache_folder}
+    plugins, places = host.plugins.describe(), host.history.places
+    if as_json:
+        print_json({**files, "prices": prices, "plugins": plugins, "places": places, "problems": problems})
+        return
+
+    def shown(path: object) -> str:
+        return short_path(str(path), environment.home)
+
+    own = [(name, shown(path) + ("" if os.path.exists(path) else " (none)")) for name, path in files.items()]
+    looked = [(at.harness, counted(at.files, "file") if at.exists else "absent", shown(at.path)) for at in places]
+    show([*columns(["Uses", ""], [*own, ("prices", prices)], 2, 10_000), ""])
+    print_plugins(plugins)
+    show(["", *columns(["Harness", "Found", "In"], looked, 3, 10_000), ""])
+    show([f"Problem: {printable(problem)}" for problem in problems] or ["No problems found."])

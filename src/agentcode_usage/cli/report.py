@@ -1,0 +1,47 @@
+"""`report`: what was spent, as a table, JSON or CSV."""
+
+from typing import Any
+
+import click
+
+from agentcode_usage.cli.common import json_option, pass_host, print_json
+from agentcode_usage.cli.scanning import scan
+from agentcode_usage.errors import InputError
+from agentcode_usage.history.reports.query import KEYS, Query
+from agentcode_usage.host import Host
+
+
+@click.command()
+@click.option("--by", default="day", metavar="KEY,KEY", help=f"Group by {', '.join(KEYS)}.  [default: day]")
+@click.option("--since", metavar="T", help="From a date, an instant, or a span ago such as 7d.")
+@click.option("--until", metavar="T", help="Up to an instant, or to the end of a date.")
+@click.option("--tz", metavar="ZONE", help="The zone of days and dates, such as Europe/Berlin.  [default: local]")
+@click.option("--harness", multiple=True, metavar="H", help="Only this harness. Each filter can be repeated.")
+@click.option("--agent", multiple=True, metavar="A", help="Only this agent.")
+@click.option("--model", multiple=True, metavar="M", help="Only this model.")
+@click.option("--project", multiple=True, metavar="PATH", help="Only this project.")
+@click.option("--session", multiple=True, metavar="ID", help="Only this session.")
+@json_option
+@click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
+@pass_host
+def report(host: Host, by: str, as_json: bool, as_csv: bool, **options: Any) -> None:
+    """Show what was spent: all history, unless narrowed."""
+    if as_json and as_csv:
+        raise InputError("--json and --csv exclude each other")
+    selection: Any = {name: value for name, value in options.items() if value not in (None, ())}
+    Query(host.environment, by, selection)  # a wrong call fails before a long scan
+    scan(host)
+    result = host.report(by, scan=False, **selection)
+    if as_json:
+        print_json(result.to_dict())
+        return
+    from agentcode_usage.cli.columns import show
+    from agentcode_usage.cli.report_table import caveats, print_report
+
+    if as_csv:
+        from agentcode_usage.history.reports.spreadsheet import to_csv
+
+        click.echo(to_csv(result).encode(), nl=False)
+        show(caveats(result) if result.totals.partial else (), stderr=True)
+    else:
+        print_report(host, result)

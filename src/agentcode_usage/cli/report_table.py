@@ -1,0 +1,96 @@
+"""A report for people."""
+
+import sys
+import textwrap
+
+import click
+
+from agentcode_usage.cli.columns import columns, screen_width, show
+from agentcode_usage.formats import compact, counted, dollars, short_path
+from agentcode_usage.history.reports.results import Report, Row, Sums
+from agentcode_usage.host import Host
+from agentcode_usage.text import printable
+
+SHOWN_GAPS = 10
+_LONG_KEYS = {"session", "project"}
+
+
+def print_report(host: Host, report: Report) -> None:
+    if not report.rows and not report.totals.tokens and not report.totals.requests:
+        show(nothing_found(host, "Nothing was spent in this selection."))
+    else:
+        show(_table(host, report))
+    show(caveats(report))
+
+
+def _table(host: Host, report: Report) -> list[str]:
+    width = screen_width() if sys.stdout.isatty() else 10_000  # what goes to a file is not cut
+    keys = [*report.by, *(["title"] if "session" in report.by else [])] or [""]
+    is_brief = width < 120 and (len(keys) > 2 or not _LONG_KEYS.isdisjoint(keys))
+
+    def figures(sums: Sums) -> list[str]:
+        counts = [sums.tokens] if is_brief else [sums.input, sums.output, sums.cache_read, sums.cache_write]
+        return [f"{sums.requests:,}", *map(compact, counts), cost(sums)]
+
+    tokens = ["Tokens"] if is_brief else ["Input", "Output", "Cached", "Written"]
+    rows = [[*(label(host, row, key) for key in keys), *figures(row)] for row in report.rows]
+    rows.append(["Total", *[""] * (len(keys) - 1), *figures(report.totals)])
+    *lines, total = columns([*map(str.capitalize, keys), "Requests", *tokens, "Cost "], rows, len(keys), width)
+    return [*lines, click.style(total, bold=True)]
+
+
+def cost(sums: Sums) -> str:
+    """With room for the mark of a partial amount, so that the digits line up."""
+    text = dollars(sums.cost_usd, partial=sums.partial)
+    return text if text.endswith("+") else f"{text} "
+
+
+def label(host: Host, row: Row, key: str) -> str:
+    value: str | None = getattr(row, key)
+    if value is None:
+        return {"agent": "(none)", "title": "(untitled)"}.get(key, "(unknown)")
+    return short_path(value, host.environment.home) if key == "project" else value
+
+
+def caveats(report: Report) -> list[str]:
+    """What the figures rest on, and what they lack."""
+    totals, notes = report.totals, list(report.notes)
+    if totals.estimated_usd and totals.recorded_usd:
+        notes.append(
+            f"{dollars(totals.recorded_usd)} was recorded by the harnesses, "
+            f"and {dollars(totals.estimated_usd)} is estimated at API prices."
+        )
+    elif totals.cost_usd:
+        notes.append("Costs are estimated at API prices." if totals.estimated_usd else "Costs are as recorded.")
+    if report.unpriced_models:
+        notes.append(
+            f"+ No price for {', '.join(report.unpriced_models)}. "
+            "Try `agentcode-usage prices update`, or set one in config.toml."
+        )
+    if totals.incomplete_requests:
+        notes.append(f"+ The logs lack final counts for {counted(totals.incomplete_requests, 'request')}.")
+    notes += [f"+ Not read: {gap}" for gap in report.gaps[:SHOWN_GAPS]]
+    if len(report.gaps) > SHOWN_GAPS:
+        notes.append(f"+ And {len(report.gaps) - SHOWN_GAPS:,} more; `agentcode-usage doctor` lists all.")
+    wrapper = textwrap.TextWrapper(
+        screen_width(), subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+    )
+    lines = [click.style(line, dim=True) for note in notes for line in wrapper.wrap(printable(note))]
+    return ["", *lines] if lines else []
+
+
+def nothing_found(host: Host, otherwise: str) -> list[str]:
+    """Where it looked, if there is no history at all."""
+    places = host.history.places
+    if host.report((), scan=False).totals.tokens:
+        return [otherwise]
+    rows = [(place.harness, short_path(place.path, host.environment.home)) for place in places]
+    config = short_path(str(host.environment.config_file), host.environment.home)
+    return [
+        "No usage found in the logs." if any(place.files for place in places) else "No agent logs found.",
+        "",
+        *columns(["Harness", "Looked in"], rows, 2, 10_000),
+        "",
+        f"Name other places under [locations] in {config},",
+        "or see a sample with `agentcode-usage --demo`.",
+    ]

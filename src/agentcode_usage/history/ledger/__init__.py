@@ -1,0 +1,1 @@
+"""The user's own copy of every request: one row each, migrated and never rebuilt."""

@@ -1,0 +1,199 @@
+"""Turns what plugins tell into the ledger's rows."""
+
+from datetime import datetime
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+from xxhash import xxh3_64_intdigest
+
+from agentcode_usage.errors import AgentcodeError
+from agentcode_usage.history.ledger.schema import (
+    AT,
+    COUNTS,
+    LAST_MS,
+    NANO,
+    SIGN,
+    Gap,
+    Profile,
+    Record,
+    SessionEntry,
+    Strand,
+    identify,
+    key_seed,
+)
+from agentcode_usage.history.projects import repository_of
+from agentcode_usage.history.records import Request, Session
+from agentcode_usage.text import printable
+from agentcode_usage.times import EPOCH, MILLISECOND, to_ms
+
+BATCH_SIZE = 20_000
+TITLE_LENGTH = 120
+NAME_LENGTH = 4096
+
+
+class FileState(Struct, array_like=True):
+    id: int
+    harness: str
+    path: bytes
+    stamp: str
+    bookmark: bytes
+
+
+class Correction(Struct, array_like=True):
+    """The rows of `origin` that are still older than `version` go, within `sessions` if those are given."""
+
+    origin: int
+    version: int
+    sessions: list[int] | None
+
+
+class Batch(Struct, array_like=True):
+    """What one transaction adds to the ledger. Scans, imports and other machines all send these."""
+
+    records: list[Record] = []
+    strands: dict[int, Strand] = {}
+    profiles: dict[int, Profile] = {}
+    sessions: dict[int, SessionEntry] = {}
+    gaps: dict[int, Gap | None] = {}
+    """By the id of the file or session. None says that it is whole."""
+    files: list[FileState] = []
+    corrections: list[Correction] = []
+
+    def extend(self, other: "Batch") -> None:
+        self.records += other.records
+        self.strands |= other.strands
+        self.profiles |= other.profiles
+        self.gaps |= other.gaps
+        self.files += other.files
+        self.corrections += other.corrections
+        for entry in other.sessions.values():
+            self.add_session(entry)
+
+    def add_session(self, entry: SessionEntry) -> int:
+        id = identify(entry.harness, entry.id)
+        known = self.sessions.setdefault(id, entry)
+        if known is not entry:
+            known.absorb(entry)
+        return id
+
+    def add_strand(self, session: int, profile: Profile, began: int, is_copy: bool, origin: int, version: int) -> int:
+        profile_id = identify(profile)
+        strand = Strand(session, profile_id, began, int(is_copy), origin, version)
+        id = identify(strand)
+        self.profiles[profile_id] = profile
+        self.strands[id] = strand
+        return id
+
+    def __len__(self) -> int:
+        return len(self.records) + 4 * len(self.sessions) + len(self.files) + len(self.gaps)
+
+
+class Intake:
+    """Checks plugins' sessions and collects them in a batch."""
+
+    def __init__(self, home: Path) -> None:
+        self._home = home
+        self._repositories: dict[str, str | None] = {}
+        self.batch = Batch()
+
+    def take(self) -> Batch:
+        batch, self.batch = self.batch, Batch()
+        return batch
+
+    def add(self, harness: str, session: Session, origin: int = 0, version: int = 1) -> tuple[int, list[str]]:
+        """Add a session. Returns its id in the ledger, and its gaps."""
+        if not isinstance(session, Session):
+            raise AgentcodeError(f"its parser gave a {type(session).__name__} instead of a Session")
+        started = _plausible_ms(session.started_at)
+        began = LAST_MS if started is None else started
+        entry = SessionEntry(harness, _name(session.id), began, facts=self._facts(session, began))
+        if (ending := _plausible_ms(session.last_at)) is not None:
+            entry.endings[began] = ending
+        id = identify(harness, entry.id)
+        records, gaps = _valid(self._records(harness, session.requests, id, began, origin, version))
+        if records:
+            times = [record[AT] for record in records]
+            entry.first, entry.last = min(began, *times), max(times)
+            self.batch.records += records
+        self.batch.add_session(entry)
+        return id, gaps + [printable(_name(gap)) for gap in session.gaps]
+
+    def _records(
+        self, harness: str, requests: list[Request], session: int, began: int, origin: int, version: int
+    ) -> list[tuple[object, ...]]:
+        seed = key_seed(harness)
+        strands: dict[tuple[object, ...], int] = {}
+        records: list[tuple[object, ...]] = []
+        for r in requests:
+            input, output, read, write, cost = r.input, r.output, r.cache_read, r.cache_write, r.cost_usd
+            unknown: tuple[str, ...] = ()
+            if input is None or output is None or read is None or write is None:
+                unknown = tuple(name for name in COUNTS if getattr(r, name) is None)
+                input, output, read, write = input or 0, output or 0, read or 0, write or 0
+            recorded = round(cost * NANO) if cost and 0 < cost < NANO else 0
+            traits = (
+                r.model,
+                r.provider,
+                r.mode,
+                r.region,
+                r.is_sum,
+                r.is_lower_bound,
+                recorded > 0,
+                unknown,
+                r.is_copy,
+            )
+            strand = strands.get(traits)
+            if strand is None:
+                names = [_name(name) if name else None for name in traits[:4]]
+                profile = Profile(harness, *names, bool(r.is_sum), bool(r.is_lower_bound), recorded > 0, unknown)  # type: ignore[arg-type, call-arg]
+                strand = strands[traits] = self.batch.add_strand(session, profile, began, r.is_copy, origin, version)
+            id = xxh3_64_intdigest(r.key.encode(), seed) - SIGN
+            hour = r.cache_write_1h if r.cache_write_1h < write else write
+            at = (r.at - EPOCH) // MILLISECOND
+            records.append((id, strand, at, input, output, read, write, hour, r.web_searches, recorded))
+        return records
+
+    def _facts(self, session: Session, began: int) -> dict[str, tuple[int, int, str]]:
+        repository = self._repository(session.directory) if session.directory else None
+        told = (
+            ("title", int(session.title_rank), session.title and _title(session.title)),
+            ("directory", 0, session.directory),
+            # What git said outranks a guess, so a project stays right once its worktree is removed.
+            ("project", 1 if repository else 0, repository or session.project or session.directory),
+            ("parent", 0, session.parent),
+            ("agent", 0, session.agent),
+            ("channel", 0, session.channel),
+            ("thread", 0, session.thread),
+        )
+        return {name: (rank, -began, _name(text)) for name, rank, text in told if text}
+
+    def _repository(self, directory: str) -> str | None:
+        if directory not in self._repositories:
+            self._repositories[directory] = repository_of(_name(directory), self._home)
+        return self._repositories[directory]
+
+
+def _valid(records: list[tuple[object, ...]]) -> tuple[list[Record], list[str]]:
+    try:
+        return msgspec.convert(records, list[Record]), []
+    except msgspec.ValidationError:
+        if len(records) == 1:
+            return [], ["a request has an impossible time, count or cost"]
+    checked = [_valid([record]) for record in records]
+    return [record for good, _ in checked for record in good], max(gaps for _, gaps in checked)
+
+
+def _plausible_ms(instant: datetime | None) -> int | None:
+    return milliseconds if instant and 0 <= (milliseconds := to_ms(instant)) <= LAST_MS else None
+
+
+def _name(text: str) -> str:
+    if not isinstance(text, str):
+        raise AgentcodeError(f"{text!r} should be text")
+    return text[:NAME_LENGTH].encode("utf-8", "replace").decode()  # no database takes a lone surrogate
+
+
+def _title(text: str) -> str:
+    line = text.lstrip()[: TITLE_LENGTH + 1].partition("\n")[0].rstrip()
+    return printable(line if len(line) <= TITLE_LENGTH else f"{line[: TITLE_LENGTH - 1]}…")

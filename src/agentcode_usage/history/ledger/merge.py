@@ -1,0 +1,152 @@
+"""The one way into the ledger. Its result does not depend on the order or the cutting of batches."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import astuple
+
+from agentcode_usage.history.ledger import rollup
+from agentcode_usage.history.ledger.batch import Batch, Correction
+from agentcode_usage.history.ledger.schema import FOUR_COUNTS, ID, STRAND, Profile, Record, SessionEntry
+from agentcode_usage.history.ledger.tables import (
+    KEEP,
+    among,
+    delete,
+    insert,
+    literal_list,
+    load_bodies,
+    load_strands,
+    replacing,
+    save_bodies,
+)
+from agentcode_usage.storage import Connection
+
+
+def merge(db: Connection, batch: Batch) -> int:
+    """Add a batch within the caller's write transaction. Returns how many records were new."""
+    save_bodies(db, "profiles", batch.profiles.items())
+    insert(db, "strands", [(id, *astuple(strand)) for id, strand in batch.strands.items()], KEEP)
+    _merge_sessions(db, batch.sessions)
+    records = _Records(db, batch)
+    new = records.offer(batch.records)
+    records.correct(batch.corrections)
+    records.settle_copies()
+    delete(db, "gaps", [id for id, gap in batch.gaps.items() if gap is None])
+    save_bodies(db, "gaps", [(id, gap) for id, gap in batch.gaps.items() if gap])
+    files = {file.id: file for file in batch.files}.values()
+    insert(db, "files", [(file.id, file.harness, file.path, file.stamp) for file in files], replacing("stamp"))
+    insert(db, "bookmarks", [(file.id, file.bookmark) for file in files], replacing("body"))
+    return new
+
+
+def _merge_sessions(db: Connection, told: dict[int, SessionEntry]) -> None:
+    known = load_bodies(db, "sessions", SessionEntry, told)
+    for id, entry in known.items():
+        entry.absorb(told[id])
+    save_bodies(db, "sessions", (told | known).items())
+
+
+class _Records:
+    """Changes `records`, and keeps the rollup and the standing of copies in step."""
+
+    def __init__(self, db: Connection, batch: Batch) -> None:
+        self._db = db
+        self._strands = dict(batch.strands)
+        self._profiles = load_bodies(db, "profiles", Profile)
+        self._changed: list[Record] = []
+
+    def offer(self, records: list[Record]) -> int:
+        best: dict[int, Record] = {}
+        for record in records:
+            rival = best.setdefault(record[ID], record)
+            if rival is not record and self._rank(record) >= self._rank(rival):
+                best[record[ID]] = record
+        ids = sorted(best)  # in the table's own order, each page is visited once
+        held = self._with_strands(among(self._db, "SELECT * FROM records WHERE id IN", ids))
+        new = len(best) - len(held)
+        beaten = []
+        for rival in held:
+            record = best[rival[ID]]
+            if record != rival and self._rank(record) >= self._rank(rival):
+                beaten.append(rival)
+            else:
+                del best[rival[ID]]
+        self._remove(beaten)
+        self._add(best, ids)
+        return new
+
+    def correct(self, corrections: list[Correction]) -> None:
+        by_origin = {correction.origin: correction for correction in corrections}
+        rows = among(self._db, "SELECT id, origin, version, session FROM strands WHERE origin IN", by_origin)
+        scopes = {origin: set(fix.sessions) for origin, fix in by_origin.items() if fix.sessions is not None}
+        outdated = [
+            id
+            for id, origin, version, session in rows
+            if version < by_origin[origin].version and session in scopes.get(origin, (session,))
+        ]
+        if outdated:
+            self._remove(self._select(f"SELECT * FROM records WHERE strand IN {literal_list(outdated)}"))
+            delete(self._db, "strands", outdated)
+
+    def settle_copies(self) -> None:
+        """A copy is an echo, and does not count, while its harness has an original with the same four counts."""
+        if not self._changed or not self._db.execute("SELECT 1 FROM copies LIMIT 1").fetchone():
+            return
+        changed = {record[FOUR_COUNTS] for record in self._changed}
+        copies = self._db.execute("SELECT * FROM records WHERE id IN (SELECT id FROM copies)")
+        affected = self._with_strands([copy for copy in copies if copy[FOUR_COUNTS] in changed])
+        if not affected:
+            return
+        outputs, prompts = {copy[4] for copy in affected}, {copy[3] + copy[5] for copy in affected}
+        alike = self._select(
+            f"SELECT * FROM records WHERE output IN {literal_list(outputs)}"
+            f" AND input + cache_read IN {literal_list(prompts)}"
+        )
+        originals = {self._likeness(record) for record in alike if not self._strands[record[STRAND]].is_copy}
+        echoes = self._echoes(affected)
+        silenced = [copy for copy in affected if copy[ID] not in echoes and self._likeness(copy) in originals]
+        orphaned = [copy for copy in affected if copy[ID] in echoes and self._likeness(copy) not in originals]
+        rollup.count_out(self._db, silenced, self._strands)
+        rollup.count_in(self._db, orphaned, self._strands)
+        standings = [(copy[ID], 1) for copy in silenced] + [(copy[ID], 0) for copy in orphaned]
+        insert(self._db, "copies", standings, replacing("is_echo"))
+
+    def _rank(self, record: Record) -> tuple[int, ...]:
+        """Of two records with one id, the higher is kept whole."""
+        _, strand_id, at, input, output, read, write, hour, searches, recorded = record
+        strand = self._strands[strand_id]
+        profile = self._profiles[strand.profile]
+        return (
+            *(strand.version, output, input, read, write, hour, profile.is_exact, -at, -strand.began),
+            *(not strand.is_copy, profile.model is not None, recorded, searches, strand.profile, strand.session),
+            strand.origin != 0,
+        )
+
+    def _add(self, records: dict[int, Record], order: list[int]) -> None:
+        insert(self._db, "records", list(filter(None, map(records.get, order))))
+        added = list(records.values())
+        copying = {id for id, strand in self._strands.items() if strand.is_copy}
+        if copying:  # each starts as an echo, until `settle_copies` has looked
+            insert(self._db, "copies", [(record[ID], 1) for record in added if record[STRAND] in copying])
+        rollup.count_in(self._db, [record for record in added if record[STRAND] not in copying], self._strands)
+        self._changed += added
+
+    def _remove(self, records: list[Record]) -> None:
+        echoes = self._echoes(records)
+        rollup.count_out(self._db, [record for record in records if record[ID] not in echoes], self._strands)
+        for table in ("records", "copies"):
+            delete(self._db, table, (record[ID] for record in records))
+        self._changed += records
+
+    def _echoes(self, records: Iterable[Record]) -> set[int]:
+        copies = (record[ID] for record in records if self._strands[record[STRAND]].is_copy)
+        return {id for (id,) in among(self._db, "SELECT id FROM copies WHERE is_echo = 1 AND id IN", copies)}
+
+    def _likeness(self, record: Record) -> tuple[object, ...]:
+        return self._profiles[self._strands[record[STRAND]].profile].harness, record[FOUR_COUNTS]
+
+    def _select(self, sql: str) -> list[Record]:
+        return self._with_strands(self._db.execute(sql).fetchall())
+
+    def _with_strands(self, records: list[Record]) -> list[Record]:
+        self._strands |= load_strands(self._db, {record[STRAND] for record in records} - self._strands.keys())
+        return records

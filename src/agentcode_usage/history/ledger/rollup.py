@@ -1,0 +1,66 @@
+"""Sums by quarter-hour, session, profile and prompt size: derived from the records, and all that a report reads.
+
+Every zone's days and every price change begin on a quarter-hour, and requests within one band of prompt sizes
+share a rate. So the rollup holds no estimate, and stays right when prices or the zone change.
+"""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from itertools import islice
+from operator import add
+
+from agentcode_usage.history.ledger.schema import AMOUNTS, STRAND, Record, Strand
+from agentcode_usage.history.ledger.tables import KEEP, insert, load_strands
+from agentcode_usage.storage import Connection
+
+QUARTER_MS = 15 * 60 * 1000
+
+COUNTED = "SELECT * FROM records WHERE id NOT IN (SELECT id FROM copies WHERE is_echo = 1)"
+
+_ADD = "ON CONFLICT (quarter, session, profile, band) DO UPDATE SET " + ", ".join(
+    f"{column} = rollup.{column} + excluded.{column}" for column in ("records", *AMOUNTS)
+)
+
+
+def load_thresholds(db: Connection) -> list[int]:
+    return [tokens for (tokens,) in db.execute("SELECT tokens FROM thresholds ORDER BY tokens")]
+
+
+def summarise(records: Iterable[Record], strands: Mapping[int, Strand], thresholds: list[int]) -> list[tuple[int, ...]]:
+    """Rollup rows for these records. A band is named by the highest threshold that its prompts exceed."""
+    groups = defaultdict(list)
+    for record in records:
+        _, strand, at, input, _, read, write, _, _, _ = record
+        groups[at // QUARTER_MS, strand, bisect_left(thresholds, input + read + write)].append(record)
+    bands = [0, *thresholds]
+    sums: dict[tuple[int, ...], tuple[int, ...]] = {}
+    for (quarter, strand, band), group in groups.items():
+        key = (quarter, strands[strand].session, strands[strand].profile, bands[band])
+        amounts = (len(group), *map(sum, islice(zip(*group, strict=False), 3, None)))
+        sums[key] = tuple(map(add, sums[key], amounts)) if key in sums else amounts
+    return [key + amounts for key, amounts in sums.items()]
+
+
+def count_in(db: Connection, records: list[Record], strands: Mapping[int, Strand]) -> None:
+    if records:
+        insert(db, "rollup", summarise(records, strands, load_thresholds(db)), _ADD)
+
+
+def count_out(db: Connection, records: list[Record], strands: Mapping[int, Strand]) -> None:
+    if records:
+        rows = summarise(records, strands, load_thresholds(db))
+        insert(db, "rollup", [(*row[:4], *(-amount for amount in row[4:])) for row in rows], _ADD)
+        db.executemany(
+            "DELETE FROM rollup WHERE quarter = ? AND session = ? AND profile = ? AND band = ? AND records = 0",
+            [row[:4] for row in rows],
+        )
+
+
+def rebuild(db: Connection, more_thresholds: Iterable[int]) -> None:
+    """Sum all records anew, for a price whose tier begins where no band did."""
+    insert(db, "thresholds", [(tokens,) for tokens in more_thresholds], KEEP)
+    db.execute("DELETE FROM rollup")
+    counted = iter(db.execute(COUNTED))
+    while records := list(islice(counted, 50_000)):
+        count_in(db, records, load_strands(db, {record[STRAND] for record in records}))

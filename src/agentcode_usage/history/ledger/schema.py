@@ -1,0 +1,156 @@
+"""The ledger's tables, and their rows as Python sees them.
+
+A record is ten integers, because storing it is the hottest path there is. All that is text stands once, in a
+session or a profile. Ids are hashes of content, so any process or machine can make them without asking.
+"""
+
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+from xxhash import xxh3_64_intdigest
+
+from agentcode_usage.history.records import Count
+from agentcode_usage.storage import Schema
+
+LEDGER = Schema(
+    "ledger",
+    [
+        """
+        CREATE TABLE records (
+            id INTEGER PRIMARY KEY, strand INTEGER, at INTEGER,
+            input INTEGER, output INTEGER, cache_read INTEGER, cache_write INTEGER,
+            cache_write_1h INTEGER, web_searches INTEGER, recorded INTEGER
+        );
+        CREATE TABLE strands (
+            id INTEGER PRIMARY KEY, session INTEGER, profile INTEGER,
+            began INTEGER, is_copy INTEGER, origin INTEGER, version INTEGER
+        );
+        CREATE TABLE profiles (id INTEGER PRIMARY KEY, body TEXT);
+        CREATE TABLE sessions (id INTEGER PRIMARY KEY, body TEXT);
+        CREATE TABLE gaps (id INTEGER PRIMARY KEY, body TEXT);
+        CREATE TABLE files (id INTEGER PRIMARY KEY, harness TEXT, path BLOB, stamp TEXT);
+        CREATE TABLE bookmarks (id INTEGER PRIMARY KEY, body BLOB);
+        CREATE TABLE copies (id INTEGER PRIMARY KEY, is_echo INTEGER);
+        CREATE TABLE thresholds (tokens INTEGER PRIMARY KEY);
+        INSERT INTO thresholds VALUES (100000), (199999), (200000), (272000);
+        CREATE TABLE rollup (
+            quarter INTEGER, session INTEGER, profile INTEGER, band INTEGER, records INTEGER,
+            input INTEGER, output INTEGER, cache_read INTEGER, cache_write INTEGER,
+            cache_write_1h INTEGER, web_searches INTEGER, recorded INTEGER,
+            PRIMARY KEY (quarter, session, profile, band)
+        ) WITHOUT ROWID
+        """
+    ],
+    durable=False,  # a commit that a power cut undoes takes its bookmarks with it, so it is read again
+    lock_seconds=120,
+)
+
+COUNTS = ("input", "output", "cache_read", "cache_write")
+AMOUNTS = (*COUNTS, "cache_write_1h", "web_searches", "recorded")
+
+NANO = 10**9
+LAST_MS = 253_370_764_800_000  # the year 9999, so that no zone can push a time off the calendar
+
+Milliseconds = Annotated[int, Meta(ge=0, le=LAST_MS)]
+NanoUsd = Annotated[int, Meta(ge=0, le=100_000 * NANO)]
+
+Record = tuple[int, int, Milliseconds, Count, Count, Count, Count, Count, Count, NanoUsd]
+"""A row of `records`. A count that its profile calls unknown is 0 here."""
+
+ID, STRAND, AT = 0, 1, 2
+FOUR_COUNTS = slice(3, 7)
+
+SIGN = 1 << 63  # hashes are unsigned, and database integers are not
+
+
+class Profile(Struct, frozen=True, omit_defaults=True, gc=False):
+    """All that decides how a record is priced and shown, but for its counts and time."""
+
+    harness: str
+    model: str | None = None
+    provider: str | None = None
+    mode: str | None = None
+    region: str | None = None
+    is_sum: bool = False
+    is_lower_bound: bool = False
+    has_cost: bool = False
+    unknown: tuple[str, ...] = ()
+
+    @property
+    def is_exact(self) -> bool:
+        return not (self.unknown or self.is_lower_bound)
+
+
+class Strand(Struct, frozen=True, array_like=True, gc=False):
+    """What the records of one session, profile and file have in common."""
+
+    session: int
+    profile: int
+    began: int
+    is_copy: int
+    origin: int
+    """The file content they were read from; 0 where they came another way."""
+    version: int
+
+
+Fact = tuple[int, int, str]
+"""A rank, minus the time at which its teller began, and a text."""
+
+
+class SessionEntry(Struct, omit_defaults=True, gc=False):
+    """What is known of a session. Merging gives the same result in any order of files."""
+
+    harness: str
+    id: str
+    first: Milliseconds = LAST_MS
+    last: Milliseconds = 0
+    """Of its requests. The latest line of each of its files is in `endings`, by the time that file began."""
+    endings: dict[int, Milliseconds] = {}
+    facts: dict[str, Fact] = {}
+
+    def absorb(self, other: "SessionEntry") -> None:
+        self.first = min(self.first, other.first)
+        self.last = max(self.last, other.last)
+        self.endings |= other.endings
+        for name, fact in other.facts.items():
+            if name not in self.facts or fact[:2] >= self.facts[name][:2]:
+                self.facts[name] = fact
+
+    def fact(self, name: str) -> str | None:
+        return self.facts[name][2] if name in self.facts else None
+
+    @property
+    def latest(self) -> int:
+        return max(self.last, *self.endings.values(), 0)
+
+
+class Gap(Struct, omit_defaults=True):
+    """Something that could not be read."""
+
+    harness: str
+    reasons: list[str]
+    path: str | None = None
+    sessions: list[int] = []
+    """The sessions that it touches. With none, it may touch any of the harness."""
+    until: Milliseconds = LAST_MS
+    """What is missing is no later than this."""
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, (self.harness, self.path, "; ".join(self.reasons))))
+
+
+_pack = msgspec.msgpack.Encoder().encode
+
+
+def identify(*content: object) -> int:
+    return xxh3_64_intdigest(_pack(content)) - SIGN
+
+
+def key_seed(harness: str) -> int:
+    """A record's id is the hash of its key under this seed."""
+    return xxh3_64_intdigest(harness.encode())
+
+
+def printed_id(id: int) -> str:
+    return f"{id + SIGN:016x}"

@@ -1,0 +1,64 @@
+"""Reads and writes many rows in few statements."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Any, TypeVar
+
+import msgspec
+
+from agentcode_usage.history.ledger.schema import Strand
+from agentcode_usage.storage import Connection
+
+T = TypeVar("T")
+
+ROWS_PER_STATEMENT = 200
+
+KEEP = "ON CONFLICT DO NOTHING"
+
+
+def replacing(*columns: str) -> str:
+    return f"ON CONFLICT (id) DO UPDATE SET {', '.join(f'{column} = excluded.{column}' for column in columns)}"
+
+
+def insert(db: Connection, table: str, rows: Sequence[Sequence[Any]], on_conflict: str = "") -> None:
+    for part in _parts(rows):
+        values = ", ".join([_placeholders(len(part[0]))] * len(part))
+        db.execute(f"INSERT INTO {table} VALUES {values} {on_conflict}", list(chain.from_iterable(part)))
+
+
+def among(db: Connection, sql: str, values: Iterable[int]) -> list[Any]:
+    """Run a query that ends in `IN` for all `values`."""
+    return [row for part in _parts(list(values)) for row in db.execute(f"{sql} {_placeholders(len(part))}", part)]
+
+
+def delete(db: Connection, table: str, ids: Iterable[int]) -> None:
+    for part in _parts(list(ids)):
+        db.execute(f"DELETE FROM {table} WHERE id IN {_placeholders(len(part))}", part)
+
+
+def literal_list(numbers: Iterable[int]) -> str:
+    """For a condition that has to stay in one statement, however many numbers it names."""
+    return f"({', '.join(str(int(number)) for number in numbers) or 'NULL'})"
+
+
+def load_bodies(db: Connection, table: str, shape: type[T], ids: Collection[int] | None = None) -> dict[int, T]:
+    """The JSON bodies of the rows with these ids, or of all."""
+    decode = msgspec.json.Decoder(shape).decode
+    sql = f"SELECT id, body FROM {table}"
+    return {id: decode(body) for id, body in (db.execute(sql) if ids is None else among(db, f"{sql} WHERE id IN", ids))}
+
+
+def save_bodies(db: Connection, table: str, bodies: Iterable[tuple[int, object]]) -> None:
+    insert(db, table, [(id, msgspec.json.encode(body).decode()) for id, body in bodies], replacing("body"))
+
+
+def load_strands(db: Connection, ids: Iterable[int]) -> dict[int, Strand]:
+    return {id: Strand(*columns) for id, *columns in among(db, "SELECT * FROM strands WHERE id IN", ids)}
+
+
+def _parts(rows: Sequence[T]) -> Iterator[Sequence[T]]:
+    return (rows[start : start + ROWS_PER_STATEMENT] for start in range(0, len(rows), ROWS_PER_STATEMENT))
+
+
+def _placeholders(count: int) -> str:
+    return f"({', '.join('?' * count)})"

@@ -1,0 +1,65 @@
+"""What a `usage` plugin tells: sessions and their requests."""
+
+from datetime import datetime
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+Count = Annotated[int, Meta(ge=0, le=10**12)]
+"""A token count in a plugin's line types: a line with an impossible one becomes a gap."""
+
+Instant = Annotated[datetime, Meta(tz=True)]
+"""An RFC 3339 time in a plugin's line types."""
+
+
+class Request(Struct, gc=False):
+    """One call to a model. A count that the harness did not record is None, never 0."""
+
+    key: str
+    """Its identity within the harness, made from its content: never a path, a row number or a reusable id."""
+    at: datetime
+    model: str | None
+    input: int | None
+    """Without cached tokens."""
+    output: int | None
+    """With reasoning."""
+    cache_read: int | None = 0
+    cache_write: int | None = 0
+    cache_write_1h: int = 0
+    """The part of `cache_write` that is kept for an hour."""
+    web_searches: int = 0
+    cost_usd: float | None = None
+    """What the harness recorded. 0 means that it recorded nothing."""
+    provider: str | None = None
+    mode: str | None = None
+    """A way of serving that has its own price, such as `fast`, `priority`, `flex` or `batch`."""
+    region: str | None = None
+    is_sum: bool = False
+    """The total of requests that the harness does not list. It may grow, and counts as no request."""
+    is_copy: bool = False
+    """Counts only while no other record of the harness has the same four counts."""
+    is_lower_bound: bool = False
+    """The harness logged the request before its counts were final."""
+
+
+class Session(Struct, gc=False):
+    """A conversation, or a part of one: all that is told under one id is merged."""
+
+    id: str
+    requests: list[Request] = []
+    title: str | None = None
+    title_rank: int = 0
+    """A title of higher rank replaces one of lower rank, in whichever order they are read."""
+    directory: str | None = None
+    project: str | None = None
+    """Leave it out unless the harness knows better than git which repository `directory` belongs to."""
+    parent: str | None = None
+    """The id of the session that a subagent counts into."""
+    agent: str | None = None
+    channel: str | None = None
+    thread: str | None = None
+    started_at: datetime | None = None
+    """Of two equal copies of a request, the one in the session that started first is kept."""
+    last_at: datetime | None = None
+    gaps: list[str] = []
+    """What could not be read."""

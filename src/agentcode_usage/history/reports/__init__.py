@@ -1,0 +1,1 @@
+"""One way from the ledger to every figure that is shown."""

@@ -1,0 +1,97 @@
+"""Times as people give them, and the days, weeks and months of a zone."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+
+from agentcode_usage.environment import Environment
+from agentcode_usage.errors import InputError
+from agentcode_usage.times import parse_span, to_ms
+
+When = str | date | datetime | timedelta
+"""A date, which is inclusive; an instant; or a span back from now, such as `7d`."""
+
+PERIODS = ("day", "week", "month")
+DAY_MS = 86_400_000
+
+
+class Calendar:
+    def __init__(self, environment: Environment, zone: str | tzinfo | None = None) -> None:
+        """In `zone`, else the one that `TZ` names, else the system's."""
+        self._now = environment.now()
+        self.zone = _named_zone(zone) if isinstance(zone, str) else zone
+        if zone is None and (name := environment.variables.get("TZ", "").lstrip(":")):
+            with suppress(InputError):  # the system understands more forms of it
+                self.zone = _named_zone(name)
+
+    @property
+    def today(self) -> date:
+        return self._now.astimezone(self.zone).date()
+
+    def bound(self, when: When, *, is_end: bool) -> int:
+        """The first millisecond within a range that begins `when`, or the first after one that ends then."""
+        try:
+            moment = self._parse(when) if isinstance(when, str) else when
+            if isinstance(moment, timedelta):
+                return to_ms(self._now - moment)
+            if isinstance(moment, datetime):
+                return to_ms(moment if moment.tzinfo else self._localised(moment))
+            return (
+                self._midnight(moment) if not is_end else self._midnight(min(moment, date(9998, 1, 1)) + timedelta(1))
+            )
+        except (ValueError, OverflowError, OSError):
+            raise InputError(
+                f"{str(when)!r} is not a date, an instant or a span; try 2027-01-31, 2027-01-31T09:00Z or 7d"
+            ) from None
+
+    def day_of(self, milliseconds: int) -> date:
+        return datetime.fromtimestamp(milliseconds // 1000, self.zone).date()
+
+    def starts_around(self, period: str, utc_day: int) -> Iterator[int]:
+        """When each period that overlaps a UTC day begins."""
+        for day in {self.day_of(utc_day * DAY_MS), self.day_of((utc_day + 1) * DAY_MS - 1)}:
+            yield self._midnight(_first_day(period, day))
+
+    def _midnight(self, day: date) -> int:
+        return to_ms(self._localised(datetime.combine(day, time())))
+
+    def _localised(self, moment: datetime) -> datetime:
+        return (
+            moment.replace(tzinfo=self.zone) if self.zone else datetime.fromtimestamp(moment.timestamp()).astimezone()
+        )
+
+    def _parse(self, text: str) -> date | datetime | timedelta:
+        text = text.strip().upper()
+        if text in ("TODAY", "YESTERDAY"):
+            return self.today - timedelta(text == "YESTERDAY")
+        if (span := parse_span(text.lower())) is not None:
+            return span
+        if re.fullmatch(r"\d{4}-\d\d-\d\d|\d{8}", text):
+            return date.fromisoformat(text)
+        if not re.match(r"\d{4}-\d\d-\d\d[T ]|\d{8}T", text):
+            raise ValueError(text)
+        return datetime.fromisoformat(text)
+
+
+def label(period: str, day: date) -> str:
+    """A day, the Monday of its week, or its month."""
+    text = _first_day(period, day).isoformat()
+    return text[:7] if period == "month" else text
+
+
+def _first_day(period: str, day: date) -> date:
+    if period == "month":
+        return day.replace(day=1)
+    return day - timedelta(day.weekday()) if period == "week" else day
+
+
+def _named_zone(name: str) -> tzinfo:
+    if name.upper() in ("UTC", "Z"):
+        return UTC
+    from zoneinfo import ZoneInfo
+
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise InputError(f"{name!r} is not a time zone; try Europe/Berlin, America/New_York or UTC") from None

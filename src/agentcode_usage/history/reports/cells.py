@@ -1,0 +1,65 @@
+"""Reads the rollup in the coarsest pieces that a query can still label and price."""
+
+from collections.abc import Collection, Iterable
+from itertools import pairwise
+
+from agentcode_usage.history.ledger.rollup import COUNTED, QUARTER_MS, load_thresholds, summarise
+from agentcode_usage.history.ledger.schema import AMOUNTS, STRAND
+from agentcode_usage.history.ledger.tables import literal_list, load_strands
+from agentcode_usage.history.prices import Schedule
+from agentcode_usage.history.reports.calendar import DAY_MS, PERIODS
+from agentcode_usage.history.reports.query import Query
+from agentcode_usage.storage import Connection
+
+Cell = tuple[int, ...]
+"""A rollup row that may stand for many: its first quarter-hour, session or 0, profile, band, and amounts."""
+
+_SUMS = ", ".join(f"CAST(SUM({column}) AS INTEGER)" for column in ("records", *AMOUNTS))
+
+
+def read_cells(db: Connection, query: Query, schedules: Iterable[Schedule], apart: Collection[int]) -> list[Cell]:
+    """All that lies in the query's range. Sessions are added together unless the query needs them, or are `apart`."""
+    first, end = -(-query.since // QUARTER_MS), query.until // QUARTER_MS
+    if first > end:
+        return _from_records(db, query.since, query.until)
+    edges = _from_records(db, query.since, first * QUARTER_MS) + _from_records(db, end * QUARTER_MS, query.until)
+    spans = ", ".join(f"({start}, {stop})" for start, stop in pairwise(_cuts(db, query, schedules, first, end)))
+    if not spans:
+        return edges
+    session = (
+        "session" if query.needs_sessions else f"CASE WHEN session IN {literal_list(apart)} THEN session ELSE 0 END"
+    )
+    return (
+        edges
+        + db.execute(
+            f"WITH spans (start, stop) AS (VALUES {spans}) SELECT start, {session}, profile, band, {_SUMS}"
+            " FROM spans CROSS JOIN rollup WHERE quarter >= start AND quarter < stop GROUP BY 1, 2, 3, 4"
+        ).fetchall()
+    )
+
+
+def _cuts(db: Connection, query: Query, schedules: Iterable[Schedule], first: int, end: int) -> list[int]:
+    """The quarter-hours at which a period or a price begins, where there is anything to count."""
+    sql = f"SELECT DISTINCT quarter / {DAY_MS // QUARTER_MS} FROM rollup WHERE quarter >= ? AND quarter < ?"
+    days = [day for (day,) in db.execute(sql, (first, end))]
+    if not days:
+        return []
+    instants, daily = set[int](), set[int]()
+    for schedule in schedules:
+        instants.update(schedule.changes)
+        daily.update(schedule.daily and (0, *schedule.daily))
+    for day in days:
+        instants.update(day * DAY_MS + offset for offset in daily)
+        for period in PERIODS:
+            if period in query.by:
+                instants.update(query.calendar.starts_around(period, day))
+    quarters = {-(-instant // QUARTER_MS) for instant in instants}
+    return sorted({first, end, *(quarter for quarter in quarters if first < quarter < end)})
+
+
+def _from_records(db: Connection, since: int, until: int) -> list[Cell]:
+    """Part of one quarter-hour. The records have no index by time, so they are searched only if it holds any."""
+    if since >= until or not db.execute("SELECT 1 FROM rollup WHERE quarter = ?", (since // QUARTER_MS,)).fetchone():
+        return []
+    records = db.execute(f"{COUNTED} AND at >= ? AND at < ?", (since, until)).fetchall()
+    return summarise(records, load_strands(db, {record[STRAND] for record in records}), load_thresholds(db))

@@ -1,0 +1,52 @@
+"""Sessions as reports see them: each subagent under the session that it counts into."""
+
+from collections.abc import Callable, Collection
+
+from agentcode_usage.history.ledger.schema import SessionEntry, identify
+from agentcode_usage.history.ledger.tables import load_bodies
+from agentcode_usage.storage import Connection
+
+Lineage = list[SessionEntry]
+"""A session, then its parent, and so on to the top."""
+
+Attribution = Callable[[Lineage], str | None]
+"""Names the agent to which a session's requests belong."""
+
+MAX_DEPTH = 100
+
+
+def inherited(lineage: Lineage, fact: str) -> str | None:
+    """A fact of the topmost session that has it."""
+    for entry in reversed(lineage):
+        if fact in entry.facts:
+            return entry.fact(fact)
+    return None
+
+
+def plugin_label(lineage: Lineage) -> str | None:
+    return inherited(lineage, "agent")
+
+
+def load_lineages(db: Connection, ids: Collection[int] | None = None) -> dict[int, Lineage]:
+    """The lineages of these sessions, or of all."""
+    entries = load_bodies(db, "sessions", SessionEntry, ids)
+    wanted = list(entries)
+    parents: dict[int, int] = {}
+    children = dict(entries)
+    while children:
+        named = {}
+        for id, child in children.items():
+            if parent := child.fact("parent"):
+                parents[id] = identify(child.harness, parent)
+                if parents[id] not in entries:
+                    named[parents[id]] = SessionEntry(child.harness, parent)  # stands in for one that was never read
+        children = named | load_bodies(db, "sessions", SessionEntry, named)
+        entries |= children
+
+    def lineage(id: int) -> Lineage:
+        chain = [id]
+        while (id := parents.get(id, id)) not in chain and len(chain) < MAX_DEPTH:
+            chain.append(id)
+        return [entries[each] for each in chain]
+
+    return {id: lineage(id) if id in parents else [entries[id]] for id in wanted}

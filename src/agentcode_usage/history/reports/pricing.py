@@ -1,0 +1,100 @@
+"""Puts a price on rollup rows, and adds them up."""
+
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from typing import Any, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from agentcode_usage.history.ledger.schema import COUNTS, Profile
+from agentcode_usage.history.prices import PriceBook, Schedule, Tariff
+from agentcode_usage.history.reports.results import Sums
+
+S = TypeVar("S", bound=Sums)
+
+PICO_PER_NANO = 1000
+_PICO = Decimal("1e-12")
+
+
+def usd(pico: int) -> Decimal:
+    return (pico * _PICO).normalize() + 0 if pico else Decimal(0)
+
+
+def schedules_of(prices: PriceBook, profiles: Mapping[int, Profile]) -> dict[int, Schedule]:
+    """The rates of each profile whose cost was not recorded."""
+    tariffs = {id: Tariff(p.model, p.provider, p.mode, p.region) for id, p in profiles.items() if not p.has_cost}
+    schedules = prices.schedules(tariffs.values())
+    return {id: schedules[tariff] for id, tariff in tariffs.items()}
+
+
+class Tally(Struct, gc=False):
+    """Running sums. Money is in pico-USD."""
+
+    requests: int = 0
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    cache_write_1h: int = 0
+    web_searches: int = 0
+    recorded: int = 0
+    estimated: int = 0
+    incomplete: int = 0
+    priced: bool = False
+    unpriced: bool = False
+    has_gap: bool = False
+
+    def add(self, profile: Profile, schedule: Schedule | None, at: int, prompt: int, amounts: Sequence[int]) -> bool:
+        """Count records that share a rate. `amounts` is their number and their sums. False where a rate is missing."""
+        records, input, output, read, write, hour, searches, recorded = amounts
+        requests = 0 if profile.is_sum else records
+        self.requests += requests
+        self.input += input
+        self.output += output
+        self.cache_read += read
+        self.cache_write += write
+        self.cache_write_1h += hour
+        self.web_searches += searches
+        if profile.unknown or profile.is_lower_bound:
+            self.incomplete += records
+        if schedule is None:
+            self.recorded += recorded * PICO_PER_NANO
+            self.priced = True
+            return True
+        if len(profile.unknown) == len(COUNTS):
+            self.unpriced = True
+            return True
+        # A sum says nothing of the size of its prompts, so it gets the lowest tier.
+        rate = schedule.rate(at, 0 if profile.is_sum else prompt)
+        cost, is_whole = rate.cost(requests, input, output, read, write, hour, searches) if rate else (0, False)
+        self.estimated += cost
+        self.priced |= is_whole or cost > 0
+        self.unpriced |= not is_whole
+        return is_whole
+
+    def sums(self, kind: type[S], **keys: str | None) -> S:
+        recorded, estimated = usd(self.recorded), usd(self.estimated)
+        cost = usd(self.recorded + self.estimated) if self.recorded and self.estimated else recorded or estimated
+        return kind(
+            self.requests,
+            self.input,
+            self.output,
+            self.cache_read,
+            self.cache_write,
+            self.cache_write_1h,
+            self.web_searches,
+            None if self.unpriced and not self.priced else cost,
+            recorded,
+            estimated,
+            self.unpriced,
+            self.incomplete,
+            self.unpriced or self.incomplete > 0 or self.has_gap,
+            **keys,
+        )
+
+
+def total(tallies: Sequence[Tally]) -> Tally:
+    columns = zip(*map(astuple, tallies), strict=True)
+    merged: list[Any] = [any(column) if isinstance(column[0], bool) else sum(column) for column in columns]
+    return Tally(*merged)

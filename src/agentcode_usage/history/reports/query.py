@@ -1,0 +1,61 @@
+"""What a report is asked, checked."""
+
+from collections.abc import Iterable, Sequence
+from datetime import tzinfo
+from typing import TypedDict
+
+from agentcode_usage.environment import Environment
+from agentcode_usage.errors import InputError
+from agentcode_usage.history.ledger.schema import LAST_MS
+from agentcode_usage.history.reports.calendar import PERIODS, Calendar, When
+
+PROFILE_KEYS = ("harness", "model")
+SESSION_KEYS = ("project", "agent", "session")
+KEYS = (*PERIODS, *PROFILE_KEYS, *SESSION_KEYS)
+
+Names = str | Sequence[str] | None
+
+
+class Selection(TypedDict, total=False):
+    """Which requests to cover. Of several names for one key, any may match."""
+
+    since: When | None
+    until: When | None
+    tz: str | tzinfo | None
+    harness: Names
+    model: Names
+    project: Names
+    agent: Names
+    session: Names
+
+
+class Query:
+    def __init__(self, environment: Environment, by: str | Iterable[str], selection: Selection) -> None:
+        if unknown := selection.keys() - Selection.__annotations__.keys():
+            raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+        self.by = _keys(by.split(",") if isinstance(by, str) else by)
+        self.calendar = Calendar(environment, selection.get("tz"))
+        since, until = selection.get("since"), selection.get("until")
+        self.since = 0 if since is None else max(self.calendar.bound(since, is_end=False), 0)
+        self.until = LAST_MS + 1 if until is None else self.calendar.bound(until, is_end=True)
+        if since is not None and self.since >= self.until and until is not None:
+            raise InputError(f"the range from {since} to {until} is empty; try since 2027-01-01 and until 2027-01-31")
+        self.filters: dict[str, set[str]] = {}
+        for key, names in selection.items():
+            if key in KEYS and isinstance(names, str | Iterable):
+                self.filters[key] = {names} if isinstance(names, str) else set(names)
+
+    def admits(self, key: str, value: str | None) -> bool:
+        return key not in self.filters or value in self.filters[key]
+
+    @property
+    def needs_sessions(self) -> bool:
+        return any(key in self.by or key in self.filters for key in SESSION_KEYS)
+
+
+def _keys(given: Iterable[str]) -> tuple[str, ...]:
+    keys = tuple(dict.fromkeys(key.strip().lower() for key in given if key.strip()))
+    for key in keys:
+        if key not in KEYS:
+            raise InputError(f"cannot group by {key!r}; try day,model (the keys are {', '.join(KEYS)})")
+    return keys

@@ -1,0 +1,134 @@
+"""What a report and a list of sessions answer."""
+
+from datetime import datetime
+from decimal import Decimal
+from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+SCHEMA_VERSION = 1
+
+
+class Sums(Struct, gc=False):
+    """The sum of what is known. Money is exact, in USD."""
+
+    requests: int
+    input: int
+    output: int
+    cache_read: int
+    cache_write: int
+    cache_write_1h: int
+    web_searches: int
+    cost_usd: Decimal | None
+    """Recorded plus estimated. None where something was spent and none of it has a price."""
+    recorded_usd: Decimal
+    estimated_usd: Decimal
+    unpriced: bool
+    """Some of it has no price."""
+    incomplete_requests: int
+    """How many have a count that is unknown, or only a lower bound."""
+    partial: bool
+    """The true figures may be higher: for either reason above, or for a gap."""
+
+    @property
+    def tokens(self) -> int:
+        return self.input + self.output + self.cache_read + self.cache_write
+
+    @property
+    def cache_hit_rate(self) -> float | None:
+        prompt = self.input + self.cache_read + self.cache_write
+        return self.cache_read / prompt if prompt else None
+
+
+class Row(Sums, gc=False):
+    """The sums of one group. A key that is unknown, or was not asked for, is None."""
+
+    day: str | None = None
+    week: str | None = None
+    """Its Monday."""
+    month: str | None = None
+    harness: str | None = None
+    model: str | None = None
+    project: str | None = None
+    agent: str | None = None
+    session: str | None = None
+    title: str | None = None
+
+
+class Report(Struct):
+    by: tuple[str, ...]
+    totals: Sums
+    rows: list[Row]
+    unpriced_models: list[str]
+    gaps: list[str]
+    """What could not be read."""
+    notes: list[str] = []
+    """What the owner should know, though the figures are right."""
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The keys that its rows have. A session brings its harness, title and project along."""
+        return tuple(dict.fromkeys((*self.by, *(("harness", "title", "project") if "session" in self.by else ()))))
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `report --json` prints."""
+        fields = (*self.columns, *Sums.__struct_fields__)
+        return {
+            "schema_version": SCHEMA_VERSION,
+            "totals": asdict(self.totals),
+            "rows": [{field: getattr(row, field) for field in fields} for row in self.rows],
+            "unpriced_models": self.unpriced_models,
+            "gaps": self.gaps,
+            "notes": self.notes,
+        }
+
+
+class RequestUsage(Struct, gc=False):
+    """One request, or one sum of unlisted requests. A count that is unknown is None."""
+
+    id: str
+    at: datetime
+    session: str
+    """The session that made it, which may be a subagent."""
+    model: str | None
+    provider: str | None
+    mode: str | None
+    input: int | None
+    output: int | None
+    cache_read: int | None
+    cache_write: int | None
+    cache_write_1h: int
+    web_searches: int
+    cost_usd: Decimal | None
+    cost_source: Literal["recorded", "estimated"] | None
+    is_sum: bool
+    is_lower_bound: bool
+
+
+class Subagent(Struct):
+    id: str
+    parent: str | None
+    title: str | None
+    totals: Sums
+
+
+class SessionUsage(Struct):
+    """A whole session, with the requests of its subagents."""
+
+    harness: str
+    id: str
+    revision: str
+    """The same usage gives the same value. Prices are no part of it."""
+    title: str | None
+    directory: str | None
+    project: str | None
+    agent: str | None
+    channel: str | None
+    thread: str | None
+    started_at: datetime
+    last_at: datetime
+    totals: Sums
+    requests: list[RequestUsage]
+    subagents: list[Subagent]
+    gaps: list[str]

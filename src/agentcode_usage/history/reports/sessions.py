@@ -1,0 +1,148 @@
+"""Lists whole sessions, request by request."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Mapping
+
+import msgspec
+
+from agentcode_usage.history.ledger.rollup import COUNTED
+from agentcode_usage.history.ledger.schema import AT, COUNTS, ID, LAST_MS, STRAND, Gap, Profile, Record, printed_id
+from agentcode_usage.history.ledger.tables import literal_list
+from agentcode_usage.history.prices import Schedule
+from agentcode_usage.history.reports.lineage import Attribution, Lineage, inherited, load_lineages
+from agentcode_usage.history.reports.pricing import Tally, total, usd
+from agentcode_usage.history.reports.query import Query
+from agentcode_usage.history.reports.results import RequestUsage, SessionUsage, Subagent, Sums
+from agentcode_usage.storage import Connection
+from agentcode_usage.times import from_ms
+
+Family = dict[int, Lineage]
+"""A session and its subagents."""
+
+
+class SessionLister:
+    def __init__(
+        self,
+        db: Connection,
+        profiles: Mapping[int, Profile],
+        schedules: Mapping[int, Schedule],
+        gaps: list[Gap],
+        attribution: Attribution,
+    ) -> None:
+        self._db = db
+        self._profiles = profiles
+        self._schedules = schedules
+        self._attribution = attribution
+        self._gaps: dict[object, list[str]] = defaultdict(list)  # by session, or else by harness
+        for gap in gaps:
+            for touched in gap.sessions or (gap.harness,):
+                self._gaps[touched].append(str(gap))
+        self._records: dict[int, list[tuple[Record, int]]] = defaultdict(list)
+
+    def select(self, query: Query) -> list[SessionUsage]:
+        """The sessions that were active within the query's range, the latest first."""
+        families: dict[tuple[str, str], Family] = defaultdict(dict)
+        for id, lineage in load_lineages(self._db).items():
+            families[lineage[-1].harness, lineage[-1].id][id] = lineage
+        chosen = [family for family in families.values() if self._is_chosen(family, query)]
+        self._load_records([id for family in chosen for id in family])
+        sessions = [self._describe(family) for family in chosen]
+        if "model" in query.filters:
+            sessions = [each for each in sessions if any(query.admits("model", r.model) for r in each.requests)]
+        return sorted(sessions, key=lambda session: (session.last_at, session.harness, session.id), reverse=True)
+
+    def _is_chosen(self, family: Family, query: Query) -> bool:
+        lineage = _eldest(family)
+        started, last = _lifetime(family)
+        return (
+            started < min(query.until, LAST_MS)
+            and last >= query.since
+            and query.admits("harness", lineage[-1].harness)
+            and query.admits("session", lineage[-1].id)
+            and query.admits("project", inherited(lineage, "project"))
+            and (
+                "agent" not in query.filters
+                or any(query.admits("agent", self._attribution(m)) for m in family.values())
+            )
+        )
+
+    def _load_records(self, sessions: list[int]) -> None:
+        rows = self._db.execute(f"SELECT id, session, profile FROM strands WHERE session IN {literal_list(sessions)}")
+        strands = {id: (session, profile) for id, session, profile in rows}
+        for record in self._db.execute(f"{COUNTED} AND strand IN {literal_list(strands)}"):
+            session, profile = strands[record[STRAND]]
+            self._records[session].append((record, profile))
+
+    def _describe(self, family: Family) -> SessionUsage:
+        lineage = _eldest(family)
+        top = lineage[-1]
+        requests, tallies, subagents = [], [], []
+        for id, (member, *ancestors) in sorted(family.items(), key=lambda item: (item[1][0].first, item[1][0].id)):
+            priced = [self._price(record, profile, member.id) for record, profile in self._records[id]]
+            requests += [request for request, _ in priced]
+            tallies.append(total([tally for _, tally in priced]))
+            tallies[-1].has_gap = id in self._gaps or top.harness in self._gaps
+            if ancestors:
+                subagents.append(Subagent(member.id, ancestors[0].id, member.fact("title"), tallies[-1].sums(Sums)))
+        started, last = _lifetime(family)
+        session = SessionUsage(
+            harness=top.harness,
+            id=top.id,
+            revision="",
+            title=top.fact("title"),
+            directory=inherited(lineage, "directory"),
+            project=inherited(lineage, "project"),
+            agent=self._attribution(lineage),
+            channel=inherited(lineage, "channel"),
+            thread=inherited(lineage, "thread"),
+            started_at=from_ms(started),
+            last_at=from_ms(last),
+            totals=total(tallies).sums(Sums),
+            requests=sorted(requests, key=lambda request: (request.at, request.id)),
+            subagents=subagents,
+            gaps=sorted({gap for touched in (*family, top.harness) for gap in self._gaps.get(touched, ())}),
+        )
+        session.revision = self._revision(session, family)
+        return session
+
+    def _price(self, record: Record, profile_id: int, session: str) -> tuple[RequestUsage, Tally]:
+        profile, tally = self._profiles[profile_id], Tally()
+        _, _, at, input, _, read, write, hour, searches, _ = record
+        tally.add(profile, self._schedules.get(profile_id), at, input + read + write, (1, *record[3:]))
+        counts = [None if name in profile.unknown else n for name, n in zip(COUNTS, record[3:7], strict=True)]
+        request = RequestUsage(
+            printed_id(record[ID]),
+            from_ms(at),
+            session,
+            profile.model,
+            profile.provider,
+            profile.mode,
+            counts[0],
+            counts[1],
+            counts[2],
+            counts[3],
+            hour,
+            searches,
+            usd(tally.recorded + tally.estimated) if tally.priced else None,
+            "recorded" if profile.has_cost else "estimated" if tally.priced else None,
+            profile.is_sum,
+            profile.is_lower_bound,
+        )
+        return request, tally
+
+    def _revision(self, session: SessionUsage, family: Family) -> str:
+        records = sorted((record[ID], profile, record[AT:]) for id in family for record, profile in self._records[id])
+        facts = msgspec.structs.replace(session, totals=None, requests=None, subagents=None)
+        return hashlib.sha256(msgspec.json.encode((facts, records))).hexdigest()
+
+
+def _eldest(family: Family) -> Lineage:
+    return min(family.values(), key=lambda lineage: (len(lineage), lineage[0].first, lineage[0].id))
+
+
+def _lifetime(family: Family) -> tuple[int, int]:
+    members = [lineage[0] for lineage in family.values()]
+    last = max(member.latest for member in members)
+    started = min(member.first for member in members)
+    return (last, last) if started == LAST_MS and last else (started, max(started, last))

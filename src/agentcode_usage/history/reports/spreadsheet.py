@@ -1,0 +1,28 @@
+"""A report as CSV."""
+
+import csv
+import io
+from decimal import Decimal
+
+from agentcode_usage.history.reports.results import Report, Sums
+from agentcode_usage.text import printable
+
+
+def to_csv(report: Report) -> str:
+    """One line per row, or the totals alone where there are no keys. What is unknown is an empty cell."""
+    fields = (*report.columns, *Sums.__struct_fields__)
+    output = io.StringIO()
+    writer = csv.writer(output, lineterminator="\n")
+    writer.writerow(fields)
+    for row in report.rows if report.by else [report.totals]:
+        writer.writerow(_cell(getattr(row, field)) for field in fields)
+    return output.getvalue()
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, str):
+        text = printable(value)
+        return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text  # or it is run as a formula
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:f}" if isinstance(value, Decimal) else value

@@ -1,0 +1,1 @@
+"""Brings the ledger up to date with what the plugins can see."""

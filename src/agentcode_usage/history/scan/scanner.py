@@ -1,0 +1,143 @@
+"""One scan: survey, compare, read, merge."""
+
+import threading
+import time
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from agentcode_usage.config import Config
+from agentcode_usage.environment import Environment
+from agentcode_usage.errors import Cancelled, describe
+from agentcode_usage.history.ledger.batch import BATCH_SIZE, Batch, FileState, Intake
+from agentcode_usage.history.ledger.merge import merge
+from agentcode_usage.history.ledger.schema import Gap, identify
+from agentcode_usage.history.records import Session
+from agentcode_usage.history.scan.changes import Changes
+from agentcode_usage.history.scan.reading import Delivery, Job, read_parcel
+from agentcode_usage.history.scan.survey import Survey, survey
+from agentcode_usage.history.scan.turns import take_turn
+from agentcode_usage.registry import Registry
+from agentcode_usage.storage import Database
+
+Progress = Callable[[int, int], None]
+"""Told the bytes read so far, and the bytes to read in all."""
+
+BATCH_SECONDS = 2.0
+PARCEL_BYTES = 4 << 20
+BYTES_PER_WORKER = 64 << 20
+MAX_WORKERS = 4  # more would only wait for the one process that writes
+LATE_WRITES = timedelta(hours=1)
+
+
+class Scanner:
+    def __init__(
+        self,
+        environment: Environment,
+        config: Config,
+        registry: Registry,
+        progress: Progress | None = None,
+        cancel: threading.Event | None = None,
+    ) -> None:
+        self._environment = environment
+        self._config = config
+        self._registry = registry
+        self._progress = progress
+        self._cancel = cancel
+
+    def scan(self, ledger: Database, lock: Path) -> Survey:
+        """Update the ledger. The gaps that are returned are those that are not stored, since each scan tries again."""
+        began = self._environment.now()
+        found = survey(self._environment, self._config, self._registry, self._last_answers(ledger))
+        for harness, sessions in found.sessions.items():
+            self._store_sessions(ledger, harness, sessions, began, found.gaps)
+        self._check_cancelled()
+        with take_turn(lock, self._check_cancelled):
+            with ledger.read() as db:
+                changes = Changes(db, found)
+            if changes:
+                self._read(ledger, changes, found.gaps)
+        return found
+
+    def _read(self, ledger: Database, changes: Changes, gaps: list[Gap]) -> None:
+        total = sum(job.unread_bytes for job in changes.jobs)
+        done, batch, due = 0, Batch(), time.monotonic() + BATCH_SECONDS
+        with closing(self._deliveries(changes.jobs)) as deliveries:
+            for delivery in deliveries:
+                self._check_cancelled()
+                if delivery:
+                    batch.extend(delivery.batch)
+                    gaps += delivery.failures
+                    done += delivery.bytes_read
+                if len(batch) >= BATCH_SIZE or time.monotonic() > due:
+                    with ledger.write() as db:
+                        merge(db, batch)
+                    batch, due = Batch(), time.monotonic() + BATCH_SECONDS
+                if self._progress:
+                    self._progress(min(done, total), total)
+        with ledger.write() as db:
+            merge(db, batch)
+            changes.forget_gone_files(db)
+
+    def _deliveries(self, jobs: list[Job]) -> Generator[Delivery | None]:
+        home = self._environment.home
+        if sum(job.unread_bytes for job in jobs) > BYTES_PER_WORKER:
+            from agentcode_usage.history.scan.workers import read_in_parallel, spare_cores
+
+            # A worker imports the plugin, which is harmless only for one that was installed to be imported.
+            shared = [job for job in jobs if self._registry.is_installed(job.harness)]
+            wanted = sum(job.unread_bytes for job in shared) // BYTES_PER_WORKER
+            parcels = list(_parcels(shared))
+            if count := min(spare_cores(), wanted, len(parcels) - 1, MAX_WORKERS) if shared else 0:
+                yield from read_in_parallel(parcels, home, count)
+                jobs = [job for job in jobs if not self._registry.is_installed(job.harness)]
+        intake = Intake(home)
+        for parcel in _parcels(jobs):
+            yield from read_parcel(parcel, intake)
+
+    def _store_sessions(
+        self, ledger: Database, harness: str, sessions: list[Session], began: datetime, gaps: list[Gap]
+    ) -> None:
+        intake = Intake(self._environment.home)
+        reasons: dict[int, list[str]] = {}
+        try:
+            for session in sessions:
+                id, told = intake.add(harness, session)
+                reasons.setdefault(id, []).extend(told)
+        except Exception as error:
+            gaps.append(Gap(harness, [f"its usage hook gave a session that cannot be stored: {describe(error)}"]))
+            return
+        batch = intake.take()
+        batch.gaps = {id: Gap(harness, told, sessions=[id]) if told else None for id, told in reasons.items()}
+        if not any(reasons.values()):  # else it is asked for the same span again, and can mend them
+            batch.files = [FileState(self._answer_id(harness), "", b"", (began - LATE_WRITES).isoformat(), b"")]
+        with ledger.write() as db:
+            merge(db, batch)
+
+    def _last_answers(self, ledger: Database) -> dict[str, datetime]:
+        """When each plugin that gives sessions itself last did so, with the settings that it has now."""
+        with ledger.read() as db:
+            times = dict(db.execute("SELECT id, stamp FROM files WHERE harness = ''").fetchall())
+        ids = {harness: self._answer_id(harness) for harness in self._registry.implementing("usage")}
+        return {harness: datetime.fromisoformat(times[id]) for harness, id in ids.items() if id in times}
+
+    def _answer_id(self, harness: str) -> int:
+        return identify(harness, self._config.plugins.get(harness), self._config.locations.get(harness))
+
+    def _check_cancelled(self) -> None:
+        if self._cancel and self._cancel.is_set():
+            raise Cancelled("the scan was cancelled; the next one goes on from here")
+
+
+def _parcels(jobs: list[Job]) -> Iterator[list[Job]]:
+    parcel: list[Job] = []
+    size = 0
+    for job in sorted(jobs, key=lambda job: job.unread_bytes, reverse=True):
+        parcel.append(job)
+        size += job.unread_bytes
+        if size >= PARCEL_BYTES:
+            yield parcel
+            parcel, size = [], 0
+    if parcel:
+        yield parcel

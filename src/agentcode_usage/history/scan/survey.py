@@ -1,0 +1,91 @@
+"""Asks the plugins where to look, and looks."""
+
+import os
+from collections.abc import Iterable, Mapping
+from datetime import datetime, timedelta
+
+from msgspec import Struct
+
+from agentcode_usage.config import Config
+from agentcode_usage.environment import Environment
+from agentcode_usage.errors import describe
+from agentcode_usage.history.ledger.schema import Gap
+from agentcode_usage.history.records import Session
+from agentcode_usage.history.sources.base import Source
+from agentcode_usage.history.sources.search import find_files
+from agentcode_usage.registry import ASYNC_SECONDS, Registry
+from agentcode_usage.text import printable
+
+Seen = tuple[Source, str, int, int]
+"""A file's source, stamp, size and time of change."""
+
+
+class Place(Struct):
+    """Somewhere a plugin looked."""
+
+    harness: str
+    path: str
+    exists: bool
+    files: int
+
+
+class Survey(Struct):
+    files: dict[str, dict[str, Seen]] = {}
+    """By harness and path, for each plugin that gave sources."""
+    sessions: dict[str, list[Session]] = {}
+    """By harness, for each plugin that gave sessions itself, or nothing."""
+    places: list[Place] = []
+    gaps: list[Gap] = []
+
+
+def survey(environment: Environment, config: Config, registry: Registry, since: Mapping[str, datetime]) -> Survey:
+    found = Survey(gaps=[Gap(name, [f"the plugin did not load: {why}"]) for name, why in registry.failures().items()])
+    for harness in registry.implementing("usage"):
+        named = config.locations.get(harness, [])
+        # A relative path starts at the file that holds it, so that the result is the same from any directory.
+        locations = [
+            environment.expand(path if path.startswith("~") else environment.config_file.parent / path)
+            for path in ([named] if isinstance(named, str) else named)
+        ]
+        deadline = environment.now() + timedelta(seconds=ASYNC_SECONDS)
+        answer = registry.call(
+            harness, "usage", (Source, Session), locations=locations, since=since.get(harness), deadline=deadline
+        )
+        if answer.error:
+            found.gaps.append(Gap(harness, [answer.error]))
+            continue
+        sources = [result for result in answer.results if isinstance(result, Source)]
+        sessions = [result for result in answer.results if isinstance(result, Session)]
+        if sessions or not sources:
+            found.sessions[harness] = sessions
+        try:
+            variables = {name: environment.path(name) for source in sources for name in source.variables}
+            for name, path in [*(("config.toml", path) for path in locations), *variables.items()]:
+                if path and not os.path.exists(path):
+                    found.gaps.append(Gap(harness, [f"{name} names this path, but it does not exist"], str(path)))
+            found.files[harness] = _look(harness, sources, found)
+        except Exception as error:
+            found.gaps.append(Gap(harness, [f"its sources could not be searched: {describe(error)}"]))
+    return found
+
+
+def _look(harness: str, sources: Iterable[Source], found: Survey) -> dict[str, Seen]:
+    files: dict[str, Seen] = {}
+    places: dict[str, Place] = {}
+
+    def complain(path: str, reason: str) -> None:
+        gap = Gap(harness, [reason], printable(path))
+        if gap not in found.gaps:
+            found.gaps.append(gap)
+
+    for source in sources:
+        stamp = source.stamp
+        for folder in source.places:
+            known = len(files)
+            for path, status in find_files(source, folder, complain):
+                if path not in files:
+                    files[path] = (source, stamp(path, status), status.st_size, max(status.st_mtime_ns // 10**6, 0))
+            place = places.setdefault(str(folder), Place(harness, printable(str(folder)), os.path.exists(folder), 0))
+            place.files += len(files) - known
+    found.places += places.values()
+    return files

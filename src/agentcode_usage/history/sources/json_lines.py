@@ -1,0 +1,190 @@
+"""Logs with one JSON object per line, plain or zstd-compressed. Only new bytes are read."""
+
+import io
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import BinaryIO, ClassVar, cast
+
+import msgspec
+from msgspec import Struct
+from xxhash import xxh3_64_intdigest
+
+from agentcode_usage.errors import AgentcodeError
+from agentcode_usage.history.records import Session
+from agentcode_usage.history.sources.base import Bookmark, Mark, Source
+from agentcode_usage.history.sources.lines import Lines, decode_json
+
+CHUNK_BYTES = 256 << 10  # small enough to stay in the processor's cache between passes
+MARK_BYTES = 1 << 10
+MAX_LINE_BYTES = 256 << 20
+MAX_DAMAGED_LINES = 10_000
+MAX_EXPANSION = 1000
+ALWAYS_EXPANDED_BYTES = 1 << 30
+
+
+class LogParser(Struct):
+    """Turns one log's lines into sessions. Its fields are its memory: they are saved between scans.
+
+    The result must not depend on where the log is cut into calls of `parse`.
+    """
+
+    def parse(self, lines: Lines) -> Iterable[Session]:
+        raise NotImplementedError
+
+    def finish(self, path: Path) -> Iterable[Session]:
+        """Called whenever the end of the log is reached. The log may still grow afterwards."""
+        return ()
+
+
+class JsonLines(Source, kw_only=True):
+    parser: type[LogParser]
+
+    only_grows: ClassVar[bool] = True
+
+    def read(self, path: Path, bookmark: Bookmark, *, resume: bool) -> Iterator[Iterable[Session]]:
+        with _open(path) as file:
+            before = os.fstat(file.fileno())
+            if not _still_holds(file, bookmark.marks):
+                _start_anew(bookmark)
+            elif not resume:
+                bookmark.rewind()
+            parser = bookmark.restore(self.parser)
+            file.seek(bookmark.offset)
+            reading = _Reading(file, bookmark, limit=_expansion_limit(path, before.st_size))
+            for chunk in reading.chunks():
+                lines = Lines(path, chunk)
+                sessions = list(parser.parse(lines))
+                reading.advance(chunk, lines.rejections())
+                bookmark.state = msgspec.msgpack.encode(parser)
+                yield sessions
+            if os.fstat(file.fileno()).st_mtime_ns != before.st_mtime_ns and not _still_holds(file, reading.marks):
+                raise AgentcodeError("it was rewritten while it was being read; the next report reads it again")
+            yield parser.finish(path)
+
+
+class _Reading:
+    """One pass from a bookmark to the end of the file."""
+
+    def __init__(self, file: BinaryIO, bookmark: Bookmark, limit: float) -> None:
+        self._file = file
+        self._bookmark = bookmark
+        self._limit = limit
+        self.marks: list[Mark] = []
+        bookmark.notes = [note for note in bookmark.notes if note != _BAD_ENDING]
+
+    def chunks(self) -> Iterator[list[bytes]]:
+        while block := self._file.read(CHUNK_BYTES):
+            chunk = io.BytesIO(block).readlines()
+            if len(chunk) > CHUNK_BYTES // 4:
+                raise AgentcodeError("it is mostly empty lines, which no log is")
+            if block.endswith(b"\n"):
+                yield chunk
+                continue
+            line, length = self._rest_of_line(chunk.pop())
+            if line.endswith(b"\n") or self._is_finished(line):
+                yield [*chunk, line]
+                continue
+            if chunk:
+                yield chunk
+            if length <= MAX_LINE_BYTES:
+                return
+            self._bookmark.offset += length
+            self._bookmark.lines += 1
+            self._damage(self._bookmark.lines, f"longer than {MAX_LINE_BYTES >> 20} MiB")
+
+    def advance(self, chunk: list[bytes], rejections: list[tuple[int, str]]) -> None:
+        bookmark = self._bookmark
+        if not bookmark.marks:
+            bookmark.marks = [_mark(bookmark.offset, chunk[0][:MARK_BYTES])] * 2
+        if rejections and not bookmark.damaged_lines:  # so that mending that line is noticed
+            index = rejections[0][0]
+            bookmark.marks.insert(-1, _mark(bookmark.offset + sum(map(len, chunk[:index])), chunk[index][:MARK_BYTES]))
+        for index, reason in rejections:
+            self._damage(bookmark.lines + index + 1, reason)
+        bookmark.offset += sum(map(len, chunk))
+        bookmark.lines += len(chunk) - (not chunk[-1].endswith(b"\n"))
+        ending = chunk[-1][-MARK_BYTES:]
+        bookmark.marks[-1] = _mark(bookmark.offset - len(ending), ending)
+        self.marks.append(bookmark.marks[-1])
+        self._check_expansion(0)
+
+    def _rest_of_line(self, start: bytes) -> tuple[bytes, int]:
+        """The line and its length. One past the limit is passed over, and comes back empty."""
+        line = bytearray(start)  # grows in place: joining the parts would hold a huge line twice
+        length = len(line)
+        while part := self._file.readline(CHUNK_BYTES):
+            length += len(part)
+            self._check_expansion(length)
+            if length <= MAX_LINE_BYTES:
+                line += part
+            else:
+                line.clear()
+            if part.endswith(b"\n"):
+                break
+        return cast(bytes, line), length
+
+    def _is_finished(self, last_line: bytes) -> bool:
+        """Whether a last line without a newline is whole. One that only lacks its end is still being written."""
+        try:
+            msgspec.json.decode(last_line, type=_AnyObject)
+        except (ValueError, RecursionError) as error:
+            if "truncated" in str(error):
+                return False
+            try:
+                decode_json(last_line, _AnyObject)
+            except ValueError:
+                self._bookmark.notes.append(_BAD_ENDING)
+                return False
+        return True
+
+    def _damage(self, line_number: int, reason: str) -> None:
+        bookmark = self._bookmark
+        bookmark.damaged_lines += 1
+        bookmark.first_damage = bookmark.first_damage or f"line {line_number} is {reason}"
+        if bookmark.damaged_lines > MAX_DAMAGED_LINES:
+            raise AgentcodeError(f"given up after {MAX_DAMAGED_LINES:,} unreadable lines; {bookmark.first_damage}")
+
+    def _check_expansion(self, pending: int) -> None:
+        if self._bookmark.offset + pending > self._limit:
+            raise AgentcodeError(f"it expands to over 1 GiB and {MAX_EXPANSION:,} times its size")
+
+
+class _AnyObject(Struct):
+    pass
+
+
+_BAD_ENDING = "its last line is not valid JSON"
+
+
+def _open(path: Path) -> BinaryIO:
+    if path.suffix != ".zst":
+        return path.open("rb")
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+    return cast(BinaryIO, zstd.open(path))
+
+
+def _expansion_limit(path: Path, size: int) -> float:
+    return max(ALWAYS_EXPANDED_BYTES, size * MAX_EXPANSION) if path.suffix == ".zst" else float("inf")
+
+
+def _mark(offset: int, content: bytes) -> Mark:
+    return offset, len(content), xxh3_64_intdigest(content)
+
+
+def _still_holds(file: BinaryIO, marks: list[Mark]) -> bool:
+    for offset, length, digest in marks:
+        file.seek(offset)
+        if xxh3_64_intdigest(file.read(length)) != digest:
+            return False
+    return True
+
+
+def _start_anew(bookmark: Bookmark) -> None:
+    bookmark.rewind()
+    bookmark.origin = int.from_bytes(os.urandom(7)) + 1
+    bookmark.is_correcting = False

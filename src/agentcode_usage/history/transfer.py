@@ -1,0 +1,193 @@
+"""The whole ledger as JSON Lines, and back."""
+
+import os
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Annotated, BinaryIO, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from agentcode_usage.errors import InputError
+from agentcode_usage.history.ledger.batch import BATCH_SIZE, Batch
+from agentcode_usage.history.ledger.merge import merge
+from agentcode_usage.history.ledger.schema import (
+    COUNTS,
+    LAST_MS,
+    NANO,
+    SIGN,
+    Gap,
+    Profile,
+    Record,
+    SessionEntry,
+    identify,
+    printed_id,
+)
+from agentcode_usage.history.ledger.tables import among, load_bodies
+from agentcode_usage.history.records import Count, Instant
+from agentcode_usage.history.reports.pricing import PICO_PER_NANO, usd
+from agentcode_usage.storage import Connection
+from agentcode_usage.times import from_ms, to_ms
+
+FORMAT = 1
+MAX_LINE_BYTES = 1 << 20
+
+Id = Annotated[str, Meta(pattern=r"^[0-9a-f]{16}\Z")]
+Version = Annotated[int, Meta(ge=0, le=10**9)]
+
+
+class Line(Struct, omit_defaults=True):
+    pass
+
+
+class Header(Line, tag="export"):
+    format: int
+
+
+class SessionLine(SessionEntry, tag="session"):
+    pass
+
+
+class GapLine(Gap, tag="gap", kw_only=True):
+    id: Id
+
+
+class RequestLine(Line, tag="request"):
+    id: Id
+    harness: str
+    session: str
+    at: Instant
+    model: str | None
+    input: Count | None
+    output: Count | None
+    cache_read: Count | None
+    cache_write: Count | None
+    cache_write_1h: Count = 0
+    web_searches: Count = 0
+    recorded_usd: Decimal | None = None
+    provider: str | None = None
+    mode: str | None = None
+    region: str | None = None
+    is_copy: bool = False
+    is_lower_bound: bool = False
+    session_began: Instant | None = None
+    source_version: Version = 1
+
+
+class SumLine(RequestLine, tag="sum"):
+    pass
+
+
+class EchoLine(RequestLine, tag="echo"):
+    """A copy whose original is in the ledger too. Adding up the other types gives the totals."""
+
+    of: Literal["request", "sum"] = "request"
+
+
+def export_ledger(db: Connection) -> Iterator[bytes]:
+    encode = msgspec.json.Encoder(decimal_format="number").encode
+    return (encode(line) + b"\n" for line in _lines(db))
+
+
+def _lines(db: Connection) -> Iterator[Struct]:
+    yield Header(FORMAT)
+    names = {}
+    for id, body in db.execute("SELECT id, body FROM sessions ORDER BY id"):
+        line = msgspec.json.decode(body, type=SessionLine)
+        names[id] = line.id
+        yield msgspec.structs.replace(
+            line, facts=dict(sorted(line.facts.items())), endings=dict(sorted(line.endings.items()))
+        )
+    for id, gap in sorted(load_bodies(db, "gaps", Gap).items()):
+        yield GapLine(**msgspec.structs.asdict(gap), id=printed_id(id))
+    profiles = load_bodies(db, "profiles", Profile)
+    rows = db.execute(
+        "SELECT records.*, session, profile, began, is_copy, version, is_echo FROM records"
+        " JOIN strands ON strands.id = strand LEFT JOIN copies ON copies.id = records.id ORDER BY at, records.id"
+    )
+    for id, _, at, *counts, hour, searches, recorded, session, profile_id, began, is_copy, version, is_echo in rows:
+        profile = profiles[profile_id]
+        known = {name: None if name in profile.unknown else n for name, n in zip(COUNTS, counts, strict=True)}
+        record = (EchoLine if is_echo else SumLine if profile.is_sum else RequestLine)(
+            printed_id(id),
+            profile.harness,
+            names[session],
+            from_ms(at),
+            profile.model,
+            **known,
+            cache_write_1h=hour,
+            web_searches=searches,
+            recorded_usd=usd(recorded * PICO_PER_NANO) if recorded else None,
+            provider=profile.provider,
+            mode=profile.mode,
+            region=profile.region,
+            is_copy=bool(is_copy),
+            is_lower_bound=profile.is_lower_bound,
+            session_began=None if began == LAST_MS else from_ms(began),
+            source_version=version,
+        )
+        if isinstance(record, EchoLine) and profile.is_sum:
+            record.of = "sum"
+        yield record
+
+
+def import_ledger(db: Connection, file: BinaryIO) -> int:
+    """Merge an export within the caller's transaction. Returns how many records were new."""
+    name = os.fsdecode(name) if isinstance(name := getattr(file, "name", None), str | bytes) else "the export"
+    decode = msgspec.json.Decoder(Header | SessionLine | GapLine | RequestLine | SumLine | EchoLine).decode
+    new, has_header, batch = 0, False, Batch()
+    for number, raw in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES), b""), 1):
+        try:
+            if len(raw) == MAX_LINE_BYTES:
+                raise ValueError("it is longer than 1 MiB")
+            if not (text := raw.decode("utf-8-sig").strip()):
+                continue
+            line = decode(text)
+            if isinstance(line, Header):
+                has_header = True
+                if line.format != FORMAT:
+                    raise ValueError(f"its format is version {line.format}, not {FORMAT}; upgrade agentcode-usage")
+            elif not has_header:
+                raise ValueError('an export begins with a line of "type":"export"')
+            else:
+                _add(db, batch, line)
+        except UnicodeDecodeError:
+            raise InputError(f"{name}, line {number}: not UTF-8 text; nothing was imported") from None
+        except (ValueError, ArithmeticError, RecursionError) as error:
+            raise InputError(f"{name}, line {number}: {error}; nothing was imported") from None
+        if len(batch) >= BATCH_SIZE:
+            new, batch = new + merge(db, batch), Batch()
+    if not has_header:
+        raise InputError(f"{name} is empty; nothing was imported")
+    return new + merge(db, batch)
+
+
+def _add(db: Connection, batch: Batch, line: SessionLine | GapLine | RequestLine) -> None:
+    if isinstance(line, SessionLine):
+        batch.add_session(msgspec.convert(line, SessionEntry, from_attributes=True))
+    elif isinstance(line, GapLine):
+        id = int(line.id, 16) - SIGN
+        if not among(db, "SELECT 1 FROM files WHERE id IN", [id]):  # of a file that is here, the scan knows better
+            batch.gaps[id] = msgspec.convert(line, Gap, from_attributes=True)
+    else:
+        _add_record(batch, line)
+
+
+def _add_record(batch: Batch, line: RequestLine) -> None:
+    at, recorded = to_ms(line.at), round((line.recorded_usd or 0) * NANO)
+    counts = [getattr(line, name) for name in COUNTS]
+    profile = Profile(
+        *(line.harness, line.model, line.provider, line.mode, line.region),
+        is_sum=line.of == "sum" if isinstance(line, EchoLine) else isinstance(line, SumLine),
+        is_lower_bound=line.is_lower_bound,
+        has_cost=recorded > 0,
+        unknown=tuple(name for name, count in zip(COUNTS, counts, strict=True) if count is None),
+    )
+    began = to_ms(line.session_began) if line.session_began else LAST_MS
+    strand = batch.add_strand(
+        identify(line.harness, line.session), profile, began, line.is_copy, 0, line.source_version
+    )
+    hour = min(line.cache_write_1h, line.cache_write or 0)
+    record = (int(line.id, 16) - SIGN, strand, at, *(count or 0 for count in counts), hour, line.web_searches, recorded)
+    batch.records.append(msgspec.convert(record, Record))
+    batch.add_session(SessionEntry(line.harness, line.session, at, at))

@@ -1,0 +1,29 @@
+"""Where Claude Code keeps its transcripts."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from agentcode_usage import Environment, JsonLines, Source
+from agentcode_usage.plugins.claude.transcript import Transcript
+
+XCODE = "Library/Developer/Xcode/CodingAssistant/ClaudeAgentConfig"
+
+
+def sources(environment: Environment, locations: list[Path]) -> list[Source]:
+    named = environment.path("CLAUDE_CONFIG_DIR")
+    folders = [named] if named else [environment.home / ".claude", environment.xdg_config / "claude"]
+    folders += [environment.home / XCODE, *_desktop_tasks(environment)]
+    places = [folder / "projects" for folder in folders]
+    places += [path / "projects" if (path / "projects").is_dir() else path for path in locations]
+    names = ["*.jsonl", "calls.jsonl.record"]
+    return [JsonLines(places=places, names=names, variables=["CLAUDE_CONFIG_DIR"], parser=Transcript)]
+
+
+def _desktop_tasks(environment: Environment) -> Iterator[Path]:
+    """The desktop app gives each Cowork task a configuration folder of its own."""
+    packaged = environment.local_app_data.glob("Packages/Claude_*/LocalCache/Roaming")
+    for data in (environment.application_support, environment.roaming_app_data, environment.xdg_config, *packaged):
+        tasks = data / "Claude/local-agent-mode-sessions"
+        if tasks.is_dir():
+            yield from tasks.glob("*/*/local_*/.claude")
+            yield from tasks.glob("*/*/agent/local_*/.claude")

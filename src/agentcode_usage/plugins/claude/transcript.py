@@ -1,0 +1,230 @@
+"""Reads one transcript: a conversation, a subagent, or the record of compactions."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import datetime
+from enum import IntEnum
+from typing import TypeVar
+
+from msgspec import Struct, field
+
+from agentcode_usage import Instant, Lines, LogParser, Request, Session
+from agentcode_usage.plugins.claude.answers import Message, Usage, identity, requests_of
+
+# Lines of the conversation hold no title, so of those only the ones that mention an assistant are decoded.
+_BULK = re.compile(rb'\{"(?:parentUuid"|type":"(?:api-request|file-history-snapshot|queue-operation|last-prompt))')
+_NOT_A_PROMPT = ("<command-", "<local-command-", "<task-notification>", "<system-reminder>", "Caveat:")
+_NOT_A_SUMMARY = ("Invalid API key", "API Error", "Credit balance")
+_is_uuid = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}").fullmatch
+
+T = TypeVar("T")
+Answers = dict[str | None, list[Request]]
+"""By the session that their lines name."""
+
+OPENING_LINES = 200
+REMEMBERED = 64
+
+
+class Title(IntEnum):
+    NONE = 0
+    PROMPT = 1
+    SUMMARY = 2
+    GENERATED = 3
+    CUSTOM = 4
+
+
+class Line(Struct, rename="camel", gc=False):
+    type: str
+    message: Message | None = None
+    timestamp: Instant | None = None
+    session_id: str | None = None
+    request_ref: str | None = None
+    request_id: str | None = None
+    uuid: str | None = None
+    cost_usd: float | None = field(default=None, name="costUSD")
+    custom_title: str | None = None
+    ai_title: str | None = None
+    summary: str | None = None
+    leaf_uuid: str = ""
+
+
+class Block(Struct, gc=False):
+    type: str = ""
+    text: str = ""
+
+
+class Prompt(Struct, gc=False):
+    content: str | list[Block] = ""
+
+
+class Opening(Struct, rename="camel", gc=False):
+    type: str = ""
+    timestamp: Instant | None = None
+    session_id: str | None = None
+    cwd: str | None = None
+    message: Prompt | None = None
+    is_sidechain: bool | None = None
+    is_meta: bool | None = None
+    is_compact_summary: bool | None = None
+
+
+class Sent(Struct, gc=False):
+    model: str | None = None
+
+
+class Came(Struct, rename="camel", gc=False):
+    request_id: str | None = None
+    usage: Usage | None = None
+
+
+class ModelCall(Struct, gc=False):
+    sent: Sent | None = None
+    came: Came | None = None
+
+
+class CallLine(Struct, rename="camel", gc=False):
+    timestamp: Instant | None = None
+    uuid: str = ""
+    parent_uuid: str | None = None
+    attachment: ModelCall | None = None
+
+
+class Transcript(LogParser, omit_defaults=True):
+    session: str | None = None
+    started_at: datetime | None = None
+    directory: str | None = None
+    opening_lines: int = 0
+    has_prompt: bool = False
+    title: str | None = None
+    title_rank: Title = Title.NONE
+    summaries: dict[str, str] = {}
+    """By the uuid of the answer they end at, which may be in another conversation's file."""
+    last_answer: str | None = None
+    call_models: dict[str, str | None] = {}
+
+    def parse(self, lines: Lines) -> Iterator[Session]:
+        name = lines.path.stem
+        is_record = lines.path.suffix == ".record"
+        is_subagent = name.startswith("agent-")
+        self.session = self.session or (name if _is_uuid(name) else None)
+        self._read_opening(lines, is_subagent)
+        answers = self._read_calls(lines) if is_record else self._read_answers(lines)
+        if not self.started_at and not self.title:
+            return
+        own = self.session or name
+        yield Session(
+            f"{own}/{name}" if is_subagent else own,
+            answers.pop(own, []) + answers.pop(None, []),
+            parent=own if is_subagent else None,
+            title=self.title,
+            title_rank=self.title_rank,
+            directory=self.directory,
+            started_at=self.started_at,
+            last_at=lines.last_timestamp(),
+        )
+        for other, requests in answers.items():
+            yield Session(other or own, requests, directory=self.directory, started_at=self.started_at)
+
+    def _read_opening(self, lines: Lines, is_subagent: bool) -> None:
+        if self._knows_opening():
+            return
+        for line in lines.decode(Opening, matters=None):
+            self.opening_lines += 1
+            self.started_at = self.started_at or line.timestamp
+            self.directory = self.directory or line.cwd
+            if line.timestamp and not self.session:
+                self.session = line.session_id or lines.path.stem
+            if not self.has_prompt and (is_subagent or not line.is_sidechain) and (prompt := _typed_prompt(line)):
+                self.has_prompt = True
+                self._offer_title(prompt, Title.PROMPT)
+            if self._knows_opening():
+                return
+
+    def _knows_opening(self) -> bool:
+        return bool(self.started_at) and (
+            bool(self.has_prompt and self.directory) or self.opening_lines >= OPENING_LINES
+        )
+
+    def _read_answers(self, lines: Lines) -> Answers:
+        answers: Answers = defaultdict(list)
+        previous = Line("")
+        for line in lines.decode(Line, skip=_BULK, unless=b'"assistant"', matters=_may_be_answer):
+            if line.type != "assistant":
+                self._read_title(line)
+                continue
+            self.last_answer = line.uuid
+            if line.uuid in self.summaries:
+                self._offer_title(self.summaries.pop(line.uuid), Title.SUMMARY)
+            if _repeats(line, previous):
+                continue
+            message, at = line.message, line.timestamp
+            if message and message.model == "<synthetic>":
+                continue
+            usage = message and message.usage
+            if not (message and usage and at) or (usage.input_tokens is None and usage.output_tokens is None):
+                lines.reject("an answer without a time or token counts")
+                continue
+            previous = line
+            self.started_at = self.started_at or at
+            key = identity(message.id, line.request_ref or line.request_id, usage)
+            answers[line.session_id] += requests_of(key, at, message, usage, line.cost_usd)
+        return answers
+
+    def _read_title(self, line: Line) -> None:
+        if line.custom_title:
+            self._offer_title(line.custom_title, Title.CUSTOM)
+        elif line.ai_title:
+            self._offer_title(line.ai_title, Title.GENERATED)
+        elif line.type == "summary" and line.summary and not line.summary.startswith(_NOT_A_SUMMARY):
+            if line.leaf_uuid == self.last_answer:
+                self._offer_title(line.summary, Title.SUMMARY)
+            else:
+                self.summaries = _latest(self.summaries | {line.leaf_uuid: line.summary[:200]})
+
+    def _offer_title(self, text: str, rank: Title) -> None:
+        if rank >= self.title_rank:
+            self.title, self.title_rank = text.lstrip()[:200], rank
+
+    def _read_calls(self, lines: Lines) -> Answers:
+        """A compaction's closing line has its counts; its model is on the opening line, two parents up."""
+        requests: list[Request] = []
+        for line in lines.decode(CallLine):
+            call = line.attachment or ModelCall()
+            model = call.sent.model if call.sent else self.call_models.get(line.parent_uuid or "")
+            if not call.came:
+                self.call_models = _latest(self.call_models | {line.uuid: model})
+            elif call.came.usage and line.timestamp:
+                answer = Message(model=model, stop_reason="closed")
+                key = f"call {line.uuid} {call.came.request_id}"
+                requests += requests_of(key, line.timestamp, answer, call.came.usage)
+        return {None: requests}
+
+
+def _may_be_answer(fields: dict[str, object]) -> bool:
+    message = fields.get("message")
+    return fields.get("type") == "assistant" or (isinstance(message, dict) and "usage" in message)
+
+
+def _repeats(line: Line, previous: Line) -> bool:
+    """Each block of an answer is a line. One that adds nothing would lose to the earlier anyway."""
+    return (
+        line.message == previous.message
+        and line.request_ref == previous.request_ref
+        and line.request_id == previous.request_id
+        and bool(line.timestamp and previous.timestamp and line.timestamp > previous.timestamp)
+    )
+
+
+def _typed_prompt(line: Opening) -> str | None:
+    if line.type != "user" or not line.message or line.is_meta or line.is_compact_summary:
+        return None
+    content = line.message.content
+    if isinstance(content, list) and any(block.type == "tool_result" for block in content):
+        return None
+    texts = [content] if isinstance(content, str) else [block.text for block in content]
+    return next((text for text in map(str.lstrip, texts) if text and not text.startswith(_NOT_A_PROMPT)), None)
+
+
+def _latest(memory: dict[str, T]) -> dict[str, T]:
+    return dict(list(memory.items())[-REMEMBERED:])

@@ -1,0 +1,129 @@
+"""The lines of a rollout, as far as they matter."""
+
+import re
+from typing import Any
+
+from msgspec import Struct
+
+from agentcode_usage import Count, Instant
+
+COUNTED_TYPES = ("session_meta", "turn_context", "token_usage_record")
+COUNTED_EVENTS = ("token_count", "task_started", "thread_settings_applied", "thread_name_updated")
+
+
+def other_than(types: tuple[str, ...], events: tuple[str, ...]) -> re.Pattern[bytes]:
+    """Matches a line whose first keys show that it is none of these. Most of a rollout's bytes are such lines."""
+    start = r'\{"timestamp":"[^"]*+",(?:"ordinal":\d++,)?+"type":"'
+    event = rf'event_msg","payload":\{{"type":"(?!{"|".join(events)})'
+    return re.compile(rf"{start}(?:{event}|(?!{'|'.join(('event_msg', *types))}))".encode())
+
+
+class Usage(Struct, gc=False):
+    input_tokens: Count
+    output_tokens: Count
+    cached_input_tokens: Count | None = 0
+    cache_write_input_tokens: Count | None = 0
+    reasoning_output_tokens: Count | None = 0
+
+    def fingerprint(self) -> str:
+        """The counts that every version logs."""
+        cached, reasoning = self.cached_input_tokens or 0, self.reasoning_output_tokens or 0
+        return f"{self.input_tokens} {cached} {self.output_tokens} {reasoning}"
+
+
+class Info(Struct, gc=False):
+    total_token_usage: Usage
+    last_token_usage: Usage
+
+
+class Settings(Struct, gc=False):
+    model: str | None = None
+    service_tier: str | None = None
+
+
+class Payload(Struct, gc=False):
+    type: str | None = None
+    turn_id: str | None = None
+    model: str | None = None
+    usage: Usage | None = None
+    info: Info | None = None
+    thread_settings: Settings | None = None
+    thread_name: str | None = None
+    thread_id: str | None = None
+
+
+class Line(Struct, gc=False):
+    timestamp: Instant
+    type: str
+    payload: Payload
+
+
+def is_counted(fields: dict[str, Any]) -> bool:
+    payload = fields.get("payload")
+    event = payload.get("type") if isinstance(payload, dict) else None
+    return fields.get("type") in COUNTED_TYPES or event in COUNTED_EVENTS
+
+
+class Head(Struct, omit_defaults=True):
+    """A `session_meta`. Only the first describes its file; later ones are copies of ancestors'."""
+
+    id: str
+    cwd: str | None = None
+    cli_version: str | None = None
+    model_provider: str | None = None
+    source: Any = None
+    forked_from_id: str | None = None
+    parent_thread_id: str | None = None
+    agent_path: str | None = None
+    agent_nickname: str | None = None
+    history_base: Any = None
+
+    @property
+    def parent(self) -> str | None:
+        match self.source:
+            case {"subagent": {"thread_spawn": {"parent_thread_id": str(parent)}}}:
+                return parent
+        return self.parent_thread_id
+
+    @property
+    def subagent_name(self) -> str | None:
+        match self.source:
+            case {"subagent": str(kind)} | {"subagent": {"other": str(kind)}}:
+                return kind
+        return self.agent_path or self.agent_nickname
+
+    @property
+    def writes_records(self) -> bool:
+        return [int(part) for part in re.findall(r"\d{1,9}", self.cli_version or "")[:2]] >= [0, 153]
+
+
+class HeadLine(Struct):
+    timestamp: Instant
+    type: str
+    payload: Head
+
+
+class Text(Struct):
+    text: str = ""
+
+
+class Item(Struct):
+    type: str = ""
+    content: list[Text] = []
+
+
+class PromptEvent(Struct):
+    type: str
+    message: str = ""
+    item: Item | None = None
+
+    @property
+    def prompt(self) -> str:
+        text = self.message if self.type == "user_message" else ""
+        if self.type == "item_completed" and self.item and self.item.type == "UserMessage":
+            text = "\n".join(part.text for part in self.item.content)
+        return text.rpartition("## My request for Codex:")[2].strip()  # editors put their context first
+
+
+class PromptLine(Struct):
+    payload: PromptEvent

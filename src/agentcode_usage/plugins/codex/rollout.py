@@ -1,0 +1,181 @@
+"""Reads one rollout, alone and forward only.
+
+Running totals are never subtracted: they restart, interleave and start from a parent's. They only serve to
+recognise a repeated line. A request's key is its turn, its counts and its place among equals, because it can be a
+`token_usage_record` in one file and a copied `token_count`, which has no id, in another.
+"""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime
+
+from agentcode_usage import Lines, LogParser, Request, Session
+from agentcode_usage.plugins.codex.lines import (
+    COUNTED_EVENTS,
+    COUNTED_TYPES,
+    Head,
+    HeadLine,
+    Info,
+    Line,
+    Payload,
+    PromptLine,
+    Usage,
+    is_counted,
+    other_than,
+)
+
+PROMPT, LOGGED_NAME, INDEXED_NAME = 1, 2, 3
+REMEMBERED = 64
+
+_NOT_COUNTED = other_than(COUNTED_TYPES, COUNTED_EVENTS)
+_NO_PROMPT = other_than((), ("user_message", "item_completed"))
+_NO_TOKENS = Usage(0, 0).fingerprint()
+_MODES = {"default": None, "standard": None, "auto": None, "fast": "priority"}
+_is_uuid = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}").fullmatch
+
+
+class Rollout(LogParser, omit_defaults=True):
+    head: Head | None = None
+    started_at: datetime | None = None
+    title: str | None = None
+    title_rank: int = 0
+
+    turn: str | None = None
+    model: str | None = None
+    set_model: str | None = None
+    set_tier: str | None = None
+    turn_tier: str | None = None
+    """The tier as it was at the turn's first request: a change applies to the next turn."""
+    context_turn: str | None = None
+    record_turn: str | None = ""
+    has_begun_turn: bool = False
+    has_had_totals: bool = False
+    totals: list[str] = []
+    repeats: dict[str, int] = {}
+
+    def parse(self, lines: Lines) -> Iterator[Session]:
+        self._read_head(lines)
+        if not self.title:
+            self._read_prompt(lines)
+        requests = list(self._read_requests(lines))
+        if self.started_at:
+            head = self.head or Head(lines.path.name.partition(".")[0][-36:])
+            yield Session(
+                head.id,
+                requests,
+                title=self.title,
+                title_rank=self.title_rank,
+                directory=head.cwd,
+                parent=head.parent,
+                started_at=self.started_at,
+                last_at=lines.last_timestamp(),
+            )
+
+    def _read_head(self, lines: Lines) -> None:
+        if self.started_at:
+            return
+        for line in lines.decode(HeadLine, matters=lambda fields: fields.get("type") == "session_meta"):
+            if line.type == "session_meta":
+                self.head, self.started_at = line.payload, line.timestamp
+                self.title, self.title_rank = line.payload.subagent_name, PROMPT
+            return
+
+    def _read_prompt(self, lines: Lines) -> None:
+        for line in lines.decode(PromptLine, skip=_NO_PROMPT, unless=None, matters=None):
+            if prompt := line.payload.prompt:
+                self.title, self.title_rank = prompt[:200], PROMPT
+                return
+
+    def _read_requests(self, lines: Lines) -> Iterator[Request]:
+        for line in lines.decode(Line, skip=_NOT_COUNTED, unless=b"token_usage", matters=is_counted):
+            payload = line.payload
+            kind = payload.type if line.type == "event_msg" else line.type
+            self.started_at = self.started_at or line.timestamp
+            if kind == "token_count":
+                if not payload.info:
+                    self.totals.clear()
+                elif self._is_request(payload.info):
+                    yield self._request(line.timestamp, payload.info.last_token_usage, payload.info.total_token_usage)
+            elif kind == "token_usage_record":
+                if payload.usage:
+                    yield self._recorded(line.timestamp, payload, payload.usage)
+                else:
+                    lines.reject("a usage record without counts")
+            elif kind == "turn_context":
+                self._enter_turn(payload.turn_id)
+                self.model, self.context_turn, self.has_begun_turn = payload.model or self.model, self.turn, True
+            elif kind == "task_started":
+                self.has_begun_turn |= self._enter_turn(payload.turn_id)
+            elif kind == "thread_settings_applied" and payload.thread_settings:
+                self.set_model, self.set_tier = payload.thread_settings.model, payload.thread_settings.service_tier
+            elif (
+                kind == "thread_name_updated"
+                and payload.thread_name
+                and self.head
+                and payload.thread_id == self.head.id
+            ):
+                self.title, self.title_rank = payload.thread_name[:200], LOGGED_NAME
+
+    def _enter_turn(self, turn: str | None) -> bool:
+        """Whether this is a real turn id. Migration and import invent others, which are not unique."""
+        if not turn or (turn != self.turn and not _is_uuid(turn)):
+            return False
+        if turn != self.turn:
+            self.turn, self.turn_tier, self.repeats = turn, None, {}
+        return True
+
+    def _is_request(self, info: Info) -> bool:
+        is_first, self.has_had_totals = not self.has_had_totals, True
+        total = info.total_token_usage.fingerprint()
+        if total in self.totals:  # with two writers, the line that it repeats need not be the last
+            return False
+        self.totals.append(total)
+        del self.totals[:-REMEMBERED]
+        if self.record_turn == self.turn:  # it mirrors a record
+            return False
+        if info.last_token_usage.fingerprint() == _NO_TOKENS:  # an estimate of the context's size
+            return False
+        head = self.head
+        if head and head.forked_from_id and not self.has_begun_turn:  # a copy that starts within its turn
+            return False
+        return not (is_first and head and head.history_base and head.writes_records)
+
+    def _recorded(self, at: datetime, payload: Payload, usage: Usage) -> Request:
+        self._enter_turn(payload.turn_id)
+        self.record_turn = self.turn
+        request = self._request(at, usage, None)
+        # A switch of model can first compact on the old one, yet the record names the new.
+        if payload.model and (self.context_turn == self.turn or not self.model):
+            request.model = payload.model
+        return request
+
+    def _request(self, at: datetime, usage: Usage, total: Usage | None) -> Request:
+        counts = usage.fingerprint()
+        scope, is_copy = (self.turn, False) if self.turn else self._scope_without_turn(counts, total)
+        identity = f"{scope} {counts}"
+        nth = self.repeats[identity] = self.repeats.pop(identity, 0) + 1
+        if len(self.repeats) > REMEMBERED:
+            del self.repeats[next(iter(self.repeats))]
+        if self.turn_tier is None or not self.turn:
+            self.turn_tier = self.set_tier or "default"
+        read, write = usage.cached_input_tokens or 0, usage.cache_write_input_tokens or 0
+        return Request(
+            f"{identity} {nth}",
+            at,
+            self.model or self.set_model,
+            max(usage.input_tokens - read - write, 0),
+            usage.output_tokens,
+            read,
+            write,
+            provider=self.head.model_provider if self.head else None,
+            mode=_MODES.get(self.turn_tier, self.turn_tier),
+            is_copy=is_copy,
+        )
+
+    def _scope_without_turn(self, counts: str, total: Usage | None) -> tuple[str, bool]:
+        """Old versions: the running total tells requests apart, except for a thread's first."""
+        if total and (running := total.fingerprint()) != counts:
+            return running, False
+        if self.head and self.head.forked_from_id:
+            return "fork", True
+        return (self.head.id if self.head else str(self.started_at)), False
