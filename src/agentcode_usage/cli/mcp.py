@@ -1,0 +1,56 @@
+"""`mcp`: serve one agent on standard input and output."""
+
+from __future__ import annotations
+
+import os
+import signal
+from typing import TYPE_CHECKING, TextIO
+
+import click
+
+from agentcode_usage.cli.common import pass_host
+from agentcode_usage.cli.owner import TOKEN_VARIABLE, acting_agents
+from agentcode_usage.errors import InputError, StoreError
+
+if TYPE_CHECKING:
+    from agentcode_usage.access import Caller
+    from agentcode_usage.host import Host
+
+
+@click.command()
+@click.option("--domains", metavar="A,B", help="Only these of the token's domains; without a token, the ones to serve.")
+@pass_host
+def mcp(host: Host, domains: str | None) -> None:
+    """Serve MCP on stdio, as the agent whose token is in AGENTCODE_TOKEN."""
+    import asyncio
+
+    from agentcode_usage.cli.server_logs import keep_text_out_of_logs
+
+    wire = _take_standard_output()
+    keep_text_out_of_logs()
+    caller = _caller(host, None if domains is None else domains.replace(",", " ").split())
+
+    from agentcode_usage.server import serve_stdio
+
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # or Ctrl-C would wait for the next line of input
+    asyncio.run(serve_stdio(host, caller, output=wire))
+
+
+def _take_standard_output() -> TextIO:
+    """From before a plugin is imported until the process ends, whatever else is printed goes to standard error."""
+    wire = os.fdopen(os.dup(1), "w", encoding="utf-8", newline="\n", closefd=False)
+    os.dup2(2, 1)
+    return wire
+
+
+def _caller(host: Host, domains: list[str] | None) -> Caller:
+    from agentcode_usage.access import RefusedError
+
+    try:
+        if holder := acting_agents(host).holder:
+            return holder if domains is None else host.access.narrow(holder, domains)
+        if domains:
+            return host.access.caller(domains)
+    except StoreError as error:  # its text has a path
+        raise RefusedError("usage_store_unavailable") from error
+    raise InputError(f"set {TOKEN_VARIABLE} to a token from `agent add`, or name what to serve, as in --domains usage")

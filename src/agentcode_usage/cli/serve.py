@@ -1,0 +1,86 @@
+"""`serve`: MCP over HTTP for all agents, on this machine only."""
+
+from __future__ import annotations
+
+import secrets
+import signal
+import socket
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import click
+
+from agentcode_usage.cli.common import pass_host
+from agentcode_usage.cli.owner import require_owner
+from agentcode_usage.errors import AgentcodeError, describe
+
+if TYPE_CHECKING:
+    from starlette.types import ASGIApp, Receive, Scope, Send
+
+    from agentcode_usage.host import Host
+
+_BACKLOG = 2048
+_IDLE_SECONDS = 120  # longer than clients keep a connection, so that none is closed just as they send on it
+_SHUTDOWN_SECONDS = 3
+
+
+@click.command()
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="The port on 127.0.0.1.  [default: a free one]")
+@pass_host
+def serve(host: Host, port: int) -> None:
+    """Serve MCP at /mcp to agents with a token, and print the owner's link."""
+    require_owner(host)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with _listen(port) as listener, suppress(KeyboardInterrupt):
+        key = secrets.token_urlsafe(32)
+        # A client that connects during the imports below waits in the socket's queue.
+        click.echo(f"http://127.0.0.1:{listener.getsockname()[1]}/?key={key}")
+        _run(_site(host, _pages(host, key)), listener)
+
+
+def _listen(port: int) -> socket.socket:
+    try:
+        listener = socket.create_server(("127.0.0.1", port), backlog=_BACKLOG)
+    except OSError as error:
+        raise AgentcodeError(f"cannot listen on port {port}: {describe(error)}") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio sets it only on its own sockets
+    return listener
+
+
+def _pages(_host: Host, _key: str) -> ASGIApp:
+    """The app for every path but `/mcp`."""
+    from starlette.responses import PlainTextResponse
+
+    return PlainTextResponse("There is no page here. Agents connect to /mcp.", 404)
+
+
+def _site(host: Host, pages: ASGIApp) -> ASGIApp:
+    from agentcode_usage.server import HostCheck, McpApp
+
+    for_agents, for_the_owner = McpApp(host), HostCheck(pages)
+
+    async def site(scope: Scope, receive: Receive, send: Send) -> None:
+        await (for_agents if scope["path"] in ("/mcp", "/mcp/") else for_the_owner)(scope, receive, send)
+
+    return site
+
+
+def _run(app: ASGIApp, listener: socket.socket) -> None:
+    import uvicorn
+
+    from agentcode_usage.cli.server_logs import keep_text_out_of_logs
+
+    keep_text_out_of_logs()
+    config = uvicorn.Config(
+        app,
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,  # a URL holds the owner's key
+        proxy_headers=False,
+        server_header=False,
+        backlog=_BACKLOG,
+        timeout_keep_alive=_IDLE_SECONDS,
+        timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+    )
+    uvicorn.Server(config).run([listener])
