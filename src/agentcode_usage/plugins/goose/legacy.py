@@ -1,0 +1,59 @@
+"""Reads a session file from before the database: a line of sums, then a line per message."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+
+from msgspec import Struct
+
+from agentcode_usage import Count, Lines, LogParser, Session, from_ms
+from agentcode_usage.plugins.goose.counts import LEGACY_TITLE, Counts, Timestamp, instant
+
+
+class Line(Struct, gc=False):
+    description: str | None = None
+    working_dir: str | None = None
+    message_count: int | None = None
+    accumulated_input_tokens: Count | None = None
+    accumulated_output_tokens: Count | None = None
+    role: str | None = None
+    created: Timestamp | None = None
+
+
+class LegacyLog(LogParser):
+    header: Line | None = None
+    messages: int = 0
+    started_at: datetime | None = None
+    answered_at: datetime | None = None
+
+    def parse(self, lines: Lines) -> tuple[()]:
+        for line in lines.decode(Line):
+            if line.role:
+                self.messages += 1
+                at = instant(line.created) if line.created else None
+                self.started_at = self.started_at or at
+                if line.role == "assistant":
+                    self.answered_at = at or self.answered_at
+            elif self.header or line == Line():
+                lines.reject("neither a session's first line nor a message")
+            else:
+                self.header = line
+        return ()
+
+    def finish(self, path: Path) -> Iterator[Session]:
+        if not self.header and not self.messages:
+            return
+        header = self.header or Line()
+        counts = Counts(header.accumulated_input_tokens, header.accumulated_output_tokens)
+        sums = []
+        if counts.input_tokens or counts.output_tokens or self.answered_at:
+            sums = [counts.sum(path.stem, self.answered_at or from_ms(path.stat().st_mtime_ns // 10**6))]
+            sums[0].is_lower_bound = self.messages < (header.message_count or 0)  # the file is not whole yet
+        yield Session(
+            path.stem,
+            sums,
+            title=header.description,
+            title_rank=LEGACY_TITLE,
+            directory=header.working_dir,
+            started_at=self.started_at,
+        )
