@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from agentcode_usage.history.sources import decode_json as decode_json
     from agentcode_usage.hookspecs import hookimpl as hookimpl
     from agentcode_usage.host import Host as Host
+    from agentcode_usage.spending import AgentSpending as AgentSpending
     from agentcode_usage.times import from_ms as from_ms
 
 _MODULES = {
@@ -54,6 +55,7 @@ _MODULES = {
     ],
     "hookspecs": ["hookimpl"],
     "host": ["Host"],
+    "spending": ["AgentSpending"],
     "times": ["from_ms"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, Unpack
 
@@ -18,9 +18,11 @@ from agentcode_usage.storage import Database, Schema, SqliteDatabase
 if TYPE_CHECKING:
     from agentcode_usage.access import Access, AccessStore, AuditSink
     from agentcode_usage.history.history import History
+    from agentcode_usage.history.reports.lineage import Attribution
     from agentcode_usage.history.reports.query import Query, Selection
     from agentcode_usage.history.reports.results import Report, SessionUsage
     from agentcode_usage.quota.reader import QuotaReader
+    from agentcode_usage.spending import AgentSpending
 
 
 class Host:
@@ -64,13 +66,13 @@ class Host:
 
         Reads what is new first, unless `scan` is false. Setting `cancel` ends the call with `Cancelled`.
         """
-        return self.history.report(self._query(by, selection, scan, cancel))
+        return self.history.report(self._query(by, selection, scan, cancel), self._attribution())
 
     def sessions(
         self, *, scan: bool = True, cancel: threading.Event | None = None, **selection: Unpack[Selection]
     ) -> list[SessionUsage]:
         """The sessions that were active in the selected time, the latest first. Each comes whole."""
-        return self.history.sessions(self._query((), selection, scan, cancel))
+        return self.history.sessions(self._query((), selection, scan, cancel), self._attribution())
 
     async def areport(
         self, by: str | Sequence[str] = "day", *, scan: bool = True, **selection: Unpack[Selection]
@@ -85,6 +87,25 @@ class Host:
         from agentcode_usage.concurrency import cancellable
 
         return await cancellable(lambda cancel: self.sessions(scan=scan, cancel=cancel, **selection))
+
+    def spending(self, *, under: str | None = None, scan: bool = True) -> list[AgentSpending]:
+        """Each agent's own cost, its subtree's and its remaining budget. `under` is the id of the topmost to list."""
+        from agentcode_usage.spending import Accounts
+
+        if scan:
+            self.history.scan()
+        return Accounts(self).statements(under)
+
+    def _attribution(self) -> Attribution:
+        """Reads the agents only if a report asks about one, and if there can be any."""
+        from agentcode_usage.attribution import Owners
+
+        @cache
+        def owners() -> Owners:
+            has_agents = self._access_store is not None or (self.environment.data_folder / "access.db").exists()
+            return Owners(self.access.agents.list() if has_agents else ())
+
+        return lambda lineage: owners().names(lineage)
 
     def _query(
         self, by: str | Sequence[str], selection: Selection, scan: bool, cancel: threading.Event | None

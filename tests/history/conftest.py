@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tests.history.logs import FORMATS, Log
 from tests.history.recordings import unpack
 
 
@@ -18,3 +19,14 @@ def recording(home, monkeypatch, configure):
         return truth
 
     return recording
+
+
+@pytest.fixture(params=FORMATS)
+def log(request, home):
+    """A log of each JSON Lines harness in turn."""
+    return Log(home, request.param)
+
+
+@pytest.fixture
+def claude(home):
+    return Log(home, "claude")

@@ -35,7 +35,12 @@ def _table(host: Host, report: Report) -> list[str]:
     tokens = ["Tokens"] if is_brief else ["Input", "Output", "Cached", "Written"]
     rows = [[*(label(host, row, key) for key in keys), *figures(row)] for row in report.rows]
     rows.append(["Total", *[""] * (len(keys) - 1), *figures(report.totals)])
-    *lines, total = columns([*map(str.capitalize, keys), "Requests", *tokens, "Cost "], rows, len(keys), width)
+    headings = [*map(str.capitalize, keys), "Requests", *tokens, "Cost "]
+    if any(row.subtree and row.subtree.tokens != row.tokens for row in report.rows):
+        headings.append("Subtree ")
+        for cells, sums in zip(rows, [*(row.subtree for row in report.rows), None], strict=True):
+            cells.append(cost(sums) if sums else "")
+    *lines, total = columns(headings, rows, len(keys), width)
     return [*lines, click.style(total, bold=True)]
 
 

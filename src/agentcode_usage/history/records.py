@@ -5,7 +5,9 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-Count = Annotated[int, Meta(ge=0, le=10**12)]
+COUNT_BITS = 40  # a trillion tokens, and millions of such records still add up within 64 bits
+
+Count = Annotated[int, Meta(ge=0, lt=1 << COUNT_BITS)]
 """A token count in a plugin's line types: a line with an impossible one becomes a gap."""
 
 Instant = Annotated[datetime, Meta(tz=True)]

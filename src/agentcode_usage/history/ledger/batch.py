@@ -3,7 +3,6 @@
 from datetime import datetime
 from pathlib import Path
 
-import msgspec
 from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
@@ -12,6 +11,7 @@ from agentcode_usage.history.ledger.schema import (
     AT,
     COUNTS,
     LAST_MS,
+    MAX_NANO_USD,
     NANO,
     SIGN,
     Gap,
@@ -23,13 +23,15 @@ from agentcode_usage.history.ledger.schema import (
     key_seed,
 )
 from agentcode_usage.history.projects import repository_of
-from agentcode_usage.history.records import Request, Session
+from agentcode_usage.history.records import COUNT_BITS, Request, Session
 from agentcode_usage.text import printable
 from agentcode_usage.times import EPOCH, MILLISECOND, to_ms
 
 BATCH_SIZE = 20_000
 TITLE_LENGTH = 120
 NAME_LENGTH = 4096
+
+_IMPOSSIBLE = "a request has an impossible key, time, count or cost"
 
 
 class FileState(Struct, array_like=True):
@@ -111,47 +113,47 @@ class Intake:
         if (ending := _plausible_ms(session.last_at)) is not None:
             entry.endings[began] = ending
         id = identify(harness, entry.id)
-        records, gaps = _valid(self._records(harness, session.requests, id, began, origin, version))
+        records = self._records(harness, session.requests, id, began, origin, version)
         if records:
             times = [record[AT] for record in records]
             entry.first, entry.last = min(began, *times), max(times)
             self.batch.records += records
         self.batch.add_session(entry)
-        return id, gaps + [printable(_name(gap)) for gap in session.gaps]
+        gaps = [printable(_name(gap)) for gap in session.gaps]
+        return id, gaps if len(records) == len(session.requests) else [*gaps, _IMPOSSIBLE]
 
     def _records(
         self, harness: str, requests: list[Request], session: int, began: int, origin: int, version: int
-    ) -> list[tuple[object, ...]]:
+    ) -> list[Record]:
+        """The rows of the requests that are possible. This runs once per request, so it calls little."""
         seed = key_seed(harness)
         strands: dict[tuple[object, ...], int] = {}
-        records: list[tuple[object, ...]] = []
+        records = []
         for r in requests:
-            input, output, read, write, cost = r.input, r.output, r.cache_read, r.cache_write, r.cost_usd
+            input, output, read, write = r.input, r.output, r.cache_read, r.cache_write
+            hour, searches = r.cache_write_1h, r.web_searches
             unknown: tuple[str, ...] = ()
             if input is None or output is None or read is None or write is None:
                 unknown = tuple(name for name in COUNTS if getattr(r, name) is None)
                 input, output, read, write = input or 0, output or 0, read or 0, write or 0
-            recorded = round(cost * NANO) if cost and 0 < cost < NANO else 0
-            traits = (
-                r.model,
-                r.provider,
-                r.mode,
-                r.region,
-                r.is_sum,
-                r.is_lower_bound,
-                recorded > 0,
-                unknown,
-                r.is_copy,
-            )
+            try:
+                id = xxh3_64_intdigest(str.encode(r.key, "utf-8", "replace"), seed) - SIGN
+                at = (r.at - EPOCH) // MILLISECOND
+                cost = round(r.cost_usd * NANO) if r.cost_usd and r.cost_usd > 0 else 0
+                if (input | output | read | write | hour | searches) >> COUNT_BITS:  # negative, or too large
+                    continue
+            except (TypeError, OverflowError):
+                continue
+            if not 0 <= at <= LAST_MS or cost > MAX_NANO_USD:
+                continue
+            traits = (r.model, r.provider, r.mode, r.region, r.is_sum, r.is_lower_bound, not cost, unknown, r.is_copy)
             strand = strands.get(traits)
             if strand is None:
-                names = [_name(name) if name else None for name in traits[:4]]
-                profile = Profile(harness, *names, bool(r.is_sum), bool(r.is_lower_bound), recorded > 0, unknown)  # type: ignore[arg-type, call-arg]
+                profile = _profile(harness, r, cost > 0, unknown)
                 strand = strands[traits] = self.batch.add_strand(session, profile, began, r.is_copy, origin, version)
-            id = xxh3_64_intdigest(r.key.encode(), seed) - SIGN
-            hour = r.cache_write_1h if r.cache_write_1h < write else write
-            at = (r.at - EPOCH) // MILLISECOND
-            records.append((id, strand, at, input, output, read, write, hour, r.web_searches, recorded))
+            records.append(
+                (id, strand, at, input, output, read, write, hour if hour < write else write, searches, cost)
+            )
         return records
 
     def _facts(self, session: Session, began: int) -> dict[str, tuple[int, int, str]]:
@@ -174,14 +176,12 @@ class Intake:
         return self._repositories[directory]
 
 
-def _valid(records: list[tuple[object, ...]]) -> tuple[list[Record], list[str]]:
-    try:
-        return msgspec.convert(records, list[Record]), []
-    except msgspec.ValidationError:
-        if len(records) == 1:
-            return [], ["a request has an impossible time, count or cost"]
-    checked = [_valid([record]) for record in records]
-    return [record for good, _ in checked for record in good], max(gaps for _, gaps in checked)
+def _profile(harness: str, request: Request, has_cost: bool, unknown: tuple[str, ...]) -> Profile:
+    model, provider, mode, region = (
+        _name(name) if name else None for name in (request.model, request.provider, request.mode, request.region)
+    )
+    is_sum, is_lower_bound = bool(request.is_sum), bool(request.is_lower_bound)
+    return Profile(harness, model, provider, mode, region, is_sum, is_lower_bound, has_cost, unknown)
 
 
 def _plausible_ms(instant: datetime | None) -> int | None:

@@ -50,10 +50,11 @@ COUNTS = ("input", "output", "cache_read", "cache_write")
 AMOUNTS = (*COUNTS, "cache_write_1h", "web_searches", "recorded")
 
 NANO = 10**9
+MAX_NANO_USD = 100_000 * NANO
 LAST_MS = 253_370_764_800_000  # the year 9999, so that no zone can push a time off the calendar
 
 Milliseconds = Annotated[int, Meta(ge=0, le=LAST_MS)]
-NanoUsd = Annotated[int, Meta(ge=0, le=100_000 * NANO)]
+NanoUsd = Annotated[int, Meta(ge=0, le=MAX_NANO_USD)]
 
 Record = tuple[int, int, Milliseconds, Count, Count, Count, Count, Count, Count, NanoUsd]
 """A row of `records`. A count that its profile calls unknown is 0 here."""

@@ -62,11 +62,11 @@ class Calendar:
         )
 
     def _parse(self, text: str) -> date | datetime | timedelta:
+        if (span := parse_span(text)) is not None:
+            return span
         text = text.strip().upper()
         if text in ("TODAY", "YESTERDAY"):
             return self.today - timedelta(text == "YESTERDAY")
-        if (span := parse_span(text.lower())) is not None:
-            return span
         if re.fullmatch(r"\d{4}-\d\d-\d\d|\d{8}", text):
             return date.fromisoformat(text)
         if not re.match(r"\d{4}-\d\d-\d\d[T ]|\d{8}T", text):

@@ -1,6 +1,6 @@
 """Sessions as reports see them: each subagent under the session that it counts into."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 
 from agentcode_usage.history.ledger.schema import SessionEntry, identify
 from agentcode_usage.history.ledger.tables import load_bodies
@@ -9,8 +9,8 @@ from agentcode_usage.storage import Connection
 Lineage = list[SessionEntry]
 """A session, then its parent, and so on to the top."""
 
-Attribution = Callable[[Lineage], str | None]
-"""Names the agent to which a session's requests belong."""
+Attribution = Callable[[Lineage], Sequence[str]]
+"""Names the agent to which a session's requests belong, and then the agents above it."""
 
 MAX_DEPTH = 100
 
@@ -23,8 +23,8 @@ def inherited(lineage: Lineage, fact: str) -> str | None:
     return None
 
 
-def plugin_label(lineage: Lineage) -> str | None:
-    return inherited(lineage, "agent")
+def plugin_label(lineage: Lineage) -> Sequence[str]:
+    return [label] if (label := inherited(lineage, "agent")) else []
 
 
 def load_lineages(db: Connection, ids: Collection[int] | None = None) -> dict[int, Lineage]:

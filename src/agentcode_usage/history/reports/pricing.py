@@ -73,7 +73,7 @@ class Tally(Struct, gc=False):
         self.unpriced |= not is_whole
         return is_whole
 
-    def sums(self, kind: type[S], **keys: str | None) -> S:
+    def sums(self, kind: type[S], **keys: object) -> S:
         recorded, estimated = usd(self.recorded), usd(self.estimated)
         cost = usd(self.recorded + self.estimated) if self.recorded and self.estimated else recorded or estimated
         return kind(

@@ -54,6 +54,8 @@ class Row(Sums, gc=False):
     agent: str | None = None
     session: str | None = None
     title: str | None = None
+    subtree: Sums | None = None
+    """By agent: its own sums together with those of all its descendants."""
 
 
 class Report(Struct):
@@ -74,10 +76,14 @@ class Report(Struct):
     def to_dict(self) -> dict[str, Any]:
         """What `report --json` prints."""
         fields = (*self.columns, *Sums.__struct_fields__)
+        rows = [{field: getattr(row, field) for field in fields} for row in self.rows]
+        for row, fields_of_row in zip(self.rows, rows, strict=True):
+            if row.subtree:
+                fields_of_row["subtree"] = asdict(row.subtree)
         return {
             "schema_version": SCHEMA_VERSION,
             "totals": asdict(self.totals),
-            "rows": [{field: getattr(row, field) for field in fields} for row in self.rows],
+            "rows": rows,
             "unpriced_models": self.unpriced_models,
             "gaps": self.gaps,
             "notes": self.notes,

@@ -61,11 +61,11 @@ class SessionLister:
             and query.admits("harness", lineage[-1].harness)
             and query.admits("session", lineage[-1].id)
             and query.admits("project", inherited(lineage, "project"))
-            and (
-                "agent" not in query.filters
-                or any(query.admits("agent", self._attribution(m)) for m in family.values())
-            )
+            and ("agent" not in query.filters or any(query.admits("agent", self._agent(m)) for m in family.values()))
         )
+
+    def _agent(self, lineage: Lineage) -> str | None:
+        return next(iter(self._attribution(lineage)), None)
 
     def _load_records(self, sessions: list[int]) -> None:
         rows = self._db.execute(f"SELECT id, session, profile FROM strands WHERE session IN {literal_list(sessions)}")
@@ -93,7 +93,7 @@ class SessionLister:
             title=top.fact("title"),
             directory=inherited(lineage, "directory"),
             project=inherited(lineage, "project"),
-            agent=self._attribution(lineage),
+            agent=self._agent(lineage),
             channel=inherited(lineage, "channel"),
             thread=inherited(lineage, "thread"),
             started_at=from_ms(started),

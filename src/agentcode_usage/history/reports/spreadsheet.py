@@ -3,6 +3,7 @@
 import csv
 import io
 from decimal import Decimal
+from operator import attrgetter
 
 from agentcode_usage.history.reports.results import Report, Sums
 from agentcode_usage.text import printable
@@ -10,12 +11,12 @@ from agentcode_usage.text import printable
 
 def to_csv(report: Report) -> str:
     """One line per row, or the totals alone where there are no keys. What is unknown is an empty cell."""
-    fields = (*report.columns, *Sums.__struct_fields__)
+    fields = (*report.columns, *Sums.__struct_fields__, *(["subtree.cost_usd"] if "agent" in report.by else []))
     output = io.StringIO()
     writer = csv.writer(output, lineterminator="\n")
-    writer.writerow(fields)
+    writer.writerow(field.replace(".", "_") for field in fields)
     for row in report.rows if report.by else [report.totals]:
-        writer.writerow(_cell(getattr(row, field)) for field in fields)
+        writer.writerow(map(_cell, attrgetter(*fields)(row)))
     return output.getvalue()
 
 

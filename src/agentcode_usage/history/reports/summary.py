@@ -1,7 +1,10 @@
 """Builds a report."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from functools import cache
+
+from msgspec import Struct
 
 from agentcode_usage.history.ledger.rollup import QUARTER_MS
 from agentcode_usage.history.ledger.schema import Gap, Profile
@@ -10,11 +13,21 @@ from agentcode_usage.history.reports.calendar import PERIODS, label
 from agentcode_usage.history.reports.cells import read_cells
 from agentcode_usage.history.reports.lineage import Attribution, Lineage, inherited, load_lineages
 from agentcode_usage.history.reports.pricing import Tally, total
-from agentcode_usage.history.reports.query import PROFILE_KEYS, SESSION_KEYS, Query
+from agentcode_usage.history.reports.query import PROFILE_KEYS, Query
 from agentcode_usage.history.reports.results import Report, Row, Sums
 from agentcode_usage.storage import Connection
 
 Labels = tuple[tuple[str, str | None], ...]
+"""Some of a row's keys, each with its value."""
+
+
+class _Placement(Struct, gc=False):
+    """Where a session's requests go."""
+
+    own: Labels | None
+    """None where a filter leaves them out."""
+    above: list[Labels] = []
+    """The rows of the agents in whose subtrees they count."""
 
 
 def summarise(
@@ -30,7 +43,8 @@ def summarise(
     gapped_harnesses = {gap.harness for gap in gaps if not gap.sessions}
     cells = read_cells(db, query, schedules.values(), gapped_sessions)
     lineages = load_lineages(db, {cell[1] for cell in cells}) if query.needs_sessions else {}
-    by_session = {id: _session_labels(query, lineage, attribution) for id, lineage in lineages.items()}
+    placements = {id: _place(query, lineage, attribution) for id, lineage in lineages.items()}
+    anywhere = _Placement(())
     by_profile = {id: _profile_labels(query, profile) for id, profile in profiles.items()}
 
     @cache
@@ -38,32 +52,43 @@ def summarise(
         day = query.calendar.day_of(quarter * QUARTER_MS)
         return tuple((period, label(period, day)) for period in PERIODS if period in query.by)
 
-    tallies: dict[Labels, Tally] = {}
+    own: dict[Labels, Tally] = defaultdict(Tally)
+    below: dict[Labels, Tally] = defaultdict(Tally)
     unpriced: set[str] = set()
     for cell in cells:
         quarter, session, profile_id, band = cell[:4]
-        of_profile, of_session = by_profile[profile_id], by_session.get(session, ())
-        if of_profile is None or of_session is None:
+        if (of_profile := by_profile[profile_id]) is None:
             continue
-        key = by_time(quarter) + of_profile + of_session
-        tally = tallies.get(key) or tallies.setdefault(key, Tally())
-        profile = profiles[profile_id]
-        if not tally.add(profile, schedules.get(profile_id), quarter * QUARTER_MS, band + 1, cell[4:]):
-            unpriced.add(schedules[profile_id].label)
-        if gaps and (session in gapped_sessions or profile.harness in gapped_harnesses):
-            tally.has_gap = True
+        labels, placement = by_time(quarter) + of_profile, placements.get(session, anywhere)
+        profile, schedule = profiles[profile_id], schedules.get(profile_id)
+        tallies = [] if placement.own is None else [own[labels + placement.own]]
+        if placement.above:
+            tallies += [below[labels + above] for above in placement.above]
+        for tally in tallies:
+            if not tally.add(profile, schedule, quarter * QUARTER_MS, band + 1, cell[4:]) and schedule:
+                unpriced.add(schedule.label)
+            if gaps and (session in gapped_sessions or profile.harness in gapped_harnesses):
+                tally.has_gap = True
 
-    overall = total(list(tallies.values()))
+    overall = total(list(own.values()))
     overall.has_gap = bool(gaps)
-    rows = [tally.sums(Row, **dict(key)) for key, tally in sorted(tallies.items(), key=_order)] if query.by else []
-    return Report(query.by, overall.sums(Sums), rows, sorted(unpriced), sorted(map(str, gaps)))
+    return Report(query.by, overall.sums(Sums), _rows(query, own, below), sorted(unpriced), sorted(map(str, gaps)))
 
 
-def _order(item: tuple[Labels, Tally]) -> tuple[object, ...]:
-    """Oldest first, then costliest first."""
-    labels, tally = item
-    periods = [value for key, value in labels if key in PERIODS]
-    return periods, -tally.recorded - tally.estimated, -tally.output, [value or "" for _, value in labels]
+def _rows(query: Query, own: dict[Labels, Tally], below: dict[Labels, Tally]) -> list[Row]:
+    """Oldest first, then costliest first. An agent that spent nothing itself has a row for its subtree's sake."""
+    periods = sum(period in query.by for period in PERIODS)
+
+    def order(labels: Labels) -> tuple[object, ...]:
+        tally = own[labels]
+        return labels[:periods], -tally.recorded - tally.estimated, [value or "" for _, value in labels]
+
+    rows = []
+    for labels in sorted(own.keys() | below.keys(), key=order) if query.by else ():
+        rows.append(own[labels].sums(Row, **dict(labels)))
+        if "agent" in query.by:
+            rows[-1].subtree = total([own[labels], below[labels]]).sums(Sums)
+    return rows
 
 
 def _profile_labels(query: Query, profile: Profile) -> Labels | None:
@@ -74,23 +99,29 @@ def _profile_labels(query: Query, profile: Profile) -> Labels | None:
     return tuple((key, values[key]) for key in PROFILE_KEYS if key in query.by)
 
 
-def _session_labels(query: Query, lineage: Lineage, attribution: Attribution) -> Labels | None:
-    top = lineage[-1]
-    values = {"session": top.id, "project": inherited(lineage, "project")}
-    if "agent" in query.by or "agent" in query.filters:
-        values["agent"] = attribution(lineage)
-    if query.filters and not all(query.admits(key, values.get(key)) for key in SESSION_KEYS):
-        return None
-    labels = tuple((key, values[key]) for key in SESSION_KEYS if key in query.by)
+def _place(query: Query, lineage: Lineage, attribution: Attribution) -> _Placement:
+    top, project = lineage[-1], inherited(lineage, "project")
+    if query.filters and not (query.admits("session", top.id) and query.admits("project", project)):
+        return _Placement(None)
+    labels: Labels = (("project", project),) if "project" in query.by else ()
     if "session" in query.by:  # an id is unique only within its harness
-        return (*labels, ("harness", top.harness), ("title", top.fact("title")), ("project", values["project"]))
-    return labels
+        labels = (("session", top.id), ("harness", top.harness), ("title", top.fact("title")), ("project", project))
+    if "agent" not in query.by and "agent" not in query.filters:
+        return _Placement(labels)
+    agents = attribution(lineage)
+    agent = agents[0] if agents else None
+    if "agent" not in query.by:
+        return _Placement(labels if query.admits("agent", agent) else None)
+    above = [] if "session" in query.by else [name for name in agents[1:] if query.admits("agent", name)]
+    own = (*labels, ("agent", agent)) if query.admits("agent", agent) else None
+    return _Placement(own, [(*labels, ("agent", name)) for name in above])
 
 
 def _within(db: Connection, query: Query, gaps: list[Gap], attribution: Attribution) -> list[Gap]:
     """The gaps that may hide something that the query covers."""
     lineages = load_lineages(db, {session for gap in gaps for session in gap.sessions})
-    covered = {id for id, lineage in lineages.items() if _session_labels(query, lineage, attribution) is not None}
+    placements = {id: _place(query, lineage, attribution) for id, lineage in lineages.items()}
+    covered = {id for id, placement in placements.items() if placement.own is not None or placement.above}
     return [
         gap
         for gap in gaps

@@ -160,7 +160,7 @@ _BAD_ENDING = "its last line is not valid JSON"
 
 def _open(path: Path) -> BinaryIO:
     if path.suffix != ".zst":
-        return path.open("rb")
+        return open(path, "rb")
     if sys.version_info >= (3, 14):
         from compression import zstd
     else:

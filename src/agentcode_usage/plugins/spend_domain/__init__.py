@@ -1,0 +1,28 @@
+"""The `spend` domain: an agent reads what it and its descendants spent, and nobody else's figures."""
+
+from typing import TYPE_CHECKING
+
+from agentcode_usage import hookimpl
+
+if TYPE_CHECKING:
+    from agentcode_usage.access import Domain
+
+INSTRUCTIONS = """\
+Call spend_read before you start costly work or add a child. Its first entry is yours; the others are your descendants. \
+remaining_usd is the least that is left of any budget over that agent, and null where there is none. \
+At 0, turns and new children are refused. Where partial is true, or cost_usd is null, more was spent than is shown. \
+A request is counted only once its harness has logged it, so leave a margin."""
+
+
+@hookimpl
+def mcp_domains() -> "Domain":
+    from agentcode_usage.access import Domain, Tool
+    from agentcode_usage.plugins.spend_domain.tool import spend_read
+
+    return Domain(
+        id="spend",
+        title="Spend",
+        description="Read the tokens, cost and remaining budget of this agent and its descendants.",
+        instructions=INSTRUCTIONS,
+        tools=[Tool(spend_read, title="Read own spending", read_only=True, open_world=False)],
+    )

@@ -1,0 +1,65 @@
+"""`spend_read`. Its answer is built from named fields: no title, path or session reaches an agent."""
+
+from decimal import Decimal
+from typing import Literal
+
+from pydantic import BaseModel
+
+from agentcode_usage import AgentSpending, Sums
+from agentcode_usage.access import ToolContext, ToolError
+
+
+class Spent(BaseModel):
+    requests: int
+    input: int
+    output: int
+    cache_read: int
+    cache_write: int
+    cost_usd: float | None
+    partial: bool
+
+
+class Statement(BaseModel):
+    name: str
+    parent: str | None
+    state: str
+    own: Spent
+    subtree: Spent
+    budget_usd: float | None
+    remaining_usd: float | None
+
+
+class Answer(BaseModel):
+    ok: Literal[True] = True
+    agents: list[Statement]
+
+
+def spend_read(context: ToolContext) -> Answer:
+    """Read the tokens, cost and remaining budget of this agent and of each of its descendants."""
+    if context.agent.id is None:
+        raise ToolError("Spending is kept only for agents that have a token.")
+    accounts = context.reports.spending(under=context.agent.id)
+    names = {account.agent.id: account.agent.name for account in accounts}
+    return Answer(agents=[_statement(account, names.get(account.agent.parent_id or "")) for account in accounts])
+
+
+def _statement(account: AgentSpending, parent: str | None) -> Statement:
+    return Statement(
+        name=account.agent.name,
+        parent=parent,
+        state=account.agent.state,
+        own=_spent(account.own, is_unseen=not account.agent.links),
+        subtree=_spent(account.subtree, is_unseen=bool(account.unlinked)),
+        budget_usd=_number(account.agent.budget_usd),
+        remaining_usd=_number(account.remaining_usd),
+    )
+
+
+def _spent(sums: Sums, *, is_unseen: bool) -> Spent:
+    counts = {name: getattr(sums, name) for name in ("requests", "input", "output", "cache_read", "cache_write")}
+    cost = None if is_unseen and not sums.tokens else _number(sums.cost_usd)
+    return Spent(**counts, cost_usd=cost, partial=sums.partial or is_unseen)
+
+
+def _number(usd: Decimal | None) -> float | None:
+    return None if usd is None else float(round(usd, 6))

@@ -1,0 +1,235 @@
+"""A broken plugin is reported by name and costs only its own results."""
+
+import asyncio
+import json
+import pkgutil
+import subprocess
+import sys
+from datetime import datetime, timedelta
+from types import SimpleNamespace
+
+import pluggy
+import pytest
+
+from agentcode_usage import ConfigError, Environment, Host, JsonLines, LogParser, Session, hookimpl, hookspecs
+from tests.history.logs import NOON, Log, plugin, request
+
+GOOD = "import agentcode_usage as a\n@a.hookimpl\ndef usage():\n    print('chatter')\n    return a.Session('s', [a.Request('r', a.from_ms(1e12), None, 1, 7)])"
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    """Install a plugin's source as a package of its own, for this process and for the command."""
+    site = tmp_path / "site"
+    monkeypatch.syspath_prepend(site)
+    monkeypatch.setenv("PYTHONPATH", str(site))
+
+    def install(package, source, entry_points=None):
+        info = site / f"{package}-1.2.dist-info"
+        info.mkdir(parents=True)
+        (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {package}\nVersion: 1.2\n")
+        (info / "entry_points.txt").write_text(entry_points or f"[agentcode]\nacme = {package}\n")
+        (site / f"{package}.py").write_text(source)
+        monkeypatch.delitem(sys.modules, package, raising=False)
+        sys.path_importer_cache.pop(str(site), None)
+
+    yield install
+    for module in site.glob("*.py"):
+        sys.modules.pop(module.stem, None)
+
+
+def test_an_installed_plugin_is_found_and_what_it_prints_stays_out_of_json(install, run):
+    install("acme_usage", GOOD)
+    assert json.loads(run("report", "--by", "harness", "--json").stdout)["rows"][0]["harness"] == "acme"
+    listed = {plugin["name"]: plugin for plugin in json.loads(run("plugins", "--json").stdout)}
+    assert [listed["acme"][key] for key in ("package", "version", "hooks")] == ["acme_usage", "1.2", ["usage"]]
+    assert (listed["pi"]["package"], listed["claude"]["hooks"]) == ("agentcode-usage", ["usage", "quota"])
+
+
+HOOK = "import agentcode_usage as a\n@a.hookimpl\n"
+
+
+@pytest.mark.parametrize(
+    ("source", "reason"),
+    [
+        ("import missing_module", "No module named 'missing_module'"),
+        ("raise SystemExit(3)", "SystemExit"),
+        ("def usage(): ...", "it implements no hook"),
+        (HOOK + "def useage(): ...", "there is no hook 'useage'"),
+        (HOOK + "def usage(colour): ...", "colour"),
+        (HOOK + "def usage(): raise KeyError('boom')", "its usage hook failed: KeyError: 'boom'"),
+        (HOOK + "def usage():\n    yield a.Session('s')\n    1 / 0", "ZeroDivisionError"),
+        (HOOK + "async def usage(): raise OSError('offline')", "offline"),
+        (HOOK + "def usage(): return {'tokens': 1}", "it gave a dict instead of a Source or Session"),
+        (HOOK + "def usage(): return [1]", "instead of a Source or Session"),
+        (HOOK + "def usage(): return a.Session('s', ['text'])", "cannot be stored"),
+        (HOOK + "def usage(): return a.Session(5)", "5 should be text"),
+        (HOOK + "def usage(): return a.Files(places=7, parse=print)", "could not be searched"),
+        ("import agentcode_usage as a\n@a.hookimpl(wrapper=True)\ndef usage(): return (yield)", "wrappers"),
+    ],
+)
+def test_a_broken_plugin_is_named_beside_the_others_results(home, install, source, reason):
+    install("acme_usage", source)
+    log = Log(home, "claude")
+    log.write(log.answer(1))
+    report = Host().report("harness")
+    (gap,) = report.gaps
+    assert gap.startswith("acme: ")
+    assert reason in gap
+    assert [(row.harness, row.output, row.partial) for row in report.rows] == [("claude", 10, False)]
+    assert report.totals.partial
+
+
+def test_two_plugins_with_one_name_are_both_named(install):
+    install("acme_one", GOOD)
+    install("acme_two", GOOD)
+    report = Host().report()
+    assert report.totals.output == 7
+    assert "acme_one and acme_two both have a plugin 'acme'" in report.gaps[0]
+
+
+def test_another_packages_corrupt_metadata_costs_nothing(install):
+    install("acme_usage", GOOD)
+    install("unrelated", "", "[console_scripts]\nno equals sign\n")
+    report = Host().report()
+    assert (report.totals.output, report.gaps) == (7, [])
+
+
+def test_a_parser_that_raises_costs_only_that_file(home):
+    class Picky(LogParser):
+        def parse(self, lines):
+            yield Session("s", [request(lines.path.name, output=100 // int(lines.path.name))])
+
+    for name in "012":
+        (home / name).write_text("{}\n")
+    source = JsonLines(places=[home], names=["[0-9]"], parser=Picky)
+    report = Host(plugins={"acme": plugin(lambda: source)}, entry_points=False).report()
+    assert report.totals.output == 150
+    assert report.gaps[0].startswith(f"acme: {home / '0'}: ZeroDivisionError")
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        {"output": -1},
+        {"input": 10**20},
+        {"output": 1.5},
+        {"at": datetime(2026, 1, 1)},
+        {"cost_usd": 1e12},
+        {"key": None},
+    ],
+    ids=str,
+)
+def test_an_impossible_request_is_a_gap_and_costs_only_itself(fault):
+    acme = plugin(lambda: Session("s", [request("good"), request(**fault)]))
+    report = Host(plugins={"acme": acme}, entry_points=False).report()
+    assert (report.totals.requests, report.totals.output, len(report.gaps)) == (1, 100, 1)
+
+
+def test_a_plugin_that_is_switched_off_is_not_imported_and_its_history_stays(install, configure, run):
+    install("acme_usage", GOOD)
+    install("bomb", "raise SystemExit", "[agentcode]\nbomb = bomb\n")
+    configure("[plugins.bomb]\nenabled = false")
+    assert Host().report().gaps == []
+    run("plugins", "--disable", "acme")
+    assert "chatter" not in (done := run("report", "--json")).stderr
+    assert json.loads(done.stdout)["totals"]["output"] == 7
+    assert "set in config.toml" in run("plugins", "--enable", "bomb", status=2).stderr
+
+
+def test_an_async_plugin_gets_its_settings_since_and_a_deadline_and_keeps_its_rows_when_it_fails(configure):
+    calls = []
+
+    async def usage(settings, since, deadline):
+        calls.append((settings, since, deadline))
+        await asyncio.sleep(0)
+        if len(calls) == 2:
+            raise ConnectionError("the API is down")
+        yield Session("s", [request()])
+
+    async def inside_a_loop():
+        return [host.report() for _ in range(3)]
+
+    configure('[plugins.acme]\nenabled = true\nteam = "core"')
+    host = Host(plugins={"acme": plugin(usage)}, clock=lambda: NOON)
+    reports = asyncio.run(inside_a_loop())
+    assert [(report.totals.output, len(report.gaps)) for report in reports] == [(100, 0), (100, 1), (100, 0)]
+    assert calls[0] == ({"team": "core"}, None, NOON + timedelta(seconds=10))
+    assert calls[1][1] == calls[2][1] == NOON - timedelta(hours=1)
+
+
+def test_an_async_plugin_that_hangs_is_cancelled_at_its_deadline(monkeypatch):
+    async def usage():
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr("agentcode_usage.registry.ASYNC_SECONDS", 0.05)
+    assert "no answer within" in Host(plugins={"acme": plugin(usage)}).report().gaps[0]
+
+
+def test_the_hook_specs_work_on_a_bare_plugin_manager(home):
+    manager = pluggy.PluginManager("agentcode")
+    manager.add_hookspecs(hookspecs)
+    manager.load_setuptools_entrypoints("agentcode", "codex")
+    manager.register(SimpleNamespace(usage=hookimpl(lambda: [Session("mine")])), "mine")
+    mine, codex = manager.hook.usage(
+        environment=Environment(home, {}), settings={}, locations=[], since=None, deadline=NOON
+    )
+    assert mine == [Session("mine")]
+    assert home / ".codex/sessions" in codex[0].places
+
+
+def test_a_part_that_is_not_used_opens_no_file_and_imports_nothing(home):
+    def imported_by(code):
+        script = f"import sys, agentcode_usage; host = agentcode_usage.Host(); {code}; print(*sys.modules)"
+        return set(
+            subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+        )
+
+    assert "agentcode_usage.history" not in imported_by("host.plugins.describe()")
+    assert list(home.iterdir()) == []
+    log = Log(home, "claude")
+    log.write(log.answer(1))
+    assert not {"pydantic", "mcp", "rich", "asyncio", "httpx2"} & imported_by(
+        "assert host.report('agent').totals.cost_usd"
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("colour = 1", "unknown field `colour`"),
+        ("[quota.codex]\nenabeld = true", "unknown field `enabeld`"),
+        ("[locations]\nclaud = ['~/x']", "`locations.claud` names no installed plugin"),
+        ("[locations]\npi = 3", "Expected `str | array`|Expected `array | str`"),
+        ("[plugins.pi]\nenabled = 'no'", "must be true or false"),
+        ("[prices.m]\ninput = -1", "must be a price"),
+        ("\n\n[locations", "line 3|end of document"),
+        ("a = " + "[" * 5000, "config.toml"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_wrong_config_is_refused_by_name(configure, text, message):
+    configure(text)
+    with pytest.raises(ConfigError, match=message):
+        Host()
+
+
+def test_a_config_saved_on_windows_is_read(configure):
+    configure("").write_bytes("\ufeff[locations]\r\npi = ['~/büro']\r\n".encode())
+    assert Host().config.locations == {"pi": ["~/büro"]}
+
+
+@pytest.mark.parametrize(("platform", "dirs"), [("linux", "unix.Unix"), ("darwin", "macos.MacOS")])
+@pytest.mark.parametrize("variables", [{}, {"XDG_DATA_HOME": "/d", "XDG_CONFIG_HOME": "/c", "XDG_CACHE_HOME": "/k"}])
+def test_our_folders_are_those_of_platformdirs(home, monkeypatch, platform, dirs, variables):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    ours, theirs = (
+        Environment(home, variables, platform=platform),
+        pkgutil.resolve_name(f"platformdirs.{dirs}")("agentcode-usage"),
+    )
+    assert (ours.config_file.parent, ours.data_folder, ours.cache_folder) == (
+        theirs.user_config_path,
+        theirs.user_data_path,
+        theirs.user_cache_path,
+    )
