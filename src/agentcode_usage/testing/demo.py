@@ -10,8 +10,9 @@ from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
 
-from agentcode_usage.environment import Environment, system_clock
+from agentcode_usage.environment import system_clock
 from agentcode_usage.host import Host
+from agentcode_usage.testing.demo_quota import DemoQuota
 from agentcode_usage.testing.histories import (
     ClaudeSession,
     CodexSession,
@@ -25,13 +26,12 @@ from agentcode_usage.testing.histories import (
 _DAYS = 60
 _SHAPE = Shape(
     writers={ClaudeSession: 10, CodexSession: 6, GooseSession: 2, PiSession: 2, PiDurableSession: 1},
-    requests=18,
+    requests=28,
     subagents=0.2,
     forks=0,
     instructions=100,
     tool_output=40,
 )
-_CONFIG = "".join(f"[quota.{provider}]\nenabled = false\n" for provider in ("claude", "codex", "grok", "zai"))
 
 
 @contextmanager
@@ -41,10 +41,7 @@ def demo_host() -> Iterator[Host]:
     with TemporaryDirectory(prefix="agentcode-demo-") as folder:
         home = Path(folder)
         _write_history(home, system_clock().astimezone())
-        config = Environment(home, variables).config_file
-        config.parent.mkdir(parents=True, exist_ok=True)
-        config.write_text(_CONFIG, "utf-8")
-        with Host(home=home, env=variables) as host:
+        with Host(home=home, env=variables, plugins={"demo": DemoQuota()}) as host:
             yield host
 
 
