@@ -17,6 +17,10 @@ class Bench:
     runs: int
     goals: list[Sequence[str]] = field(default_factory=list)
 
+    @property
+    def small_size(self) -> int:
+        return min(self.size, 20)
+
     def home(self, recipe: str = "mixed", size: int | None = None) -> Home:
         """A home in which we have not run yet."""
         home = open_home(recipe, size or self.size)

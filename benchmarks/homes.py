@@ -66,7 +66,7 @@ class Home:
 
     def __str__(self) -> str:
         size = sum(file.stat().st_size for file in self.files) / 2**20
-        return f"{size:,.0f} MiB, {len(self.files):,} files, {self.history.totals.requests:,} requests"
+        return f"{size:,.0f} MiB, {len(self.files):,} file(s), {self.history.totals.requests:,} requests"
 
 
 def open_home(recipe: str, mebibytes: int) -> Home:

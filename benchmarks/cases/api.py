@@ -27,7 +27,8 @@ _CALLS = ("host.report()", "host.report(by=['session'])", "host.sessions()")
 
 def api(bench: Bench) -> None:
     script = ours("a script", sys.executable, "-c", _SCRIPT)
-    for home in (bench.home(size=min(bench.size, 20)), bench.home()):
+    for size in sorted({bench.small_size, bench.size}):
+        home = bench.home(size=size)
         times = bench.time(
             {
                 "A script's first `Host().report()`": partial(script.first_report, home),

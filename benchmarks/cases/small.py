@@ -10,7 +10,7 @@ _IMPORTS = "import click, msgspec, pluggy, sqlite3, stringzilla, xxhash"
 
 
 def small(bench: Bench) -> None:
-    home = bench.home(size=min(bench.size, 20))
+    home = bench.home(size=bench.small_size)
     times = bench.time(
         {
             "First report": lambda: OURS.first_report(home),
