@@ -1,0 +1,70 @@
+"""The messages that Pi's command line and its durable storage have in common."""
+
+from datetime import datetime
+from typing import Annotated
+
+from msgspec import Meta, Raw, Struct
+
+from agentcode_usage import Count, Request, decode_json
+
+Milliseconds = Annotated[int, Meta(ge=0, le=10**14)]
+
+UNCOUNTABLE = "a model call without a time or token counts"
+
+
+class Cost(Struct, gc=False):
+    total: float | None = None
+    """Not always the sum of the parts: it may be what the provider billed."""
+
+
+class Usage(Struct, rename="camel", gc=False):
+    input: Count | None = None
+    output: Count | None = None
+    cache_read: Count | None = None
+    cache_write: Count | None = None
+    cache_write1h: Count | None = None
+    cost: Cost | float | None = None
+
+    @property
+    def usd(self) -> float | None:
+        return self.cost.total if isinstance(self.cost, Cost) else self.cost
+
+    @property
+    def has_tokens(self) -> bool:
+        """A request that failed before it was served is logged with zeros."""
+        return bool(self.input or self.output or self.cache_read or self.cache_write)
+
+    @property
+    def is_unknown(self) -> bool:
+        return not self.has_tokens and self.input is None and self.output is None
+
+    def request(self, mark: str, at: datetime, model: str | None, provider: str | None) -> Request:
+        """The counts join the `mark` in the key, since a response id may be missing, or the same for every answer."""
+        input, output, read, write = self.input, self.output, self.cache_read, self.cache_write
+        key = f"{mark} {input} {output} {read} {write}"
+        return Request(key, at, model, input, output, read, write, self.cache_write1h or 0, 0, self.usd, provider)
+
+
+class Part(Struct, gc=False):
+    text: str | None = None
+
+
+class Message(Struct, rename="camel", gc=False):
+    role: str | None = None
+    timestamp: Milliseconds | None = None
+    usage: Usage | None = None
+    provider: str | None = None
+    model: str | None = None
+    response_model: str | None = None
+    response_id: str | None = None
+    tool_call_id: str | None = None
+    tool_name: str | None = None
+    content: Raw = Raw(b"null")
+    sections: Raw = Raw(b"null")
+
+    def text(self) -> str:
+        try:
+            content = decode_json(bytes(self.content), str | list[Part])  # type: ignore[arg-type]
+        except ValueError:  # only titles come from it
+            return ""
+        return content if isinstance(content, str) else "\n".join(part.text for part in content if part.text)

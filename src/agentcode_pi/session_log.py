@@ -1,0 +1,165 @@
+"""Reads one session file of Pi's command line."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+
+from msgspec import Struct
+
+from agentcode_pi.messages import UNCOUNTABLE, Message, Usage
+from agentcode_usage import Instant, Lines, LogParser, Request, Session, decode_json, from_ms
+
+LATEST_FORMAT = 3
+TITLE_LENGTH = 200
+
+_TOOL_RESULT = re.compile(rb'\{"type":"message",[^{]*\{"role":"toolResult"')
+_SUMMARIES = ("compaction", "branch_summary")
+
+Model = tuple[str | None, str | None]
+"""A model and its provider."""
+
+UNKNOWN: Model = (None, None)
+
+
+class Line(Struct, rename="camel", gc=False):
+    type: str
+    id: str | None = None
+    parent_id: str | None = None
+    timestamp: Instant | None = None
+    message: Message | None = None
+    usage: Usage | None = None
+    provider: str | None = None
+    model: str | None = None
+    model_id: str | None = None
+    from_id: str | None = None
+    name: str | None = None
+    cwd: str | None = None
+    version: int = 1
+
+    def chosen_model(self) -> Model | None:
+        """The model that this line shows to be in use, if it shows one."""
+        message = self.message
+        if message and message.role == "assistant":
+            return message.response_model or message.model, message.provider
+        return (self.model_id, self.provider) if self.type == "model_change" else None
+
+
+class Branch(Struct, array_like=True):
+    """Knows the model of a summary, which is the nearest one up the tree of lines, without remembering the tree."""
+
+    leaf: str | None = None
+    model: Model = UNKNOWN
+    jumped_to: str | None = None
+    """The earlier line from which the branch went on, until the branch names a model itself."""
+    has_switched: bool = False
+
+    def follow(self, line: Line) -> None:
+        if model := line.chosen_model():
+            if model != self.model:
+                self.has_switched = self.has_switched or self.model != UNKNOWN
+                self.model = model
+            self.jumped_to = None
+        elif line.parent_id != self.leaf:
+            self.jumped_to = line.parent_id
+        self.leaf = line.id
+
+    def model_at(self, id: str | None, path: Path) -> Model:
+        earlier = self.jumped_to if id == self.leaf else id
+        return _look_up(earlier, path) if earlier and self.has_switched else self.model
+
+
+def _look_up(id: str, path: Path) -> Model:
+    """The model at an earlier line. Only a summary that directly follows a jump in the tree needs this second pass."""
+    models: dict[str | None, Model] = {}
+    with path.open("rb") as file:
+        for raw in file:
+            try:
+                line = decode_json(raw, Line)
+            except ValueError:  # the first pass has made a gap of it
+                continue
+            models[line.id] = line.chosen_model() or models.get(line.parent_id, UNKNOWN)
+            if line.id == id:
+                break
+    return models.get(id, UNKNOWN)
+
+
+class SessionLog(LogParser, omit_defaults=True):
+    session: str | None = None
+    started_at: datetime | None = None
+    directory: str | None = None
+    prompt: str | None = None
+    name: str | None = None
+    renamings: int = 0
+    branch: Branch | None = None
+
+    def parse(self, lines: Lines) -> Iterator[Session]:
+        branch = self.branch = self.branch or Branch()
+        requests = []
+        # While there is one model the shape of the tree does not matter, and so neither do most tool results.
+        skip = None if branch.has_switched else _TOOL_RESULT
+        for line in lines.decode(Line, skip=skip, unless=b'"usage"', matters=self._matters):
+            message = line.message
+            if line.usage or (message and (message.usage or message.role == "assistant")):
+                if request := self._request(line, branch, lines):
+                    requests.append(request)
+            elif line.type != "message":
+                self._read_fact(line, lines)
+            elif not self.prompt and message and message.role == "user":
+                self.prompt = message.text().lstrip()[:TITLE_LENGTH]
+            branch.follow(line)
+        if self.session:
+            yield Session(
+                self.session,
+                requests,
+                title=self.name or self.prompt,
+                title_rank=self.renamings,
+                directory=self.directory,
+                started_at=self.started_at,
+                last_at=lines.last_timestamp(),
+            )
+
+    def _read_fact(self, line: Line, lines: Lines) -> None:
+        if line.type == "session" and not self.session:
+            self._begin(line.id, line.timestamp, lines.path)
+            self.directory = line.cwd
+            if line.version > LATEST_FORMAT:
+                lines.reject(f"the header of format {line.version}, which is too new to be sure of")
+        elif line.type == "session_info":
+            self.name = (line.name or "").strip()[:TITLE_LENGTH]
+            self.renamings += 1
+
+    def _begin(self, id: str | None, at: datetime | None, path: Path) -> None:
+        self.session, self.started_at = id or path.stem.rpartition("_")[2], at
+
+    def _request(self, line: Line, branch: Branch, lines: Lines) -> Request | None:
+        message, written = line.message, line.timestamp
+        usage, at, mark = line.usage, written, line.type
+        if message and line.type == "message":
+            usage, mark = message.usage, f"{message.timestamp} {message.response_id or message.tool_call_id}"
+            at = from_ms(message.timestamp) if message.timestamp else written
+            model, provider = message.response_model or message.model, message.provider
+        elif line.type == "usage":
+            model, provider = line.model, line.provider
+        elif line.type in _SUMMARIES:
+            model, provider = branch.model_at(line.from_id or line.parent_id, lines.path)
+        else:
+            if self.session:  # else it is some extension's own log, which repeats what a session holds
+                lines.reject(f"of the unknown type {line.type!r}, and has usage")
+            return None
+        if not usage or not at or usage.is_unknown:
+            lines.reject(UNCOUNTABLE)
+            return None
+        if not self.session:  # the header is lost
+            self._begin(None, at, lines.path)
+        # A fork copies lines with their times. Their ids change when an old file is migrated.
+        return (
+            usage.request(f"{written and written.timestamp()} {mark}", at, model, provider)
+            if usage.has_tokens
+            else None
+        )
+
+    def _matters(self, fields: dict[str, object]) -> bool:
+        kind, message = fields.get("type"), fields.get("message")
+        has_usage = "usage" in fields or (isinstance(message, dict) and "usage" in message)
+        return kind == "session" or (has_usage and (kind == "message" or bool(self.session)))
