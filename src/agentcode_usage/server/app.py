@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Collection
-from functools import partial
 
 from mcp import MCPError
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
@@ -13,7 +12,8 @@ from starlette.types import Receive, Scope, Send
 
 from agentcode_usage.access import Caller
 from agentcode_usage.host import Host
-from agentcode_usage.server.handlers import ask, server_for
+from agentcode_usage.server.backend import Backend
+from agentcode_usage.server.handlers import build_server
 from agentcode_usage.server.hosts import LOOPBACK, HostCheck
 
 MAX_OPEN_REQUESTS = 512
@@ -24,8 +24,7 @@ class McpApp:
     """An ASGI app for all of a host's agents. It answers on whatever path it is given, and needs no lifespan."""
 
     def __init__(self, host: Host, *, allowed_hosts: Collection[str] = LOOPBACK) -> None:
-        self._host = host
-        self._access = host.access
+        self._backend = Backend(host.access)
         self._checked = HostCheck(self._answer, allowed_hosts)
         self._open_requests: Counter[str | None] = Counter()
 
@@ -38,7 +37,8 @@ class McpApp:
             return await caller(scope, receive, send)
         self._open_requests[caller.id] += 1
         try:
-            manager = StreamableHTTPSessionManager(server_for(self._host, caller), stateless=True, json_response=True)
+            server = build_server(self._backend, caller)
+            manager = StreamableHTTPSessionManager(server, stateless=True, json_response=True)
             async with manager.run():
                 await manager.handle_request(scope, receive, send)
         finally:
@@ -51,7 +51,7 @@ class McpApp:
         caller = None
         if scheme.lower() == "bearer":
             try:
-                caller = await ask(self._access, partial(self._access.authenticate, token))
+                caller = await self._backend.authenticate(token)
             except MCPError as outage:
                 return _refusal(503, outage.message, code=INTERNAL_ERROR)
         if caller is None:
