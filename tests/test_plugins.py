@@ -14,7 +14,8 @@ import pytest
 from agentcode_usage import ConfigError, Environment, Host, JsonLines, LogParser, Session, hookimpl, hookspecs
 from tests.history.logs import NOON, Log, plugin, request
 
-GOOD = "import agentcode_usage as a\n@a.hookimpl\ndef usage():\n    print('chatter')\n    return a.Session('s', [a.Request('r', a.from_ms(1e12), None, 1, 7)])"
+HOOK = "import agentcode_usage as a\n@a.hookimpl\n"
+GOOD = HOOK + "def usage(): print('chatter'); return a.Session('s', [a.Request('r', a.from_ms(1e12), None, 1, 7)])"
 
 
 @pytest.fixture
@@ -44,9 +45,6 @@ def test_an_installed_plugin_is_found_and_what_it_prints_stays_out_of_json(insta
     listed = {plugin["name"]: plugin for plugin in json.loads(run("plugins", "--json").stdout)}
     assert [listed["acme"][key] for key in ("package", "version", "hooks")] == ["acme_usage", "1.2", ["usage"]]
     assert (listed["pi"]["package"], listed["claude"]["hooks"]) == ("agentcode-usage", ["usage", "quota"])
-
-
-HOOK = "import agentcode_usage as a\n@a.hookimpl\n"
 
 
 @pytest.mark.parametrize(

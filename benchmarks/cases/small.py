@@ -6,7 +6,7 @@ from benchmarks.bench import Bench
 from benchmarks.measure import run
 from benchmarks.programs import OURS
 
-_IMPORTS = "import click, msgspec, pluggy, sqlite3, stringzilla, xxhash"
+_IMPORTS = "import click, importlib.metadata, msgspec, pluggy, sqlite3, stringzilla, xxhash"
 
 
 def small(bench: Bench) -> None:

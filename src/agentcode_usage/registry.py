@@ -170,11 +170,11 @@ class Registry:
         for distribution in distributions():
             # `entry_points(group=...)` fails altogether when any one package's metadata is corrupt.
             try:
-                for entry in distribution.entry_points.select(group=hookspecs.PROJECT):
-                    found.setdefault((entry.name, entry.value), entry)
+                if hookspecs.PROJECT in (distribution.read_text("entry_points.txt") or ""):
+                    for entry in distribution.entry_points.select(group=hookspecs.PROJECT):
+                        found.setdefault((entry.name, entry.value), entry)
             except Exception as error:
-                if f"[{hookspecs.PROJECT}]" in (distribution.read_text("entry_points.txt") or ""):
-                    self._clashes[distribution.name] = f"its entry points cannot be read: {describe(error)}"
+                self._clashes[distribution.name] = f"its entry points cannot be read: {describe(error)}"
         return ((name, found[name, value]) for name, value in sorted(found))
 
     def _refuse_unknown_names(self) -> None:

@@ -5,6 +5,7 @@ import json
 import random
 import shutil
 from collections import Counter
+from itertools import pairwise
 
 import pytest
 
@@ -58,7 +59,7 @@ def test_any_cutting_into_appends_in_any_file_order_gives_the_result_of_one_scan
         line_ends = [index + 1 for index, byte in enumerate(content) if byte == 10]
         cuts = [] if path.suffix == ".zst" else [*dice.choices(range(len(content)), k=2), *dice.choices(line_ends, k=3)]
         bounds = sorted({0, *cuts, len(content)})
-        pieces[path] = [content[start:end] for start, end in zip(bounds, bounds[1:], strict=False)]
+        pieces[path] = [content[start:end] for start, end in pairwise(bounds)]
         path.unlink()
     turns = [path for path in pieces for _ in pieces[path]]
     dice.shuffle(turns)

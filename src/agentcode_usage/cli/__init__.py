@@ -1,5 +1,6 @@
 """The `agentcode-usage` command. Each subcommand's module is imported only when it is called."""
 
+import atexit
 import gc
 import io
 import sys
@@ -58,4 +59,5 @@ def main() -> None:
     gc.set_threshold(200_000)  # imports and scans allocate much and leave few cycles
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a title may hold what the terminal's encoding lacks
+    atexit.register(gc.freeze)  # or the interpreter spends a tenth of a report collecting on its way out
     cli(prog_name="agentcode-usage")

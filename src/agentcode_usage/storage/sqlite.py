@@ -111,6 +111,8 @@ class SqliteDatabase:
                 for statement in self._schema.pending(version()):
                     connection.execute(statement)
                 connection.execute(f"PRAGMA user_version = {len(self._schema.migrations)}")
+        connection.execute("PRAGMA cache_size = -8000")  # in KiB
+        connection.execute("PRAGMA wal_autocheckpoint = 8000")  # in pages; each checkpoint waits for the disk
         connection.execute(f"PRAGMA synchronous = {'FULL' if self._schema.durable else 'NORMAL'}")
 
     def _enter_wal_mode(self, connection: sqlite3.Connection) -> None:

@@ -27,7 +27,7 @@ from agentcode_usage.history.records import COUNT_BITS, Request, Session
 from agentcode_usage.text import printable
 from agentcode_usage.times import EPOCH, MILLISECOND, to_ms
 
-BATCH_SIZE = 20_000
+BATCH_SIZE = 30_000
 TITLE_LENGTH = 120
 NAME_LENGTH = 4096
 

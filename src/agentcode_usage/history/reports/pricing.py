@@ -14,11 +14,12 @@ from agentcode_usage.history.reports.results import Sums
 S = TypeVar("S", bound=Sums)
 
 PICO_PER_NANO = 1000
-_PICO = Decimal("1e-12")
+_PICO_PER_USD = Decimal(10**12)
+_NOTHING = Decimal(0)
 
 
 def usd(pico: int) -> Decimal:
-    return (pico * _PICO).normalize() + 0 if pico else Decimal(0)
+    return pico / _PICO_PER_USD if pico else _NOTHING
 
 
 def schedules_of(prices: PriceBook, profiles: Mapping[int, Profile]) -> dict[int, Schedule]:
@@ -26,6 +27,22 @@ def schedules_of(prices: PriceBook, profiles: Mapping[int, Profile]) -> dict[int
     tariffs = {id: Tariff(p.model, p.provider, p.mode, p.region) for id, p in profiles.items() if not p.has_cost}
     schedules = prices.schedules(tariffs.values())
     return {id: schedules[tariff] for id, tariff in tariffs.items()}
+
+
+Price = tuple[int, bool]
+"""Pico-USD, and whether that covers all that was used."""
+
+
+def price_of(profile: Profile, schedule: Schedule | None, at: int, prompt: int, amounts: Sequence[int]) -> Price:
+    """Of records that share a rate. `amounts` is their number, and then their sums."""
+    records, input, output, read, write, hour, searches, recorded = amounts
+    if schedule is None:
+        return recorded * PICO_PER_NANO, True
+    # A sum says nothing of the size of its prompts, so it gets the lowest tier.
+    rate = schedule.rate(at, 0 if profile.is_sum else prompt)
+    if rate is None or len(profile.unknown) == len(COUNTS):
+        return 0, False
+    return rate.cost(0 if profile.is_sum else records, input, output, read, write, hour, searches)
 
 
 class Tally(Struct, gc=False):
@@ -45,33 +62,27 @@ class Tally(Struct, gc=False):
     unpriced: bool = False
     has_gap: bool = False
 
-    def add(self, profile: Profile, schedule: Schedule | None, at: int, prompt: int, amounts: Sequence[int]) -> bool:
-        """Count records that share a rate. `amounts` is their number and their sums. False where a rate is missing."""
-        records, input, output, read, write, hour, searches, recorded = amounts
-        requests = 0 if profile.is_sum else records
-        self.requests += requests
+    def add(self, profile: Profile, amounts: Sequence[int], price: Price) -> None:
+        records, input, output, read, write, hour, searches, _ = amounts
+        pico, is_whole = price
         self.input += input
         self.output += output
         self.cache_read += read
         self.cache_write += write
         self.cache_write_1h += hour
         self.web_searches += searches
+        if not profile.is_sum:
+            self.requests += records
         if profile.unknown or profile.is_lower_bound:
             self.incomplete += records
-        if schedule is None:
-            self.recorded += recorded * PICO_PER_NANO
+        if profile.has_cost:
+            self.recorded += pico
+        else:
+            self.estimated += pico
+        if is_whole or pico:
             self.priced = True
-            return True
-        if len(profile.unknown) == len(COUNTS):
+        if not is_whole:
             self.unpriced = True
-            return True
-        # A sum says nothing of the size of its prompts, so it gets the lowest tier.
-        rate = schedule.rate(at, 0 if profile.is_sum else prompt)
-        cost, is_whole = rate.cost(requests, input, output, read, write, hour, searches) if rate else (0, False)
-        self.estimated += cost
-        self.priced |= is_whole or cost > 0
-        self.unpriced |= not is_whole
-        return is_whole
 
     def sums(self, kind: type[S], **keys: object) -> S:
         recorded, estimated = usd(self.recorded), usd(self.estimated)

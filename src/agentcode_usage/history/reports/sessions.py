@@ -3,15 +3,16 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Mapping
+from operator import attrgetter
 
 import msgspec
 
 from agentcode_usage.history.ledger.rollup import COUNTED
-from agentcode_usage.history.ledger.schema import AT, COUNTS, ID, LAST_MS, STRAND, Gap, Profile, Record, printed_id
+from agentcode_usage.history.ledger.schema import AT, ID, LAST_MS, STRAND, Gap, Profile, Record, printed_id
 from agentcode_usage.history.ledger.tables import literal_list
 from agentcode_usage.history.prices import Schedule
 from agentcode_usage.history.reports.lineage import Attribution, Lineage, inherited, load_lineages
-from agentcode_usage.history.reports.pricing import Tally, total, usd
+from agentcode_usage.history.reports.pricing import Tally, price_of, total, usd
 from agentcode_usage.history.reports.query import Query
 from agentcode_usage.history.reports.results import RequestUsage, SessionUsage, Subagent, Sums
 from agentcode_usage.storage import Connection
@@ -77,12 +78,10 @@ class SessionLister:
     def _describe(self, family: Family) -> SessionUsage:
         lineage = _eldest(family)
         top = lineage[-1]
-        requests, tallies, subagents = [], [], []
+        requests, tallies, subagents = list[RequestUsage](), list[Tally](), list[Subagent]()
         for id, (member, *ancestors) in sorted(family.items(), key=lambda item: (item[1][0].first, item[1][0].id)):
-            priced = [self._price(record, profile, member.id) for record, profile in self._records[id]]
-            requests += [request for request, _ in priced]
-            tallies.append(total([tally for _, tally in priced]))
-            tallies[-1].has_gap = id in self._gaps or top.harness in self._gaps
+            tallies.append(Tally(has_gap=id in self._gaps or top.harness in self._gaps))
+            requests += [self._count(record, profile, member.id, tallies[-1]) for record, profile in self._records[id]]
             if ancestors:
                 subagents.append(Subagent(member.id, ancestors[0].id, member.fact("title"), tallies[-1].sums(Sums)))
         started, last = _lifetime(family)
@@ -99,37 +98,37 @@ class SessionLister:
             started_at=from_ms(started),
             last_at=from_ms(last),
             totals=total(tallies).sums(Sums),
-            requests=sorted(requests, key=lambda request: (request.at, request.id)),
+            requests=sorted(requests, key=attrgetter("at", "id")),
             subagents=subagents,
             gaps=sorted({gap for touched in (*family, top.harness) for gap in self._gaps.get(touched, ())}),
         )
         session.revision = self._revision(session, family)
         return session
 
-    def _price(self, record: Record, profile_id: int, session: str) -> tuple[RequestUsage, Tally]:
-        profile, tally = self._profiles[profile_id], Tally()
-        _, _, at, input, _, read, write, hour, searches, _ = record
-        tally.add(profile, self._schedules.get(profile_id), at, input + read + write, (1, *record[3:]))
-        counts = [None if name in profile.unknown else n for name, n in zip(COUNTS, record[3:7], strict=True)]
-        request = RequestUsage(
-            printed_id(record[ID]),
+    def _count(self, record: Record, profile_id: int, session: str, tally: Tally) -> RequestUsage:
+        profile, unknown = self._profiles[profile_id], self._profiles[profile_id].unknown
+        id, _, at, input, output, read, write, hour, searches, _ = record
+        amounts = (1, *record[AT + 1 :])
+        price = pico, is_whole = price_of(profile, self._schedules.get(profile_id), at, input + read + write, amounts)
+        tally.add(profile, amounts, price)
+        return RequestUsage(
+            printed_id(id),
             from_ms(at),
             session,
             profile.model,
             profile.provider,
             profile.mode,
-            counts[0],
-            counts[1],
-            counts[2],
-            counts[3],
+            None if "input" in unknown else input,
+            None if "output" in unknown else output,
+            None if "cache_read" in unknown else read,
+            None if "cache_write" in unknown else write,
             hour,
             searches,
-            usd(tally.recorded + tally.estimated) if tally.priced else None,
-            "recorded" if profile.has_cost else "estimated" if tally.priced else None,
+            usd(pico) if pico or is_whole else None,
+            "recorded" if profile.has_cost else "estimated" if pico or is_whole else None,
             profile.is_sum,
             profile.is_lower_bound,
         )
-        return request, tally
 
     def _revision(self, session: SessionUsage, family: Family) -> str:
         records = sorted((record[ID], profile, record[AT:]) for id in family for record, profile in self._records[id])

@@ -7,12 +7,12 @@ from functools import cache
 from msgspec import Struct
 
 from agentcode_usage.history.ledger.rollup import QUARTER_MS
-from agentcode_usage.history.ledger.schema import Gap, Profile
+from agentcode_usage.history.ledger.schema import COUNTS, Gap, Profile
 from agentcode_usage.history.prices import Schedule
 from agentcode_usage.history.reports.calendar import PERIODS, label
 from agentcode_usage.history.reports.cells import read_cells
 from agentcode_usage.history.reports.lineage import Attribution, Lineage, inherited, load_lineages
-from agentcode_usage.history.reports.pricing import Tally, total
+from agentcode_usage.history.reports.pricing import Tally, price_of, total
 from agentcode_usage.history.reports.query import PROFILE_KEYS, Query
 from agentcode_usage.history.reports.results import Report, Row, Sums
 from agentcode_usage.storage import Connection
@@ -60,13 +60,15 @@ def summarise(
         if (of_profile := by_profile[profile_id]) is None:
             continue
         labels, placement = by_time(quarter) + of_profile, placements.get(session, anywhere)
-        profile, schedule = profiles[profile_id], schedules.get(profile_id)
         tallies = [] if placement.own is None else [own[labels + placement.own]]
         if placement.above:
             tallies += [below[labels + above] for above in placement.above]
+        profile, schedule, amounts = profiles[profile_id], schedules.get(profile_id), cell[4:]
+        price = _, is_whole = price_of(profile, schedule, quarter * QUARTER_MS, band + 1, amounts)
+        if not is_whole and tallies and schedule and len(profile.unknown) < len(COUNTS):
+            unpriced.add(schedule.label)
         for tally in tallies:
-            if not tally.add(profile, schedule, quarter * QUARTER_MS, band + 1, cell[4:]) and schedule:
-                unpriced.add(schedule.label)
+            tally.add(profile, amounts, price)
             if gaps and (session in gapped_sessions or profile.harness in gapped_harnesses):
                 tally.has_gap = True
 

@@ -4,7 +4,7 @@ import os
 
 import msgspec
 
-from agentcode_usage.history.ledger.schema import Gap
+from agentcode_usage.history.ledger.schema import LAST_MS, Gap
 from agentcode_usage.history.ledger.tables import among, delete, load_bodies
 from agentcode_usage.history.scan.reading import Job, file_id
 from agentcode_usage.history.scan.survey import Survey
@@ -29,7 +29,7 @@ class Changes:
                 versioned = stamp and f"{source.version} {stamp}"
                 if versioned and stamps.get(path) == versioned:
                     continue
-                job = Job(harness, source, path, versioned, size, modified)
+                job = Job(harness, source, path, versioned, size, min(max(int(modified * 1000), 0), LAST_MS))
                 self.jobs.append(job)
                 if path in stamps:
                     bookmarks[file_id(harness, path)] = job

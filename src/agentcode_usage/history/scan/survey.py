@@ -16,7 +16,7 @@ from agentcode_usage.history.sources.search import find_files
 from agentcode_usage.registry import ASYNC_SECONDS, Registry
 from agentcode_usage.text import printable
 
-Seen = tuple[Source, str, int, int]
+Seen = tuple[Source, str, int, float]
 """A file's source, stamp, size and time of change."""
 
 
@@ -79,12 +79,11 @@ def _look(harness: str, sources: Iterable[Source], found: Survey) -> dict[str, S
             found.gaps.append(gap)
 
     for source in sources:
-        stamp = source.stamp
         for folder in source.places:
             known = len(files)
             for path, status in find_files(source, folder, complain):
                 if path not in files:
-                    files[path] = (source, stamp(path, status), status.st_size, max(status.st_mtime_ns // 10**6, 0))
+                    files[path] = (source, source.stamp(path, status), status.st_size, status.st_mtime)
             place = places.setdefault(str(folder), Place(harness, printable(str(folder)), os.path.exists(folder), 0))
             place.files += len(files) - known
     found.places += places.values()

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -26,7 +26,8 @@ class Bookmark(Struct, array_like=True):
     """Names this content of the file. A rewritten file gets a new one, which puts older rows out of a fix's reach."""
     version: int
     size: int = 0
-    state: bytes = b""
+    state: Any = None
+    """The parser while the file is read, and its fields once loaded."""
     offset: int = 0
     lines: int = 0
     marks: list[Mark] = []
@@ -38,16 +39,18 @@ class Bookmark(Struct, array_like=True):
     """Rows that an older version of the source made from this origin go once the file is read to its end."""
 
     def rewind(self) -> None:
-        self.state, self.offset, self.lines, self.marks = b"", 0, 0, []
+        self.state, self.offset, self.lines, self.marks = None, 0, 0, []
         self.damaged_lines, self.first_damage, self.notes, self.sessions = 0, "", [], []
 
     def restore(self, parser: type[P]) -> P:
         """The parser as it was saved, or a new one at the start of the file where its fields have changed since."""
         try:
-            return msgspec.msgpack.decode(self.state, type=parser)
-        except msgspec.DecodeError:
+            restored = msgspec.convert(self.state, parser)
+        except msgspec.ValidationError:
             self.rewind()
-            return parser()
+            restored = parser()
+        self.state = restored
+        return restored
 
 
 class Source(Struct, kw_only=True):

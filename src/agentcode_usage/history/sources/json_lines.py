@@ -16,7 +16,7 @@ from agentcode_usage.history.records import Session
 from agentcode_usage.history.sources.base import Bookmark, Mark, Source
 from agentcode_usage.history.sources.lines import Lines, decode_json
 
-CHUNK_BYTES = 256 << 10  # small enough to stay in the processor's cache between passes
+CHUNK_BYTES = 1 << 20
 MARK_BYTES = 1 << 10
 MAX_LINE_BYTES = 256 << 20
 MAX_DAMAGED_LINES = 10_000
@@ -57,7 +57,6 @@ class JsonLines(Source, kw_only=True):
                 lines = Lines(path, chunk)
                 sessions = list(parser.parse(lines))
                 reading.advance(chunk, lines.rejections())
-                bookmark.state = msgspec.msgpack.encode(parser)
                 yield sessions
             if os.fstat(file.fileno()).st_mtime_ns != before.st_mtime_ns and not _still_holds(file, reading.marks):
                 raise AgentcodeError("it was rewritten while it was being read; the next report reads it again")

@@ -15,40 +15,42 @@ Found = tuple[str, os.stat_result]
 
 def find_files(source: Source, place: Path, complain: Callable[[str, str], None]) -> Iterator[Found]:
     """The source's regular files at `place`. What cannot be looked at goes to `complain`, with the reason."""
-    is_wanted = re.compile("|".join(map(fnmatch.translate, source.names))).match
-    entered: set[str] = set()
-
-    def examine(path: str) -> Iterator[Found]:
-        status = os.stat(path)
+    for path in _walk(source, str(place), complain) if os.path.isdir(place) else [str(place)]:
+        try:
+            status = os.stat(path)
+        except OSError as error:
+            if os.path.lexists(path) or not isinstance(error, FileNotFoundError | NotADirectoryError):
+                complain(path, describe(error))
+            continue
         if stat.S_ISREG(status.st_mode):
             yield path, status
         else:  # opening a pipe or a device could wait for ever
             complain(path, "not a regular file")
 
-    def walk(folder: str, depth: int) -> Iterator[Found]:
-        with os.scandir(folder) as listing:
-            entries = list(listing)
-        for entry in entries:
-            try:
-                if entry.is_dir():
-                    if depth and (not entry.is_symlink() or is_new(entry.path)):
-                        yield from walk(entry.path, depth - 1)
-                elif is_wanted(entry.name):
-                    yield from examine(entry.path)
-            except OSError as error:
-                if os.path.lexists(entry.path) or not isinstance(error, FileNotFoundError):
-                    complain(entry.path, describe(error))
 
-    def is_new(link: str) -> bool:
-        """Whether a link leads somewhere other than in a circle, or to where another one led."""
-        target = os.path.realpath(link)
-        is_seen = target in entered or Path(os.path.realpath(os.path.dirname(link))).is_relative_to(target)
-        entered.add(target)
-        return not is_seen
+def _walk(source: Source, top: str, complain: Callable[[str, str], None]) -> list[str]:
+    is_wanted = re.compile("|".join(map(fnmatch.translate, source.names))).match
+    paths, folders, linked = [], [(top, source.depth)], set[str]()
+    for folder, depth in folders:
+        try:
+            with os.scandir(folder) as entries:
+                for entry in entries:
+                    is_link = entry.is_symlink()
+                    if not (os.path.isdir(entry) if is_link else entry.is_dir()):
+                        if is_wanted(entry.name):
+                            paths.append(entry.path)
+                    elif depth and (not is_link or _leads_on(entry.path, linked)):
+                        folders.append((entry.path, depth - 1))
+        except FileNotFoundError:
+            continue
+        except OSError as error:
+            complain(folder, describe(error))
+    return paths
 
-    try:
-        yield from walk(str(place), source.depth) if place.is_dir() else examine(str(place))
-    except (FileNotFoundError, NotADirectoryError):
-        pass
-    except OSError as error:
-        complain(str(place), describe(error))
+
+def _leads_on(link: str, linked: set[str]) -> bool:
+    """Whether a link leads somewhere other than in a circle, or to where another one led."""
+    target = os.path.realpath(link)
+    is_seen = target in linked or Path(os.path.realpath(os.path.dirname(link))).is_relative_to(target)
+    linked.add(target)
+    return not is_seen

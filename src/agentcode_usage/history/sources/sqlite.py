@@ -9,7 +9,6 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import msgspec
 from msgspec import Struct
 
 from agentcode_usage.history.records import Session
@@ -50,7 +49,6 @@ class Sqlite(Source, kw_only=True):
         with ExitStack() as stack:
             for session in parser.parse(_open(path, stack), path):
                 yield (session,)
-        bookmark.state = msgspec.msgpack.encode(parser)
 
 
 def _write_ahead_log(path: Path) -> Path | None:

@@ -10,6 +10,9 @@ from agentcode_usage import Count, Instant
 COUNTED_TYPES = ("session_meta", "turn_context", "token_usage_record")
 COUNTED_EVENTS = ("token_count", "task_started", "thread_settings_applied", "thread_name_updated")
 
+Fingerprint = tuple[int, int, int, int]
+"""The counts that every version logs."""
+
 
 def other_than(types: tuple[str, ...], events: tuple[str, ...]) -> re.Pattern[bytes]:
     """Matches a line whose first keys show that it is none of these. Most of a rollout's bytes are such lines."""
@@ -25,10 +28,8 @@ class Usage(Struct, gc=False):
     cache_write_input_tokens: Count | None = 0
     reasoning_output_tokens: Count | None = 0
 
-    def fingerprint(self) -> str:
-        """The counts that every version logs."""
-        cached, reasoning = self.cached_input_tokens or 0, self.reasoning_output_tokens or 0
-        return f"{self.input_tokens} {cached} {self.output_tokens} {reasoning}"
+    def fingerprint(self) -> Fingerprint:
+        return self.input_tokens, self.cached_input_tokens or 0, self.output_tokens, self.reasoning_output_tokens or 0
 
 
 class Info(Struct, gc=False):

@@ -13,6 +13,7 @@ from agentcode_usage import Lines, LogParser, Request, Session
 from agentcode_usage.plugins.codex.lines import (
     COUNTED_EVENTS,
     COUNTED_TYPES,
+    Fingerprint,
     Head,
     HeadLine,
     Info,
@@ -25,7 +26,7 @@ from agentcode_usage.plugins.codex.lines import (
 )
 
 PROMPT, LOGGED_NAME, INDEXED_NAME = 1, 2, 3
-REMEMBERED = 64
+REMEMBERED_TOTALS = 32
 
 _NOT_COUNTED = other_than(COUNTED_TYPES, COUNTED_EVENTS)
 _NO_PROMPT = other_than((), ("user_message", "item_completed"))
@@ -50,8 +51,9 @@ class Rollout(LogParser, omit_defaults=True):
     record_turn: str | None = ""
     has_begun_turn: bool = False
     has_had_totals: bool = False
-    totals: list[str] = []
+    totals: list[Fingerprint] = []
     repeats: dict[str, int] = {}
+    """How often each set of counts has come in this turn."""
 
     def parse(self, lines: Lines) -> Iterator[Session]:
         self._read_head(lines)
@@ -130,7 +132,7 @@ class Rollout(LogParser, omit_defaults=True):
         if total in self.totals:  # with two writers, the line that it repeats need not be the last
             return False
         self.totals.append(total)
-        del self.totals[:-REMEMBERED]
+        del self.totals[:-REMEMBERED_TOTALS]
         if self.record_turn == self.turn:  # it mirrors a record
             return False
         if info.last_token_usage.fingerprint() == _NO_TOKENS:  # an estimate of the context's size
@@ -151,16 +153,14 @@ class Rollout(LogParser, omit_defaults=True):
 
     def _request(self, at: datetime, usage: Usage, total: Usage | None) -> Request:
         counts = usage.fingerprint()
-        scope, is_copy = (self.turn, False) if self.turn else self._scope_without_turn(counts, total)
-        identity = f"{scope} {counts}"
-        nth = self.repeats[identity] = self.repeats.pop(identity, 0) + 1
-        if len(self.repeats) > REMEMBERED:
-            del self.repeats[next(iter(self.repeats))]
+        scope, is_copy = ("", False) if self.turn else self._scope_without_turn(counts, total)
+        identity = "{} {} {} {} {}".format(scope, *counts)
+        nth = self.repeats[identity] = self.repeats.get(identity, 0) + 1
         if self.turn_tier is None or not self.turn:
             self.turn_tier = self.set_tier or "default"
         read, write = usage.cached_input_tokens or 0, usage.cache_write_input_tokens or 0
         return Request(
-            f"{identity} {nth}",
+            f"{self.turn or ''}{identity} {nth}",
             at,
             self.model or self.set_model,
             max(usage.input_tokens - read - write, 0),
@@ -172,10 +172,10 @@ class Rollout(LogParser, omit_defaults=True):
             is_copy=is_copy,
         )
 
-    def _scope_without_turn(self, counts: str, total: Usage | None) -> tuple[str, bool]:
+    def _scope_without_turn(self, counts: Fingerprint, total: Usage | None) -> tuple[str, bool]:
         """Old versions: the running total tells requests apart, except for a thread's first."""
         if total and (running := total.fingerprint()) != counts:
-            return running, False
+            return str(running), False
         if self.head and self.head.forked_from_id:
             return "fork", True
         return (self.head.id if self.head else str(self.started_at)), False
