@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated
 
-from msgspec import Meta, Raw, Struct
+from msgspec import Meta, Raw, Struct, field
 
 from agentcode_usage import Count, Request, decode_json
 
@@ -22,7 +22,7 @@ class Usage(Struct, rename="camel", gc=False):
     output: Count | None = None
     cache_read: Count | None = None
     cache_write: Count | None = None
-    cache_write1h: Count | None = None
+    cache_write_1h: Count | None = field(default=None, name="cacheWrite1h")
     cost: Cost | float | None = None
 
     @property
@@ -42,7 +42,7 @@ class Usage(Struct, rename="camel", gc=False):
         """The counts join the `mark` in the key, since a response id may be missing, or the same for every answer."""
         input, output, read, write = self.input, self.output, self.cache_read, self.cache_write
         key = f"{mark} {input} {output} {read} {write}"
-        return Request(key, at, model, input, output, read, write, self.cache_write1h or 0, 0, self.usd, provider)
+        return Request(key, at, model, input, output, read, write, self.cache_write_1h or 0, 0, self.usd, provider)
 
 
 class Part(Struct, gc=False):

@@ -49,7 +49,7 @@ class Tally(Struct, array_like=True, gc=False):
         self.output += usage.output or 0
         self.cache_read += usage.cache_read or 0
         self.cache_write += usage.cache_write or 0
-        self.cache_write_1h += usage.cache_write1h or 0
+        self.cache_write_1h += usage.cache_write_1h or 0
         self.usd += usage.usd or 0
 
     def short_of(self, total: Usage) -> Usage:
@@ -63,7 +63,7 @@ class Tally(Struct, array_like=True, gc=False):
             rest(total.output, self.output),
             rest(total.cache_read, self.cache_read),
             rest(total.cache_write, self.cache_write),
-            max((total.cache_write1h or 0) - self.cache_write_1h, 0),
+            max((total.cache_write_1h or 0) - self.cache_write_1h, 0),
             round((total.usd or 0) - self.usd, 10),  # without the dust, which differs from one scan to the next
         )
 
