@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from agentcode_usage import Count, Lines, LogParser, Session, from_ms
+from agentcode_usage import AgentcodeError, Count, Lines, LogParser, Session, from_ms
 from agentcode_usage.plugins.goose.counts import LEGACY_TITLE, Counts, Timestamp, instant
 
 
@@ -22,14 +22,14 @@ class Line(Struct, gc=False):
 
 class LegacyLog(LogParser):
     header: Line | None = None
-    messages: int = 0
+    has_messages: bool = False
     started_at: datetime | None = None
     answered_at: datetime | None = None
 
     def parse(self, lines: Lines) -> tuple[()]:
         for line in lines.decode(Line):
             if line.role:
-                self.messages += 1
+                self.has_messages = True
                 at = instant(line.created) if line.created else None
                 self.started_at = self.started_at or at
                 if line.role == "assistant":
@@ -41,14 +41,16 @@ class LegacyLog(LogParser):
         return ()
 
     def finish(self, path: Path) -> Iterator[Session]:
-        if not self.header and not self.messages:
+        if not self.header and not self.has_messages:
             return
         header = self.header or Line()
         counts = Counts(header.accumulated_input_tokens, header.accumulated_output_tokens)
         sums = []
         if counts.input_tokens or counts.output_tokens or self.answered_at:
-            sums = [counts.sum(path.stem, self.answered_at or from_ms(path.stat().st_mtime_ns // 10**6))]
-            sums[0].is_lower_bound = self.messages < (header.message_count or 0)  # the file is not whole yet
+            if header.message_count and not self.has_messages:
+                raise AgentcodeError("it ends before its first message, so its sums have no time")
+            at = self.answered_at or self.started_at or from_ms(path.stat().st_mtime_ns // 10**6)
+            sums = [counts.sum(path.stem, at)]
         yield Session(
             path.stem,
             sums,

@@ -7,8 +7,9 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec import Struct, ValidationError, convert
+from msgspec.structs import astuple
 
-from agentcode_usage import Count, Request, Session, decode_json
+from agentcode_usage import Request, Session, decode_json
 from agentcode_usage.plugins.goose.counts import (
     MILLISECONDS_FROM,
     PROMPT_TITLE,
@@ -23,9 +24,6 @@ if TYPE_CHECKING:
     from sqlite3 import Connection, Cursor
 
 T = TypeVar("T")
-
-_Amounts = tuple[Count | None, Count | None, Count | None, Count | None, float | None]
-_LedgerRow = tuple[Timestamp, str | None, Count | None, Count | None, Count | None, Count | None, float | None]
 
 # Rows made from legacy files have an RFC 3339 `created_at`, which tells only when the file was made.
 _BORN = "CASE WHEN created_at LIKE '%T%:%' THEN 0 ELSE 0 + strftime('%s', created_at) END"
@@ -46,6 +44,15 @@ class Row(Struct, gc=False):
     provider: str | None = None
     model_config: str | None = None
     parent: str | None = None
+
+
+class Amounts(Counts, array_like=True, gc=False):
+    """Counts in the order of their columns."""
+
+
+class LedgerRow(Amounts, gc=False):
+    at: Timestamp = 0
+    model: str | None = None
 
 
 class ModelConfig(Struct, gc=False):
@@ -114,19 +121,18 @@ class _Reader:
         seconds = f"SELECT created_timestamp FROM {self._schema.ledger} WHERE session_id = :id AND id > :after"
         is_new = f"(id > :after OR created_timestamp IN ({seconds}))"
         rows = self._ledger(
-            f"created_timestamp, model, {_COUNTS}", f"{_IS_LISTED} AND {is_new} ORDER BY id", after=after
+            f"{_COUNTS}, created_timestamp, model", f"{_IS_LISTED} AND {is_new} ORDER BY id", after=after
         )
         seen: dict[str, int] = {}
         for row in rows:
             try:
-                at, model, input, output, read, write, cost = convert(row, _LedgerRow)
+                entry = convert(row, LedgerRow)
             except ValidationError:
                 self._gap("a request has an impossible time, count or cost")
                 continue
-            counts = Counts(input, output, read, write, cost)
-            key = f"{self._name} {at} {counts.fingerprint()}"
+            key = f"{self._name} {entry.at} {entry.fingerprint()}"
             seen[key] = nth = seen.get(key, 0) + 1
-            yield counts.request(f"{key} {nth}", instant(at), model)
+            yield entry.request(f"{key} {nth}", instant(entry.at), entry.model)
 
     def _unlisted(self, is_ledger_whole: bool) -> Iterator[Request]:
         """goose adds to the sums and to the ledger in one transaction, so their difference never shrinks."""
@@ -137,7 +143,7 @@ class _Reader:
         if not is_ledger_whole:  # a damaged row would pass for unlisted spend; goose's own difference still holds
             sums, listed = self._ledger(_TOTALS, f"NOT {_IS_LISTED}").fetchone(), [0] * len(COUNTS)
         try:
-            *tokens, cost = convert(sums, _Amounts, strict=False)
+            *tokens, cost = astuple(convert(sums, Amounts, strict=False))
         except ValidationError:
             self._gap("its sums are impossible")
             return
