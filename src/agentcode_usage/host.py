@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, Unpack
@@ -139,6 +140,10 @@ class Host:
     def database(self, schema: Schema) -> Database:
         """The store with this schema. It is created when it is first used."""
         return self._file(schema)
+
+    def store_time(self) -> datetime:
+        """The time by which grants expire."""
+        return self.environment.now()
 
     def _file(self, schema: Schema) -> SqliteDatabase:
         path = self.environment.data_folder / f"{schema.name}.db"
