@@ -72,7 +72,7 @@ class Accounts:
             usd=report.totals.cost_usd or Decimal(0),
             unlinked=bool(self._unlinked(agent_id)),
             unpriced=report.totals.unpriced,
-            unread=not is_readable or any(gap.partition(":")[0] in harnesses for gap in report.gaps),
+            unread=not is_readable or any(gap.partition(":")[0] in {*harnesses, "store"} for gap in report.gaps),
         )
 
     def _unlinked(self, agent_id: str) -> list[str]:
