@@ -258,7 +258,9 @@ def test_a_legacy_file_and_the_row_made_of_it_count_once(recording, sql):
     listed = recording("goose/plain")["totals"]["output"]
     sql(
         """INSERT INTO sessions (id, working_dir, created_at, accumulated_input_tokens, accumulated_output_tokens)
-        VALUES ('20250612_093000', '/w', '2026-11-03T09:00:00.123456789+00:00', 18801, 1573)"""
+        VALUES ('20250612_093000', '/w', '2026-11-03T09:00:00.123456789+00:00', 18801, 1573)""",
+        """INSERT INTO messages (session_id, role, content_json, created_timestamp)
+        VALUES ('20250612_093000', 'assistant', '[]', 1749720621)""",
     )
     host = Host()
     assert host.report().totals.output == legacy + listed
