@@ -1,0 +1,46 @@
+"""`statusline`: one line for a harness's status bar. It launches nothing and asks no provider."""
+
+from __future__ import annotations
+
+import sys
+from contextlib import suppress
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+import click
+
+from agentcode_usage.cli.common import pass_host
+from agentcode_usage.quota import Json, Window
+from agentcode_usage.quota.wording import short_span, window_label
+from agentcode_usage.text import printable
+
+if TYPE_CHECKING:
+    from agentcode_usage.host import Host
+
+_MAX_INPUT_BYTES = 1 << 20
+
+
+@click.command()
+@pass_host
+def statusline(host: Host) -> None:
+    """Print quota and today's cost in one line, and save the quota reading in the JSON on standard input."""
+    message = Json() if sys.stdin.isatty() else Json.parse(sys.stdin.buffer.read(_MAX_INPUT_BYTES))
+    now = host.environment.now()
+    parts = [message["model"]["display_name"].text]
+    parts += [_window(window, now) for window in host.quota.receive(message.value)]
+    with suppress(Exception):  # `report` says what is wrong; here it would cost the rest of the line
+        parts.append(_cost(host, now))
+    click.echo(printable(" | ".join(filter(None, parts)) or "no usage yet").encode())  # UTF-8 on Windows too
+
+
+def _window(window: Window, now: datetime) -> str:
+    name = short_span(window.seconds) if window.seconds and window.scope == "all-models" else window_label(window)
+    if window.percent is None:
+        return f"{name} ?"
+    reset = f" (resets in {short_span((window.resets_at - now).total_seconds())})" if window.resets_at else ""
+    return f"{name} {int(window.percent)}%{reset}"
+
+
+def _cost(host: Host, now: datetime) -> str | None:
+    totals = host.report(by=[], since=now.astimezone().date().isoformat()).totals
+    return None if totals.cost_usd is None else f"${totals.cost_usd:,.2f}{'+' if totals.partial else ''} today"

@@ -1,0 +1,17 @@
+"""Grok: what quota its login has left."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from agentcode_usage import Environment, hookimpl
+
+if TYPE_CHECKING:
+    from agentcode_usage.quota import QuotaProvider
+
+
+@hookimpl
+def quota(environment: Environment) -> QuotaProvider:
+    from .limits import provider
+
+    return provider(environment)

@@ -1,0 +1,106 @@
+"""The GLM Coding Plan's quota, read with the key that OpenCode, Pi or a variable holds."""
+
+from collections.abc import Iterator, Mapping
+
+from agentcode_usage import ConfigError, Environment
+from agentcode_usage.quota import (
+    Json,
+    Probe,
+    QuotaError,
+    QuotaProvider,
+    QuotaSource,
+    Reading,
+    Window,
+    WindowScope,
+    peek_json,
+    read_json,
+)
+
+GLOBAL, CHINA = "https://api.z.ai", "https://open.bigmodel.cn"
+OPENCODE_ENTRIES = {"zai-coding-plan": GLOBAL, "zhipuai-coding-plan": CHINA}
+# ZHIPU_API_KEY is left out: it is used for both regions, and a key must not go to the other's host.
+VARIABLES = {"ZAI_API_KEY": GLOBAL, "Z_AI_API_KEY": GLOBAL, "BIGMODEL_API_KEY": CHINA, "ZHIPUAI_API_KEY": CHINA}
+TEAM_HEADERS = {"organization": "Bigmodel-Organization", "project": "Bigmodel-Project"}
+
+SCOPES: dict[str | None, WindowScope] = {
+    "TOKENS_LIMIT": "all-models",
+    "CREDIT_LIMIT": "all-models",
+    "TIME_LIMIT": "tools",
+}
+DAYS, HOURS, WEEK = 1, 3, 6  # the values of `unit`
+REJECTED = (401, 403, 1001)
+
+
+def provider(environment: Environment, settings: Mapping[str, object]) -> QuotaProvider:
+    if unknown := settings.keys() - TEAM_HEADERS.keys():
+        raise ConfigError(f"`plugins.zai` has no setting `{min(unknown)}`; there are {', '.join(TEAM_HEADERS)}")
+    team = {TEAM_HEADERS[name]: str(value) for name, value in sorted(settings.items())}
+    return QuotaProvider(
+        name="zai",
+        id="opencode:zai",
+        label="z.ai",
+        sources=[QuotaSource("z.ai Coding Plan", lambda probe: _call_endpoint(probe, team))],
+        login=lambda: [_key(environment), team],
+    )
+
+
+def _key(environment: Environment) -> tuple[str, str] | None:
+    """The first key that is found, and its region's host."""
+    return next(((key, host) for key, host in _candidates(environment) if key), None)
+
+
+def _candidates(environment: Environment) -> Iterator[tuple[str | None, str]]:
+    variables = Json(dict(environment.variables))
+    opencode_file = environment.xdg_data / "opencode/auth.json"
+    content = variables["OPENCODE_AUTH_CONTENT"].text
+    opencode = Json.parse(content) if content else peek_json(opencode_file)
+    for name, host in OPENCODE_ENTRIES.items():
+        yield opencode[name]["key"].text, host
+
+    pi_file = (environment.path("PI_CODING_AGENT_DIR") or environment.home / ".pi/agent") / "auth.json"
+    key = peek_json(pi_file)["zai"]["key"].text or ""
+    # Pi also takes the name of a variable there, or a command, which we do not run.
+    yield variables[key.strip("${}")].text or (None if key.startswith(("!", "$")) else key), GLOBAL
+
+    for name, host in VARIABLES.items():
+        yield variables[name].text, host
+    if content and not opencode.is_object:
+        raise QuotaError("credentials_unreadable")
+    for file in (pi_file,) if content else (opencode_file, pi_file):
+        if file.exists():
+            read_json(file)  # raises if this is why no key was found
+
+
+def _call_endpoint(probe: Probe, team: Mapping[str, str]) -> Reading | None:
+    found = _key(probe.environment)
+    if found is None:
+        return None
+    key, host = found
+    url = f"{probe.base_url or host}/api/monitor/usage/quota/limit{'?type=2' if team else ''}"
+    try:
+        return _reading(probe.get(url, {"Authorization": key, **team}))
+    except QuotaError as error:
+        if error.kind != "auth_rejected":
+            raise
+    return _reading(probe.get(url, {"Authorization": f"Bearer {key}", **team}))
+
+
+def _reading(reply: Json) -> Reading:
+    if not reply.has("code", "success", "data"):
+        raise QuotaError("bad_reply")
+    code, data = reply["code"].amount, reply["data"]
+    if reply["success"].value is False or (reply["code"] and code != 200):  # failures come with HTTP status 200
+        raise QuotaError("auth_rejected" if code in REJECTED else "provider_error")
+    return Reading([_window(entry) for entry in data["limits"].objects or data.objects], data["level", "planName"].text)
+
+
+def _window(entry: Json) -> Window:
+    scope = SCOPES.get(entry["type"].text, "unknown")
+    seconds = None if scope == "tools" else _seconds(entry["unit"].number, entry["number"].number)
+    return Window(entry["percentage"].number, seconds, entry["nextResetTime"].epoch_ms, scope)
+
+
+def _seconds(unit: float | None, count: float | None) -> float | None:
+    if unit == WEEK:
+        return 7 * 86400 if count in (1, 7) else None
+    return count * (3600 if unit == HOURS else 86400) if count and unit in (HOURS, DAYS) else None

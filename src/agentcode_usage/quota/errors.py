@@ -1,0 +1,57 @@
+"""Why a provider gave no reading: a closed set of kinds, each with fixed text that is safe to show an agent."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal
+
+from agentcode_usage.errors import AgentcodeError
+
+if TYPE_CHECKING:
+    from agentcode_usage.quota.documents import Json
+
+QuotaErrorKind = Literal[
+    "not_configured",
+    "credentials_unreadable",
+    "login_expired",
+    "missing_scope",
+    "auth_rejected",
+    "rate_limited",
+    "no_quota",
+    "no_data",
+    "provider_error",
+    "bad_reply",
+    "network",
+]
+
+MESSAGES: dict[QuotaErrorKind, str] = {
+    "not_configured": "No login was found. Log in with the provider's own program, or switch this provider off.",
+    "credentials_unreadable": "The login could not be read. Unlock its store, check its permissions, or log in again.",
+    "login_expired": "The login has expired. Start the provider's own program once to renew it.",
+    "missing_scope": "This login is not allowed to read quota. Log in interactively with the provider's own program.",
+    "auth_rejected": "The provider rejected the login. Log in again.",
+    "rate_limited": "The provider limits how often quota may be read. Wait: it is asked again once it allows that.",
+    "no_quota": "This login has no metered plan, as with an API key. Log in with a subscription to see quota.",
+    "no_data": "There is no reading yet. Use the provider's own program once, then ask again.",
+    "provider_error": "The provider or its plugin failed. Try again later; if it lasts, check the installed plugins.",
+    "bad_reply": "The provider's reply was not understood. Try again later; if it lasts, upgrade the plugin.",
+    "network": "The provider could not be reached in time. Check the connection and try again.",
+}
+
+
+class QuotaError(AgentcodeError):
+    """What a source raises. It takes no text, so nothing of a path, token or reply can travel in it."""
+
+    def __init__(
+        self,
+        kind: QuotaErrorKind,
+        *,
+        retry_after: float | None = None,
+        status: int | None = None,
+        reply: Json | None = None,
+    ) -> None:
+        """`retry_after` is in seconds. A refusal's `status` and `reply` are for a source that can tell more by them."""
+        super().__init__(MESSAGES[kind])
+        self.kind = kind
+        self.retry_after = retry_after
+        self.status = status
+        self.reply = reply

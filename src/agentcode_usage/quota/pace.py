@@ -1,0 +1,86 @@
+"""What a reading means now: whether it is still current, whether there is room, and whether the pace lasts."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from agentcode_usage.quota.readings import Reading, Window
+
+MAX_AGE = timedelta(minutes=15)
+FULL = 100
+
+_CLOCK_SKEW = timedelta(minutes=2)
+_TOO_EARLY = 5  # percent, both of the time and of the limit: one first request is no pace
+
+
+class Observation(Struct, frozen=True):
+    """A reading, and where and when it was made."""
+
+    reading: Reading
+    source: str
+    at: datetime
+    stored: bool
+
+    def is_stale(self, now: datetime) -> bool:
+        return not -_CLOCK_SKEW <= now - self.at <= MAX_AGE
+
+    def has_reset(self, window: Window, now: datetime) -> bool:
+        # What a provider says outright holds, even if its clock is behind ours.
+        return window.resets_at is not None and window.resets_at <= now and (self.stored or window.resets_at > self.at)
+
+    def windows(self, now: datetime) -> list[Window]:
+        """Nobody knows how much of a window is used once it has been reset."""
+        return [replace(each, percent=None) if self.has_reset(each, now) else each for each in self.reading.windows]
+
+    def is_blocked(self, now: datetime) -> bool:
+        """A block is taken to last until the fullest window is reset."""
+        binding = [window for window in self.reading.windows if window.binds]
+        fullest = max(binding, key=lambda window: window.percent or 0, default=None)
+        return self.reading.blocked and not (fullest and self.has_reset(fullest, now))
+
+    def has_room(self, now: datetime) -> bool | None:
+        if self.is_stale(now):
+            return None
+        percents = [window.percent for window in self.windows(now) if window.binds]
+        return not self.is_blocked(now) and all_hold(None if used is None else used < FULL for used in percents)
+
+    def is_ahead_of(self, earlier: "Observation") -> bool:
+        """Whether this shows later use. An idle session keeps handing over the figures of its last request."""
+        before = {(window.scope, window.name, window.seconds): window for window in earlier.reading.windows}
+        steps = [_step(before.get((new.scope, new.name, new.seconds)), new) for new in self.reading.windows]
+        return min(steps, default=0) >= 0 and (any(steps) or self.reading.blocked > earlier.reading.blocked)
+
+
+def _step(old: Window | None, new: Window) -> float:
+    """Positive if `new` comes after `old`, negative if before."""
+    if old is None:
+        return 1
+    if old.resets_at and new.resets_at and abs(new.resets_at - old.resets_at) > _CLOCK_SKEW:
+        return (new.resets_at - old.resets_at).total_seconds()
+    growth = (new.percent or 0) - (old.percent or 0)
+    return growth if old.resets_at and new.resets_at else float(new != old)
+
+
+def all_hold(answers: Iterable[bool | None]) -> bool | None:
+    """False if one is false, else unknown if one is unknown or there are none."""
+    known = set(answers)
+    return False if False in known else True if known == {True} else None
+
+
+def forecast(window: Window, observed_at: datetime) -> tuple[bool | None, datetime | None]:
+    """Whether the mean pace since the window began lasts until its reset and, if not, when it runs out."""
+    if window.percent is None:
+        return None, None
+    if not 0 < window.percent < FULL:
+        return window.percent == 0, None
+    if not (window.seconds and window.resets_at):
+        return None, None
+    elapsed = window.seconds - (window.resets_at - observed_at).total_seconds()
+    share_of_time = FULL * elapsed / window.seconds
+    if window.percent <= share_of_time:
+        return True, None
+    if elapsed <= 0 or window.percent < _TOO_EARLY:
+        return None, None
+    return False, observed_at + timedelta(seconds=round(elapsed * (FULL - window.percent) / window.percent))

@@ -1,0 +1,91 @@
+"""What a source gives. These types drop what is not a plain figure or name, so it is neither cached nor shown."""
+
+import re
+from datetime import UTC, datetime
+from typing import Literal, get_args
+
+from msgspec import Struct
+
+from agentcode_usage.quota.documents import Json
+
+WindowScope = Literal["all-models", "model-family", "spend", "tools", "unknown"]
+
+_MAX_WINDOW_SECONDS = 10 * 366 * 86400
+_NAME = re.compile(r"[\w.+()-]{1,40}( [\w.+()-]{1,40}){0,3}", re.ASCII)
+_NOT_A_NAME = re.compile(
+    r"""(?<!\d)\. | \.(?!\d) | \d\.\d+\.\d       # a host, a file or an address; a version such as 5.3 passes
+      | [a-z\d]{17} | \d{4} | (\d[a-z]+){2}\d    # random characters
+      | (\b|_)(sk|pk|xai|gh[a-z]|key|token|secret|bearer|user|acct|org)[-_ ] | eyJ | error | exception""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+def plain_name(text: object) -> str | None:
+    """`text` if all of it looks like the name of a plan or model. A part of it is never kept."""
+    is_plain = isinstance(text, str) and len(text) <= 40 and _NAME.fullmatch(text) and not _NOT_A_NAME.search(text)
+    return str(text) if is_plain else None
+
+
+def percent_of(used: float | None, limit: float | None) -> float | None:
+    return 100 * used / limit if used is not None and limit else None
+
+
+def _in_utc(instant: datetime | None) -> datetime | None:
+    return None if instant is None else instant.astimezone(UTC)
+
+
+class Window(Struct):
+    """One limit. `percent` is how much of it is used, from 0 to 100 or more; None is unknown."""
+
+    percent: float | None
+    seconds: float | None = None
+    resets_at: datetime | None = None
+    scope: WindowScope = "all-models"
+    name: str | None = None
+    """The model family, for that scope."""
+    overflow: bool = False
+    """True for spending that only starts once the plan is used up, and so says nothing of the room in it."""
+    active: bool = True
+    observed_at: datetime | None = None
+    """Set where this window was read at another time than the rest."""
+
+    def __post_init__(self) -> None:
+        percent, seconds = Json(self.percent).number, Json(self.seconds).number
+        self.percent = None if percent is None else round(percent, 6)
+        self.seconds = round(seconds) if seconds and 1 <= seconds <= _MAX_WINDOW_SECONDS else None
+        self.resets_at, self.observed_at = _in_utc(self.resets_at), _in_utc(self.observed_at)
+        self.scope = self.scope if self.scope in get_args(WindowScope) else "unknown"
+        self.name = plain_name(self.name) if self.scope == "model-family" else None
+
+    @property
+    def binds(self) -> bool:
+        """Whether all work stops when this window is full."""
+        return self.scope in ("all-models", "spend") and not self.overflow
+
+
+class Balance(Struct):
+    """Money in whole units of an ISO currency or, without one, the provider's own credits."""
+
+    amount: float | None
+    currency: str | None = None
+
+    def __post_init__(self) -> None:
+        self.amount = Json(self.amount).number
+        self.currency = str(self.currency).upper() if re.fullmatch("[A-Za-z]{3}", str(self.currency)) else None
+
+
+class Reading(Struct):
+    """A provider's limits at one moment: now, unless `observed_at` says otherwise."""
+
+    windows: list[Window]
+    plan: str | None = None
+    blocked: bool = False
+    """The provider itself says that it refuses work."""
+    observed_at: datetime | None = None
+    spend: Balance | None = None
+    extra_usage: Balance | None = None
+    credits: Balance | None = None
+
+    def __post_init__(self) -> None:
+        self.plan = plain_name(self.plan)
+        self.observed_at = _in_utc(self.observed_at)
