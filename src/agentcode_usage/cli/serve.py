@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _BACKLOG = 2048
 _IDLE_SECONDS = 120  # longer than clients keep a connection, so that none is closed just as they send on it
-_SHUTDOWN_SECONDS = 3
+_SHUTDOWN_SECONDS = 2
 
 
 @click.command()

@@ -14,7 +14,7 @@ _IDLE_SECONDS = 30
 
 
 class Threads:
-    """No work waits for a thread. An idle one is used again, which costs a third of starting one."""
+    """No work waits for a thread. An idle one is used again, which is cheaper than starting one."""
 
     def __init__(self) -> None:
         self._jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = SimpleQueue()
