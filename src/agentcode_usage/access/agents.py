@@ -1,0 +1,200 @@
+"""Adding, listing, linking and revoking agents, as the owner or as the holder of a token."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import secrets
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+from pydantic import ValidationError
+
+from agentcode_usage.access.audit import AuditEvent, EventType
+from agentcode_usage.access.budgets import Budgets
+from agentcode_usage.access.catalog import Domains, check_name
+from agentcode_usage.access.chain import Chain
+from agentcode_usage.access.gate import Gate
+from agentcode_usage.access.model import Agent, AgentRecord, Caller, Grant, Link, NewAgent
+from agentcode_usage.access.refusals import RefusedError, failing_closed
+from agentcode_usage.access.roster import chain_of, check_link, everyone, links_by_agent, standing
+from agentcode_usage.access.store import AccessStore
+from agentcode_usage.environment import Environment
+from agentcode_usage.errors import InputError
+
+_NO_HOLDER = "the token is empty or unknown, or its agent has ended"
+
+
+@dataclass(frozen=True)
+class Agents:
+    """The owner's view of all agents or, from `acting_as`, an agent's view of its descendants."""
+
+    _store: AccessStore
+    _gate: Gate
+    _domains: Domains
+    _budgets: Budgets
+    _environment: Environment
+    holder: Caller | None = None
+
+    def authenticate(self, token: str) -> Caller | None:
+        """Whose token this is. None if it is unknown, or its agent or one above it has ended."""
+        with failing_closed():
+            agent = self._store.holder(_hash(token))
+        caller = agent.caller if agent else None
+        return caller if caller and self._gate.live_chains(caller) else None
+
+    def acting_as(self, token: str) -> Agents:
+        holder = self.authenticate(token)
+        if holder is None:
+            raise InputError(_NO_HOLDER)
+        return replace(self, holder=holder)
+
+    def add(
+        self,
+        name: str,
+        *,
+        harness: str,
+        parent: str | None = None,
+        domains: Iterable[str] | None = None,
+        confirm: Collection[str] = (),
+        max_uses: int | None = None,
+        expires: timedelta | datetime | None = None,
+        budget_usd: Decimal | float | str | None = None,
+        depth: int | None = None,
+        directory: str | os.PathLike[str] | None = None,
+    ) -> NewAgent:
+        """Add an agent with the `domains` that the clamp leaves it; without a list, with its defaults."""
+        check_name(name, "an agent")
+        check_name(harness, "a harness")
+        above = self._parent_chain(parent)
+        clamped = self._domains.clamp(
+            harness, domains, parent_holds=above.own.domains if above else None, confirmed=confirm, agent=name
+        )
+        now = self._store.now()
+        agent = AgentRecord(
+            name=name,
+            harness=harness,
+            parent_id=above.own.agent_id if above else None,
+            created_at=now,
+            dropped=tuple(clamped.dropped),
+        )
+        grant = _checked_grant(
+            now,
+            agent_id=agent.id,
+            parent_id=above.own.id if above else None,
+            domains=clamped.granted,
+            max_uses=max_uses,
+            expires_at=now + expires if isinstance(expires, timedelta) else expires,
+            budget_usd=budget_usd,
+            depth=depth,
+        )
+        link = None if directory is None else self._new_link(agent, None, directory)
+        if link and self.holder and above:
+            check_link(self._store, link, self.holder, above, now)
+
+        taken = InputError(f"there is a live agent named {name!r}; revoke it first, or choose another name")
+        namesakes = self._store.agents(name)
+        if namesakes and self._gate.live_chains(namesakes[-1].caller):
+            raise taken
+        self._gate.record(self._event("added", agent, grant_id=grant.id, granted=grant.domains, dropped=agent.dropped))
+        token = f"acu_{secrets.token_urlsafe(32)}"
+        if not self._store.add(agent, grant, _hash(token), len(namesakes)):
+            raise taken
+        if link:
+            self._save_link(agent, link)
+        return NewAgent(name=name, token=token, granted=clamped.granted, dropped=clamped.dropped, caller=agent.caller)
+
+    def list(self) -> Sequence[Agent]:
+        """Oldest first, ended ones included."""
+        self._holder_chain()
+        return [agent for agent, chain in everyone(self._store) if self._reaches(chain)]
+
+    def get(self, name: str) -> Agent:
+        """The latest agent of this name, which is the live one if any is."""
+        self._holder_chain()
+        for record in reversed(self._store.agents(check_name(name, "an agent"))):
+            chain = chain_of(record, self._store)
+            if self._reaches(chain):
+                return standing(record, chain, links_by_agent(self._store), self._store)
+        raise InputError(f"there is no agent named {name!r}{' under this one' if self.holder else ''}")
+
+    def revoke(self, name: str) -> None:
+        """End an agent and all its descendants, from their next call. Nothing is refunded."""
+        agent = self.get(name)
+        self._store.revoke(agent.id)
+        self._gate.record_done(self._event("revoked", agent))
+
+    def link(self, name: str, *, session: str | None = None, directory: str | os.PathLike[str] | None = None) -> Link:
+        """Count a session of the agent's harness, or those begun in a directory, as this agent's spending."""
+        if (session is None) == (directory is None):
+            raise InputError("link either a session or a directory")
+        agent = self.get(name)
+        link = self._new_link(agent, session, directory)
+        if self.holder:
+            check_link(self._store, link, self.holder, chain_of(agent, self._store), agent.created_at)
+        self._save_link(agent, link)
+        return link
+
+    def _parent_chain(self, parent: str | None) -> Chain | None:
+        if self.holder and parent not in (None, self.holder.name):
+            raise InputError("only the owner can name a parent: an agent's children are its own")
+        chain = self._holder_chain()
+        if chain is None and parent is not None:
+            chain = self._live_chain(self.get(parent).caller, f"the agent {parent!r} has ended")
+        if chain:
+            if not chain.allows_children:
+                raise RefusedError("depth_exceeded")
+            self._budgets.check_not_spent(chain)
+        return chain
+
+    def _holder_chain(self) -> Chain | None:
+        """Read afresh each time, so that a view kept past its agent's end can do nothing."""
+        return self._live_chain(self.holder, _NO_HOLDER) if self.holder else None
+
+    def _live_chain(self, caller: Caller, otherwise: str) -> Chain:
+        chains = self._gate.live_chains(caller)
+        if not chains:
+            raise InputError(otherwise)
+        return chains[0]
+
+    def _reaches(self, chain: Chain) -> bool:
+        return self.holder is None or any(grant.agent_id == self.holder.id for grant in chain.grants[1:])
+
+    def _new_link(self, agent: AgentRecord, session: str | None, directory: str | os.PathLike[str] | None) -> Link:
+        given = os.fspath(directory) if directory is not None else session or ""
+        if not given.strip() or not given.isprintable() or len(given) > 4096:
+            raise InputError("a session id or directory must be 1 to 4096 printable characters")
+        return Link(
+            agent_id=agent.id,
+            harness=agent.harness,
+            session=session and session.strip(),
+            directory=None if directory is None else self._environment.expand(directory).resolve(),
+            made_at=self._store.now(),
+            made_by=self.holder.id if self.holder else None,
+        )
+
+    def _save_link(self, agent: AgentRecord, link: Link) -> None:
+        self._store.link(link)
+        self._gate.record_done(self._event("linked", agent, target=link.session or str(link.directory)))
+
+    def _event(self, event: EventType, agent: AgentRecord, **fields: Any) -> AuditEvent:
+        by = self.holder.name if self.holder else None
+        return AuditEvent(at=self._environment.now(), event=event, agent=agent.name, agent_id=agent.id, by=by, **fields)
+
+
+def _hash(token: str) -> str:
+    return hashlib.sha256(token.strip().encode(errors="replace")).hexdigest()
+
+
+def _checked_grant(now: datetime, **fields: Any) -> Grant:
+    try:
+        grant = Grant(**fields)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(f"{problem['loc'][0]}: {problem['msg']}") from None
+    if grant.expires_at and grant.expires_at <= now:
+        raise InputError("the expiry must lie in the future")
+    return grant

@@ -1,0 +1,137 @@
+"""The audit trail. It holds no arguments, results or exception text."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import Literal, Protocol
+
+from pydantic import AwareDatetime
+
+from agentcode_usage.access.model import Dropped, Kind, Model
+from agentcode_usage.access.refusals import Reason
+from agentcode_usage.environment import Clock
+from agentcode_usage.storage import Database, Schema
+from agentcode_usage.times import to_ms
+
+Outcome = Literal["succeeded", "failed", "interrupted"]
+EventType = Literal["allowed", "refused", "succeeded", "failed", "interrupted", "added", "revoked", "linked"]
+
+SCHEMA = Schema(
+    "audit",
+    [
+        """
+        CREATE TABLE events (
+            position INTEGER PRIMARY KEY AUTOINCREMENT,
+            at_ms INTEGER NOT NULL,
+            agent TEXT NOT NULL,
+            event TEXT NOT NULL,
+            kind TEXT,
+            body TEXT NOT NULL
+        )
+        """
+    ],
+    durable=False,
+    lock_seconds=10,
+)
+
+_BATCH = 1000
+_PRUNE_EVERY = timedelta(hours=1)
+
+
+class AuditEvent(Model):
+    """A decision (`allowed`, `refused`), the outcome of an allowed call, or a change to an agent."""
+
+    at: AwareDatetime
+    event: EventType
+    agent: str
+    agent_id: str | None = None
+    decision_id: str | None = None
+    """Joins an outcome to its decision."""
+    kind: Kind | None = None
+    domain: str | None = None
+    target: str | None = None
+    grant_id: str | None = None
+    """The grant that paid, or the one that failed."""
+    consumed: bool = False
+    """Whether a use was spent."""
+    reason: Reason | None = None
+    detail: str | None = None
+    fail_closed: bool = False
+    """Refused because something could not be checked."""
+    by: str | None = None
+    """The agent whose token made a change; None for the owner."""
+    granted: tuple[str, ...] = ()
+    dropped: tuple[Dropped, ...] = ()
+
+
+class AuditSink(Protocol):
+    def record(self, event: AuditEvent) -> None:
+        """Keep the event, or raise. Called from many threads."""
+
+
+class MemoryAudit:
+    """An `AuditSink` for tests."""
+
+    def __init__(self) -> None:
+        self.events: list[AuditEvent] = []
+
+    def record(self, event: AuditEvent) -> None:
+        self.events.append(event)
+
+
+class SqlAudit:
+    """The default sink. It drops old events as it writes, a batch at a time so that no call waits long."""
+
+    def __init__(self, database: Database, clock: Clock, keep: timedelta) -> None:
+        self._database = database
+        self._clock = clock
+        self._keep = keep
+        self._prune_at: datetime | None = None
+
+    def record(self, event: AuditEvent) -> None:
+        row = (to_ms(event.at), event.agent, event.event, event.kind, event.model_dump_json(exclude_defaults=True))
+        with self._database.write() as db:
+            db.execute("INSERT INTO events (at_ms, agent, event, kind, body) VALUES (?, ?, ?, ?, ?)", row)
+            if self._prune_at is None or event.at >= self._prune_at:
+                pruned = db.execute(
+                    "DELETE FROM events WHERE at_ms < ? "
+                    "AND position IN (SELECT position FROM events ORDER BY position LIMIT ?)",
+                    (to_ms(event.at - self._keep), _BATCH),
+                )
+                self._prune_at = None if pruned.rowcount else event.at + _PRUNE_EVERY
+
+    def events(
+        self,
+        *,
+        agent: str | None = None,
+        event: EventType | None = None,
+        kind: Kind | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        last: int | None = None,
+    ) -> Iterator[AuditEvent]:
+        """The matching events from `since` to just before `until`, oldest first; with `last`, only that many."""
+        if not self._database.exists():
+            return
+        oldest = self._clock() - self._keep
+        tests = {
+            "at_ms >= ?": to_ms(max(since or oldest, oldest)),
+            "at_ms < ?": until and to_ms(until),
+            "agent = ?": agent,
+            "event = ?": event,
+            "kind = ?": kind,
+        }
+        given = {test: value for test, value in tests.items() if value is not None}
+        select = f"SELECT position, body FROM events WHERE {' AND '.join(given)}"
+        if last is not None:
+            yield from reversed(self._page(f"{select} ORDER BY position DESC LIMIT ?", *given.values(), last).values())
+            return
+        after = 0
+        while page := self._page(
+            f"{select} AND position > ? ORDER BY position LIMIT ?", *given.values(), after, _BATCH
+        ):
+            yield from page.values()
+            after = max(page)
+
+    def _page(self, query: str, *parameters: object) -> dict[int, AuditEvent]:
+        with self._database.read() as db:
+            return {position: AuditEvent.model_validate_json(body) for position, body in db.execute(query, parameters)}

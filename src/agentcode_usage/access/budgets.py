@@ -1,0 +1,57 @@
+"""Budgets in USD. What was spent is asked of a meter, since access knows nothing of the ledger."""
+
+from decimal import Decimal
+from typing import Protocol
+
+from agentcode_usage.access.chain import Chain
+from agentcode_usage.access.model import Model
+from agentcode_usage.access.refusals import Reason, RefusedError, failing_closed
+
+
+class Spending(Model):
+    """What an agent and all its descendants, ended ones too, are seen to have spent."""
+
+    usd: Decimal
+    unlinked: bool = False
+    """One of them is linked to nothing, so its spending is missing."""
+    unpriced: bool = False
+    """Some of their requests have no price."""
+
+
+class SpendingMeter(Protocol):
+    def __call__(self, agent_id: str, /) -> Spending:
+        """Up-to-date spending of an agent that has a budget."""
+
+
+class Budgets:
+    def __init__(self, meter: SpendingMeter | None) -> None:
+        self.meter = meter
+        self.allow_unseen = False
+        """Admit turns although some spending is unlinked or unpriced, or there is no meter."""
+
+    def check_turn(self, chain: Chain) -> None:
+        unseen = self.check_not_spent(chain)
+        if unseen and not self.allow_unseen:
+            raise unseen[0]
+
+    def check_not_spent(self, chain: Chain) -> list[RefusedError]:
+        """Refuse if any budget on the chain is spent. Otherwise tell which cannot be seen in full."""
+        unseen = []
+        for grant in chain.grants:
+            if grant.budget_usd is None:
+                continue
+            with failing_closed("spending_unknown"):
+                spending = self.meter(grant.agent_id) if self.meter else None
+            if (spending.usd if spending else 0) >= grant.budget_usd:
+                raise RefusedError("budget_spent", grant_id=grant.id)
+            if reason := _why_unseen(spending):
+                unseen.append(RefusedError(reason, grant_id=grant.id))
+        return unseen
+
+
+def _why_unseen(spending: Spending | None) -> Reason | None:
+    if spending is None:
+        return "spending_unknown"
+    if spending.unlinked:
+        return "spending_unlinked"
+    return "spending_unpriced" if spending.unpriced else None

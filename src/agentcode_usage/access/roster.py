@@ -1,0 +1,68 @@
+"""All agents as they stand now, and the rule that keeps a token from linking spending out of a budget."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+
+from agentcode_usage.access.chain import Chain
+from agentcode_usage.access.model import Agent, AgentRecord, Caller, Link
+from agentcode_usage.access.store import AccessStore
+from agentcode_usage.errors import InputError
+
+
+def chain_of(agent: AgentRecord, store: AccessStore) -> Chain:
+    return Chain.load(store.grants_of(agent.id)[0], store)
+
+
+def links_by_agent(store: AccessStore) -> Mapping[str, Sequence[Link]]:
+    """A session belongs to the agent that was linked to it last. A directory can serve several agents."""
+    latest = {(link.harness, link.session or (link.agent_id, link.directory)): link for link in store.links()}
+    links = defaultdict(list)
+    for link in latest.values():
+        links[link.agent_id].append(link)
+    return links
+
+
+def standing(record: AgentRecord, chain: Chain, links: Mapping[str, Sequence[Link]], store: AccessStore) -> Agent:
+    expired_at = chain.expires_at if chain.expires_at and chain.expires_at <= store.now() else None
+    ended_at = min(filter(None, (expired_at, chain.revoked_at)), default=None)
+    return Agent(
+        **dict(record),
+        state="live" if ended_at is None else "expired" if ended_at == expired_at else "revoked",
+        domains=chain.own.domains,
+        expires_at=chain.expires_at,
+        ended_at=ended_at,
+        max_uses=chain.own.max_uses,
+        uses_left=chain.uses_left(store),
+        depth=chain.depth,
+        budget_usd=chain.own.budget_usd,
+        links=tuple(links.get(record.id, ())),
+    )
+
+
+def everyone(store: AccessStore) -> list[tuple[Agent, Chain]]:
+    links = links_by_agent(store)
+    chains = [(record, chain_of(record, store)) for record in store.agents()]
+    return [(standing(record, chain, links, store), chain) for record, chain in chains]
+
+
+def check_link(store: AccessStore, link: Link, holder: Caller, chain: Chain, created_at: datetime) -> None:
+    """Refuse a token's link for the agent on `chain` if it would take spending from where it has to count."""
+    for other, others_chain in everyone(store):
+        if link.session:
+            is_taken = any((old.harness, old.session) == (link.harness, link.session) for old in other.links)
+            if is_taken and holder.id not in {grant.agent_id for grant in others_chain.grants}:
+                raise InputError("that session is linked to another agent; only the owner can move it")
+        else:
+            lived_alongside = other.ended_at is None or other.ended_at > created_at
+            is_taken = lived_alongside and any(_lies_within(link, old) for old in other.links)
+        if is_taken and not _budgets(others_chain) <= _budgets(chain):
+            raise InputError("that link would move spending out from under a budget; only the owner can make it")
+
+
+def _lies_within(new: Link, old: Link) -> bool:
+    return bool(new.directory and old.directory and new.directory.is_relative_to(old.directory))
+
+
+def _budgets(chain: Chain) -> set[str]:
+    return {grant.id for grant in chain.grants if grant.budget_usd is not None}

@@ -1,0 +1,25 @@
+"""Where access meets quota and history, which it does not import itself."""
+
+from __future__ import annotations
+
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+from agentcode_usage.access import Access, AccessStore, AuditSink, sql_store
+from agentcode_usage.access.audit import SCHEMA as AUDIT_SCHEMA
+from agentcode_usage.access.audit import SqlAudit
+from agentcode_usage.access.catalog import Domains
+from agentcode_usage.access.tools import Readers
+
+if TYPE_CHECKING:
+    from agentcode_usage.host import Host
+
+
+def build_access(host: Host, *, store: AccessStore | None = None, audit: AuditSink | None = None) -> Access:
+    clock = host.environment.now
+    if store is None:
+        store = sql_store.SqlStore(host.database(sql_store.SCHEMA), clock)
+    if audit is None:
+        audit = SqlAudit(host.database(AUDIT_SCHEMA), clock, timedelta(days=host.config.audit.keep_days))
+    readers = Readers(quota=lambda: host.quota, report=host.report)
+    return Access(host.environment, Domains(host.plugins, host.switches), store, audit, readers)
