@@ -1,16 +1,17 @@
-"""Where Pi keeps its sessions and storages. A parser is imported only where it may have something to read."""
+"""Where Pi keeps its sessions and storages."""
 
 import os
-from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec import Struct
 
-from agentcode_usage import AgentcodeError, Environment, Files, JsonLines, Session, Source, Sqlite, decode_json
+from agentcode_usage import Environment, JsonLines, Source, Sqlite, decode_json
 
 AGENT_FOLDER = "PI_CODING_AGENT_DIR"
 SESSION_FOLDER = "PI_CODING_AGENT_SESSION_DIR"
 COMMIT_LOG = "main.jsonl"
+DURABLE = "agentcode_pi.durable"
+SESSION_LOG = "agentcode_pi.session_log:SessionLog"
 SETTINGS = "settings.json"
 
 
@@ -30,61 +31,44 @@ def _durable(environment: Environment, locations: list[Path]) -> list[Source]:
     agents = [folder / "agents" for folder in buzz]
     for folder in filter(os.path.isdir, buzz):
         agents += folder.glob("protected-v1/*/agents")
-    if not locations and not any(map(os.path.exists, agents)):
-        return [Source(places=agents)]
-
-    from agentcode_pi.durable.commit_log import CommitLog
-    from agentcode_pi.durable.database import Database, PossibleDatabase
-
     databases = [path for path in locations if _is_database(path)]
     logs = [folder / COMMIT_LOG for folder in locations if _is_storage_folder(folder)]
     logs += [path for path in locations if path.name == COMMIT_LOG]
     searched = [path for path in locations if os.path.isdir(path) and _is_plain(path)]
     return [
-        Sqlite(places=agents + databases, names=["*.sqlite"], depth=0, parser=Database),
-        Sqlite(places=searched, names=["*.sqlite", "*.sqlite3", "*.db"], parser=PossibleDatabase),
-        JsonLines(places=logs + searched, names=[COMMIT_LOG], parser=CommitLog),
+        Sqlite(places=agents + databases, names=["*.sqlite"], depth=0, parser=f"{DURABLE}.database:Database"),
+        Sqlite(places=searched, names=["*.sqlite", "*.sqlite3", "*.db"], parser=f"{DURABLE}.database:PossibleDatabase"),
+        JsonLines(places=logs + searched, names=[COMMIT_LOG], parser=f"{DURABLE}.commit_log:CommitLog"),
     ]
 
 
-def _command_line(environment: Environment, locations: list[Path]) -> Iterator[Source]:
+def _command_line(environment: Environment, locations: list[Path]) -> list[Source]:
     agents = [environment.home / ".pi/agent", environment.path(AGENT_FOLDER), *filter(_is_agent_folder, locations)]
     folders = list(dict.fromkeys(filter(None, agents)))
     named = [environment.path(SESSION_FOLDER), *filter(_is_plain, locations)]
+    gaps = []
     for settings in dict.fromkeys(folder / SETTINGS for folder in folders + locations):
         try:
             setting = _session_dir(settings)
-        except AgentcodeError:
-            yield Files(places=[settings], parse=_report_settings)
+        except (OSError, ValueError) as error:
+            gaps.append(f"{settings}: its sessionDir cannot be read: {error}")
             continue
         if setting.startswith("~") or os.path.isabs(setting):
             named.append(environment.expand(setting))
         elif setting and not locations:
-            yield Files(places=[settings], parse=_report_settings)
+            gaps.append(f"{settings}: sessionDir {setting!r} lies in each project; name those under [locations]")
     places = [*(folder / "sessions" for folder in folders), *filter(None, named)]
     variables = [AGENT_FOLDER, SESSION_FOLDER]
-    if not any(map(os.path.exists, folders + places)):
-        yield Source(places=places, variables=variables)
-        return
-
-    from agentcode_pi.session_log import SessionLog
-
-    yield JsonLines(places=places, names=["*.jsonl"], variables=variables, parser=SessionLog)
-    yield JsonLines(places=folders, names=["*_*.jsonl"], depth=0, parser=SessionLog)  # where Pi 0.30.0 wrote
+    return [
+        JsonLines(places=places, names=["*.jsonl"], variables=variables, gaps=gaps, parser=SESSION_LOG),
+        JsonLines(places=folders, names=["*_*.jsonl"], depth=0, parser=SESSION_LOG),  # where Pi 0.30.0 wrote
+    ]
 
 
 def _session_dir(settings: Path) -> str:
     if not os.path.isfile(settings):
         return ""
-    try:
-        return decode_json(settings.read_bytes().strip() or b"{}", Settings).session_dir or ""
-    except (OSError, ValueError) as error:
-        raise AgentcodeError(f"its sessionDir cannot be read: {error}") from None
-
-
-def _report_settings(settings: Path) -> list[Session]:
-    """Make a gap of settings that hide where the sessions are."""
-    raise AgentcodeError(f"sessionDir {_session_dir(settings)!r} lies in each project; name those under [locations]")
+    return decode_json(settings.read_bytes().strip() or b"{}", Settings).session_dir or ""
 
 
 def _is_plain(path: Path) -> bool:

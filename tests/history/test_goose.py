@@ -156,7 +156,6 @@ RESUMED = [message(60, "user"), request(61, 5), message(61, "assistant", usage={
             [*USED, message(40, "user"), add_to_sums(41, 3), message(41, "assistant")],
             [10],
             id="sums written before their answer",
-            marks=pytest.mark.xfail(reason="of two equal sums, the ledger keeps the earlier", strict=True),
         ),
     ],
 )

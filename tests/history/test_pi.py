@@ -334,7 +334,6 @@ def test_a_scan_after_every_commit_gives_the_result_of_one_scan(storage):
     assert Host().sessions() == sessions
 
 
-@pytest.mark.xfail(strict=True, reason="of two equal sums the ledger keeps the earlier")
 def test_a_summary_that_is_placed_later_still_dates_its_sum(storage):
     storage.compact(1, 20, placed=False)
     Host().report()

@@ -190,4 +190,4 @@ def _add_record(batch: Batch, line: RequestLine) -> None:
     hour = min(line.cache_write_1h, line.cache_write or 0)
     record = (int(line.id, 16) - SIGN, strand, at, *(count or 0 for count in counts), hour, line.web_searches, recorded)
     batch.records.append(msgspec.convert(record, Record))
-    batch.add_session(SessionEntry(line.harness, line.session, at, at))
+    batch.add_session(SessionEntry(line.harness, line.session, at if began == LAST_MS else began, at))

@@ -116,7 +116,8 @@ class Intake:
         records = self._records(harness, session.requests, id, began, origin, version)
         if records:
             times = [record[AT] for record in records]
-            entry.first, entry.last = min(began, *times), max(times)
+            # A fork's copies are older than the fork.
+            entry.first, entry.last = min(times) if started is None else started, max(times)
             self.batch.records += records
         self.batch.add_session(entry)
         gaps = [printable(_name(gap)) for gap in session.gaps]

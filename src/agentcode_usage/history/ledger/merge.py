@@ -115,8 +115,9 @@ class _Records:
         _, strand_id, at, input, output, read, write, hour, searches, recorded = record
         strand = self._strands[strand_id]
         profile = self._profiles[strand.profile]
+        when = at if profile.is_sum else -at  # a request is dated by its original, a sum by what it took in last
         return (
-            *(strand.version, output, input, read, write, hour, profile.is_exact, -at, -strand.began),
+            *(strand.version, output, input, read, write, hour, profile.is_exact, when, -strand.began),
             *(not strand.is_copy, profile.model is not None, recorded, searches, strand.profile, strand.session),
             strand.origin != 0,
         )

@@ -79,6 +79,7 @@ def _look(harness: str, sources: Iterable[Source], found: Survey) -> dict[str, S
             found.gaps.append(gap)
 
     for source in sources:
+        found.gaps += [Gap(harness, [printable(reason)]) for reason in source.gaps]
         for folder in source.places:
             known = len(files)
             for path, status in find_files(source, folder, complain):

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -13,6 +14,7 @@ from agentcode_usage.history.records import Session
 
 MAX_WHOLE_BYTES = 256 << 20
 
+T = TypeVar("T")
 P = TypeVar("P", bound=Struct)
 
 Mark = tuple[int, int, int]
@@ -53,6 +55,15 @@ class Bookmark(Struct, array_like=True):
         return restored
 
 
+def imported(target: T | str) -> T:
+    """A parser may be given as `"package.module:Name"`, so that a report with nothing to read does not import it."""
+    if not isinstance(target, str):
+        return target
+    module, _, name = target.partition(":")
+    found: T = getattr(import_module(module), name)
+    return found
+
+
 class Source(Struct, kw_only=True):
     places: Sequence[Path]
     """Folders to search, or single files. One that does not exist is passed over."""
@@ -62,6 +73,8 @@ class Source(Struct, kw_only=True):
     """How many levels of folders to enter below each place."""
     variables: Sequence[str] = ()
     """The environment variables that `places` follow. One that names a missing path is reported."""
+    gaps: Sequence[str] = ()
+    """Why `places` may be incomplete, such as a settings file that cannot be read."""
     version: int = 1
     """Raise it with a fix: the files that still exist are read again, and correct their rows."""
 
@@ -80,10 +93,10 @@ class Source(Struct, kw_only=True):
 class Files(Source, kw_only=True):
     """Files that are read whole whenever they change."""
 
-    parse: Callable[[Path], Iterable[Session]]
+    parse: Callable[[Path], Iterable[Session]] | str
 
     def read(self, path: Path, bookmark: Bookmark, *, resume: bool) -> Iterator[Iterable[Session]]:
         if path.stat().st_size > MAX_WHOLE_BYTES:
             raise AgentcodeError(f"larger than {MAX_WHOLE_BYTES >> 20} MiB")
         bookmark.rewind()
-        yield self.parse(path)
+        yield imported(self.parse)(path)

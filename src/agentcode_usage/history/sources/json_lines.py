@@ -13,7 +13,7 @@ from xxhash import xxh3_64_intdigest
 
 from agentcode_usage.errors import AgentcodeError
 from agentcode_usage.history.records import Session
-from agentcode_usage.history.sources.base import Bookmark, Mark, Source
+from agentcode_usage.history.sources.base import Bookmark, Mark, Source, imported
 from agentcode_usage.history.sources.lines import Lines, decode_json
 
 CHUNK_BYTES = 1 << 20
@@ -39,7 +39,7 @@ class LogParser(Struct):
 
 
 class JsonLines(Source, kw_only=True):
-    parser: type[LogParser]
+    parser: type[LogParser] | str
 
     only_grows: ClassVar[bool] = True
 
@@ -50,7 +50,7 @@ class JsonLines(Source, kw_only=True):
                 _start_anew(bookmark)
             elif not resume:
                 bookmark.rewind()
-            parser = bookmark.restore(self.parser)
+            parser = bookmark.restore(imported(self.parser))
             file.seek(bookmark.offset)
             reading = _Reading(file, bookmark, limit=_expansion_limit(path, before.st_size))
             for chunk in reading.chunks():

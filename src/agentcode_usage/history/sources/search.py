@@ -12,6 +12,8 @@ from agentcode_usage.history.sources.base import Source
 
 Found = tuple[str, os.stat_result]
 
+_NEVER_LOGS = ("node_modules", ".git")  # large, and packages ship sample logs
+
 
 def find_files(source: Source, place: Path, complain: Callable[[str, str], None]) -> Iterator[Found]:
     """The source's regular files at `place`. What cannot be looked at goes to `complain`, with the reason."""
@@ -39,7 +41,7 @@ def _walk(source: Source, top: str, complain: Callable[[str, str], None]) -> lis
                     if not (os.path.isdir(entry) if is_link else entry.is_dir()):
                         if is_wanted(entry.name):
                             paths.append(entry.path)
-                    elif depth and (not is_link or _leads_on(entry.path, linked)):
+                    elif depth and entry.name not in _NEVER_LOGS and (not is_link or _leads_on(entry.path, linked)):
                         folders.append((entry.path, depth - 1))
         except FileNotFoundError:
             continue

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from agentcode_usage.history.records import Session
-from agentcode_usage.history.sources.base import Bookmark, Source
+from agentcode_usage.history.sources.base import Bookmark, Source, imported
 
 if TYPE_CHECKING:
     import sqlite3
@@ -32,7 +32,7 @@ class DatabaseParser(Struct):
 
 
 class Sqlite(Source, kw_only=True):
-    parser: type[DatabaseParser]
+    parser: type[DatabaseParser] | str
 
     def stamp(self, path: str, status: os.stat_result) -> str:
         # Between checkpoints only the write-ahead log changes, and it is overwritten in place.
@@ -45,7 +45,7 @@ class Sqlite(Source, kw_only=True):
     def read(self, path: Path, bookmark: Bookmark, *, resume: bool) -> Iterator[Iterable[Session]]:
         if not resume or bookmark.notes:  # only a full read can tell that a gap was mended
             bookmark.rewind()
-        parser = bookmark.restore(self.parser)
+        parser = bookmark.restore(imported(self.parser))
         with ExitStack() as stack:
             for session in parser.parse(_open(path, stack), path):
                 yield (session,)

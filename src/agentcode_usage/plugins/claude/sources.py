@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from agentcode_usage import Environment, JsonLines, Source
-from agentcode_usage.plugins.claude.transcript import Transcript
 
+PARSER = f"{__package__}.transcript:Transcript"
 XCODE = "Library/Developer/Xcode/CodingAssistant/ClaudeAgentConfig"
 
 
@@ -16,7 +16,7 @@ def sources(environment: Environment, locations: list[Path]) -> list[Source]:
     places = [folder / "projects" for folder in folders]
     places += [path / "projects" if (path / "projects").is_dir() else path for path in locations]
     names = ["*.jsonl", "calls.jsonl.record"]
-    return [JsonLines(places=places, names=names, variables=["CLAUDE_CONFIG_DIR"], parser=Transcript)]
+    return [JsonLines(places=places, names=names, variables=["CLAUDE_CONFIG_DIR"], parser=PARSER)]
 
 
 def _desktop_tasks(environment: Environment) -> Iterator[Path]:

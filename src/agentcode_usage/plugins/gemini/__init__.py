@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,22 +15,16 @@ VARIABLES = ["GEMINI_CLI_HOME"]
 
 @hookimpl
 def usage(environment: Environment, locations: list[Path]) -> list[Source]:
-    from agentcode_usage import Source
+    from agentcode_usage import Files, JsonLines
 
     home = environment.path("GEMINI_CLI_HOME") or environment.home
     places = _chat_folders(home / ".gemini/tmp") + _chat_folders(home / ".cache/.gemini/tmp")  # the macOS sandbox's
     for path in locations:
         places += _chats_at(path)
-    if not any(map(os.path.lexists, places)):  # spares every report the parsers' import
-        return [Source(places=places, variables=VARIABLES)]
-
-    from agentcode_usage import Files, JsonLines
-    from agentcode_usage.plugins.gemini.chat import Chat, read_document
-
     logs = [path for path in places if path.suffix != ".json"]
     return [
-        JsonLines(places=logs, names=["*.jsonl"], variables=VARIABLES, parser=Chat),
-        Files(places=places, names=["*.json"], parse=read_document),
+        JsonLines(places=logs, names=["*.jsonl"], variables=VARIABLES, parser=f"{__name__}.chat:Chat"),
+        Files(places=places, names=["*.json"], parse=f"{__name__}.chat:read_document"),
     ]
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,23 +13,16 @@ if TYPE_CHECKING:
 
 @hookimpl
 def usage(environment: Environment, locations: list[Path]) -> list[Source]:
-    from agentcode_usage import Source
+    from agentcode_usage import JsonLines, Sqlite
 
     root = Path(environment.variables.get("GOOSE_PATH_ROOT", ""))
     variables = ["GOOSE_PATH_ROOT"] if root.is_absolute() else []  # goose ignores a relative one
     places = [root / "data/sessions"] if variables else _standard_folders(environment)
     places += map(_sessions_at, locations)
-    if not any(map(os.path.lexists, places)):  # spares every report the parsers' import
-        return [Source(places=places, variables=variables)]
-
-    from agentcode_usage import JsonLines, Sqlite
-    from agentcode_usage.plugins.goose.database import Database
-    from agentcode_usage.plugins.goose.legacy import LegacyLog
-
     databases = [path for path in places if path.suffix != ".jsonl"]
     return [
-        Sqlite(places=databases, names=["sessions.db"], variables=variables, parser=Database),
-        JsonLines(places=places, names=["*.jsonl"], depth=0, parser=LegacyLog),
+        Sqlite(places=databases, names=["sessions.db"], variables=variables, parser=f"{__name__}.database:Database"),
+        JsonLines(places=places, names=["*.jsonl"], depth=0, parser=f"{__name__}.legacy:LegacyLog"),
     ]
 
 

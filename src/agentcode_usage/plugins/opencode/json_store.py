@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from functools import lru_cache
 from pathlib import Path
 
 from msgspec import Struct, field
@@ -29,24 +30,19 @@ def read_session_file(path: Path) -> Iterator[Session]:
         )
 
 
-class MessageFiles:
+def read_message_file(path: Path) -> Iterator[Session]:
     """Tells with each message when its session started, so that a fork does not take over what it copied."""
+    folder = path.parent
+    try:
+        requests = decode_json(path.read_bytes(), Message).requests()
+    except ValueError as error:
+        yield Session(folder.name, gaps=[str(error)])
+        return
+    if requests:
+        yield Session(folder.name, requests, started_at=_start(folder, folder.stat().st_mtime_ns))
 
-    def __init__(self) -> None:
-        self._starts: dict[Path, datetime | None] = {}
 
-    def read(self, path: Path) -> Iterator[Session]:
-        folder = path.parent
-        try:
-            requests = decode_json(path.read_bytes(), Message).requests()
-        except ValueError as error:
-            yield Session(folder.name, gaps=[str(error)])
-            return
-        if requests:
-            yield Session(folder.name, requests, started_at=self._start(folder))
-
-    def _start(self, folder: Path) -> datetime | None:
-        if folder not in self._starts:
-            files = folder.parents[1].glob(f"session/*/{folder.name}.json")
-            self._starts[folder] = next((told.started_at for file in files for told in read_session_file(file)), None)
-        return self._starts[folder]
+@lru_cache(1024)
+def _start(folder: Path, _as_of: int) -> datetime | None:
+    files = folder.parents[1].glob(f"session/*/{folder.name}.json")
+    return next((told.started_at for file in files for told in read_session_file(file)), None)
