@@ -97,6 +97,8 @@ class Agent(AgentRecord):
     expires_at: datetime | None
     ended_at: datetime | None
     max_uses: int | None
+    uses: int
+    """Charged against its own `max_uses`, by itself and its descendants."""
     uses_left: int | None
     depth: int | None
     budget_usd: Decimal | None

@@ -33,6 +33,7 @@ def standing(record: AgentRecord, chain: Chain, links: Mapping[str, Sequence[Lin
         expires_at=chain.expires_at,
         ended_at=ended_at,
         max_uses=chain.own.max_uses,
+        uses=store.used(chain.own.id),
         uses_left=chain.uses_left(store),
         depth=chain.depth,
         budget_usd=chain.own.budget_usd,

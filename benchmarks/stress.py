@@ -1,0 +1,164 @@
+"""Seeded races on bounded grants: no call runs past a limit, and no use is lost or lands on another grant.
+
+Each run makes 50 to 200 concurrent calls on a new three-level tree, over threads, tasks (some cancelled) or processes
+(some killed), while 20 to 80% of the decision records fail. A seed fixes the plan, not the interleaving.
+
+    python benchmarks/stress.py [--runs 10000] [--seed 0]
+"""
+
+import argparse
+import asyncio
+import multiprocessing
+import os
+import random
+import tempfile
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+from agentcode_usage import Host, hookimpl
+from agentcode_usage.access import Domain, ToolContext
+
+THREADS = 16
+
+
+class Rig:
+    """A host whose sink fails on purpose. Its journal, a file, survives the death of the process."""
+
+    def __init__(self, home, seed, failing):
+        self.random = random.Random(seed)
+        self.failing = failing
+        self.journal = os.open(home / "journal", os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+        self.host = Host(home=home, plugins={"rig": self}, entry_points=False, audit_sink=self)
+        self.access = self.host.access
+        self.access.gate.on_error = lambda *_: None
+
+    def note(self, what, agent):
+        os.write(self.journal, f"{what} {agent}\n".encode())
+
+    def record(self, event):
+        if event.event in ("allowed", "refused") and self.random.random() < self.failing:
+            raise OSError("the sink is down")
+        if event.event == "allowed":
+            self.note("recorded", event.agent)
+
+    @hookimpl
+    def mcp_domains(self):
+        def work(context: ToolContext) -> None:
+            self.note("entered", context.agent.name)
+
+        async def async_work(context: ToolContext) -> None:
+            work(context)
+            await asyncio.sleep(0)
+
+        return Domain(id="work", title="Work", tools=[work, async_work])
+
+    def over_threads(self, callers):
+        with ThreadPoolExecutor(THREADS) as pool:
+            results = list(pool.map(lambda caller: self.access.call(caller, "work"), callers))
+        unexpected = {result.refusal for result in results} - {None, "audit_unavailable", "grant_exhausted"}
+        assert not unexpected, unexpected
+
+    async def over_tasks(self, callers):
+        before = set(threading.enumerate())
+        tools = self.random.choices(["work", "async_work"], k=len(callers))
+        tasks = [asyncio.create_task(self.access.acall(*call)) for call in zip(callers, tools, strict=True)]
+        for task in self.random.sample(tasks, len(tasks) // 4):
+            asyncio.get_running_loop().call_later(self.random.uniform(0, 0.01), task.cancel)
+        await asyncio.wait(tasks)
+        assert all(task.cancelled() or task.result() for task in tasks)
+        for thread in set(threading.enumerate()) - before:  # those of cancelled calls finish on their own
+            thread.join()
+
+    def close(self):
+        self.host.close()
+        os.close(self.journal)
+
+
+def in_child(home, seed, failing, callers, start):
+    rig = Rig(home, seed, failing)
+    rig.access.tools(callers[0])
+    start.wait()
+    rig.over_threads(callers)
+
+
+def over_processes(rig, home, callers, kill):
+    method = "forkserver" if "forkserver" in multiprocessing.get_all_start_methods() else "spawn"
+    context = multiprocessing.get_context(method)
+    if method == "forkserver":
+        context.set_forkserver_preload(["__main__"])
+    start = context.Barrier(3)
+    children = [
+        context.Process(target=in_child, args=(home, rig.random.random(), rig.failing, callers[half::2], start))
+        for half in (0, 1)
+    ]
+    for child in children:
+        child.start()
+    start.wait(60)
+    if kill:
+        time.sleep(rig.random.uniform(0.002, 0.03))
+        children[0].kill()
+    for child in children:
+        child.join()
+    assert not any(child.exitcode for child in children[kill:]), "a process failed"
+
+
+def plant_tree(rig, seed):
+    """A root, two children, four grandchildren and a bystander. Returns each name's line of ancestors."""
+    lines = {}
+    for path in ["r", "r0", "r1", "r00", "r01", "r10", "r11", "x"]:
+        name, parent = f"{seed}{path}", f"{seed}{path[:-1]}" if path[:-1] else None
+        limit = rig.random.randint(1, 40) if parent is None or rig.random.random() < 0.7 else None
+        caller = rig.access.agents.add(name, harness="any", parent=parent, domains=["work"], max_uses=limit).caller
+        lines[name] = (caller, [name, *(lines[parent][1] if parent else [])])
+    return lines
+
+
+def run(home, seed):
+    with suppress(FileNotFoundError):
+        (home / "journal").unlink()
+    rig = Rig(home, seed, failing=random.Random(seed).uniform(0.2, 0.8))
+    lines = plant_tree(rig, seed)
+    callers = rig.random.choices([caller for caller, _ in lines.values()][:-1], k=rig.random.randint(50, 200))
+    way = {8: "processes", 9: "killed"}.get(seed % 10, "tasks" if seed % 2 else "threads")
+    if way == "threads":
+        rig.over_threads(callers)
+    elif way == "tasks":
+        asyncio.run(rig.over_tasks(callers))
+    else:
+        over_processes(rig, home, callers, kill=way == "killed")
+
+    seen = Counter()
+    for line in (home / "journal").read_text().splitlines():
+        what, name = line.split()
+        seen.update((what, above) for above in lines[name][1])
+    for name, (caller, _) in lines.items():
+        agent = rig.access.agents.get(name)
+        if agent.max_uses is not None:
+            entered, recorded = seen["entered", name], seen["recorded", name]
+            # Only a killed process may strand uses, one for each thread it had; the bystander never pays.
+            stranded = THREADS if way == "killed" and not name.endswith("x") else 0
+            state = f"seed {seed} over {way}: {caller.name} entered {entered}, recorded {recorded}, {agent}"
+            assert entered <= recorded <= agent.uses <= min(agent.max_uses, recorded + stranded), state
+            assert entered == recorded or way in ("tasks", "killed"), state
+    rig.close()
+    return Counter({way: 1, "calls": len(callers), "entered": seen["entered", f"{seed}r"]})
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--runs", type=int, default=10_000)
+    parser.add_argument("--seed", type=int, default=0, help="the first run's seed")
+    options = parser.parse_args()
+    totals, started = Counter(), time.monotonic()
+    with tempfile.TemporaryDirectory() as home:
+        for seed in range(options.seed, options.seed + options.runs):
+            totals += run(Path(home), seed)
+    print(f"{options.runs} runs held in {time.monotonic() - started:.1f} s: {dict(totals)}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,151 @@
+"""`agent`: add, list, link and revoke agents."""
+
+from __future__ import annotations
+
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from agentcode_usage.cli.agent_config import check_has_template, mcp_config
+from agentcode_usage.cli.common import json_option, pass_host, print_json
+from agentcode_usage.cli.domains import SWITCH, comma_list
+from agentcode_usage.cli.owner import acting_agents, require_owner
+from agentcode_usage.formats import dollars, short_path
+from agentcode_usage.text import printable
+from agentcode_usage.times import parse_span
+
+if TYPE_CHECKING:
+    from agentcode_usage.access import Agent
+    from agentcode_usage.host import Host
+
+_WHY_DROPPED = {
+    "needs_confirmation": "the owner must confirm it with --confirm, and it never passes to a child",
+    "not_held_by_parent": "the parent does not hold it",
+    "unsupported_harness": "it does not work with this harness",
+}
+
+
+def _span(_context: click.Context, _parameter: click.Parameter, text: str | None) -> timedelta | None:
+    span = None if text is None else parse_span(text)
+    if text is not None and span is None:
+        raise click.BadParameter("give a span such as 90m, 2h or 7d")
+    return span
+
+
+@click.group()
+def agent() -> None:
+    """Add, list, link and revoke agents.
+
+    Under AGENTCODE_TOKEN, `add` spawns a child of that agent, and the other commands reach only its descendants.
+    """
+
+
+@agent.command()
+@click.argument("name")
+@click.option("--harness", required=True, help="The program that the agent runs in.")
+@click.option("--parent", metavar="NAME", help="Add it as this agent's child.")
+@click.option("--domains", metavar="A,B", callback=comma_list, help="All it asks for. Without this, the defaults.")
+@click.option("--confirm", metavar="DOMAIN", multiple=True, help="Confirm a domain that needs it, for this agent.")
+@click.option("--max-uses", type=click.IntRange(1), help="Calls allowed to it and its descendants together.")
+@click.option("--expires", metavar="SPAN", callback=_span, help="How long it lives, such as 2h.")
+@click.option("--budget", "budget_usd", metavar="USD", help="What it and its descendants may spend.")
+@click.option("--depth", type=click.IntRange(0), help="Generations of descendants allowed; 0 is no children.")
+@click.option("--dir", "directory", metavar="PATH", help="Count the sessions begun here as its spending.")
+@click.option("--mcp-config", "wants_config", is_flag=True, help="Print the harness's MCP configuration.")
+@json_option
+@pass_host
+def add(host: Host, name: str, harness: str, wants_config: bool, as_json: bool, **options: Any) -> None:
+    """Add an agent and print its token, which is shown only now."""
+    if wants_config:
+        check_has_template(harness)
+    if options["budget_usd"]:
+        options["budget_usd"] = options["budget_usd"].removeprefix("$")
+    new = acting_agents(host).add(name, harness=harness, **options)
+    config = {"mcp_config": mcp_config(harness, new.token)} if wants_config else {}
+    if as_json:
+        print_json(new.model_dump(mode="json") | config)
+        return
+    click.echo(f"Added {name} with {', '.join(new.granted) or 'no domains'}.", err=True)
+    for dropped in new.dropped:
+        click.echo(f"Dropped {dropped.domain}: {_WHY_DROPPED[dropped.reason]}.", err=True)
+    if harness not in host.access.domains.harnesses():
+        click.echo(f"No plugin reads a harness named {harness}, so this agent's spending cannot be seen.", err=True)
+    click.echo(config.get("mcp_config", new.token))
+
+
+@agent.command("list")
+@json_option
+@pass_host
+def list_(host: Host, as_json: bool) -> None:
+    """List agents, ended ones included."""
+    agents = acting_agents(host)
+    listed = agents.list()
+    names = {each.id: each.name for each in (*listed, agents.holder) if each}
+    if as_json:
+        rows = [each.model_dump() | {"parent": names.get(each.parent_id)} for each in listed]
+        print_json({"schema_version": 1, "agents": rows})
+    elif not listed:
+        click.echo("There are no agents. Add one with `agentcode-usage agent add`.")
+    else:
+        from agentcode_usage.cli.terminal import console, table
+
+        headings = ["Agent", "Parent", "Harness", "State", "Domains", "Limits", "Links"]
+        console().print(
+            table(headings, ([each.name, names.get(each.parent_id, ""), *_cells(host, each)] for each in listed))
+        )
+
+
+def _cells(host: Host, agent: Agent) -> list[str]:
+    limits = [
+        agent.uses_left is not None and f"{agent.uses_left:,} left",
+        agent.budget_usd is not None and dollars(agent.budget_usd),
+        agent.expires_at and f"until {agent.expires_at.astimezone():%Y-%m-%d %H:%M}",
+    ]
+    links = [link.session or short_path(str(link.directory), host.environment.home) for link in agent.links]
+    lists = (agent.domains, [limit for limit in limits if limit], links)
+    return [agent.harness, agent.state, *(", ".join(items) for items in lists)]
+
+
+@agent.command()
+@click.argument("name")
+@click.option("--session", metavar="ID", help="The harness's id for a session, which need not exist yet.")
+@click.option("--dir", "directory", metavar="PATH", help="The sessions begun here while the agent lives.")
+@pass_host
+def link(host: Host, name: str, session: str | None, directory: str | None) -> None:
+    """Count a session, or a directory's sessions, as an agent's spending."""
+    made = acting_agents(host).link(name, session=session, directory=directory)
+    click.echo(printable(f"Linked {name} to {made.session or made.directory}."))
+
+
+@agent.command()
+@click.argument("name")
+@pass_host
+def revoke(host: Host, name: str) -> None:
+    """End an agent and all its descendants."""
+    acting_agents(host).revoke(name)
+    click.echo(f"Revoked {name} and its descendants.")
+
+
+@agent.command()
+@click.argument("name")
+@click.argument("domain", required=False)
+@click.argument("state", type=click.Choice(list(SWITCH)), required=False)
+@json_option
+@pass_host
+def choose(host: Host, name: str, domain: str | None, state: str | None, as_json: bool) -> None:
+    """Show or change the domains chosen for a name.
+
+    A choice overrides the harness's default from the next time that name is added without --domains.
+    """
+    require_owner(host)
+    if domain is not None:
+        if state is None:
+            raise click.UsageError("say on, off or default after the domain")
+        host.access.domains.set_choice(domain, name, SWITCH[state])
+    choices = host.access.domains.choices(name)
+    if as_json:
+        print_json({"schema_version": 1, "name": name, "choices": choices})
+    else:
+        chosen = ", ".join(f"{id} {'on' if on else 'off'}" for id, on in choices.items())
+        click.echo(printable(f"When it is next added, {name} gets the defaults{chosen and f', with {chosen}'}."))

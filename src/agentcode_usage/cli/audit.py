@@ -1,0 +1,65 @@
+"""`audit`: the trail of decisions, outcomes and changes to agents."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from agentcode_usage.cli.common import pass_host
+from agentcode_usage.cli.owner import require_owner
+from agentcode_usage.times import from_ms
+
+if TYPE_CHECKING:
+    from agentcode_usage.access import AuditEvent
+    from agentcode_usage.host import Host
+
+_TABLE_ROWS = 100
+_EVENTS = ["allowed", "refused", "succeeded", "failed", "interrupted", "added", "revoked", "linked"]
+
+
+@click.command()
+@click.option("--agent", metavar="NAME", help="Only this agent's events.")
+@click.option("--event", type=click.Choice(_EVENTS))
+@click.option("--kind", type=click.Choice(["tool", "resource", "send", "turn"]))
+@click.option("--since", metavar="T", help="A date, an instant or a span such as 7d.")
+@click.option("--until", metavar="T", help="Likewise; a date is included.")
+@click.option("--last", type=click.IntRange(1, 10**9), metavar="N", help=f"The latest N. A table shows {_TABLE_ROWS}.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON Lines and nothing else.")
+@pass_host
+def audit(host: Host, since: str | None, until: str | None, last: int | None, as_json: bool, **filters: Any) -> None:
+    """List the audit trail, oldest first."""
+    from agentcode_usage.history.reports.calendar import Calendar
+
+    require_owner(host)
+    calendar = Calendar(host.environment, None)
+    events = host.access.trail.events(
+        since=from_ms(calendar.bound(since, is_end=False)) if since else None,
+        until=from_ms(calendar.bound(until, is_end=True)) if until else None,
+        last=last if as_json else last or _TABLE_ROWS,
+        **filters,
+    )
+    if as_json:
+        for event in events:
+            click.echo(event.model_dump_json(ensure_ascii=True))
+    elif rows := [_row(event) for event in events]:
+        from agentcode_usage.cli.terminal import console, table
+
+        console().print(table(["Time", "Agent", "Event", "What", "Notes"], rows))
+        if last is None and len(rows) == _TABLE_ROWS:
+            click.echo(f"These are the latest {_TABLE_ROWS}; --last N shows more.", err=True)
+    else:
+        click.echo("No events match.")
+
+
+def _row(event: AuditEvent) -> list[str]:
+    what = [event.kind, event.target, *event.granted]
+    notes = [
+        event.reason,
+        event.detail,
+        event.by and f"by {event.by}",
+        "spent a use" if event.consumed and event.event == "allowed" else None,
+        *(f"dropped {dropped.domain} ({dropped.reason})" for dropped in event.dropped),
+    ]
+    time = f"{event.at.astimezone():%Y-%m-%d %H:%M:%S}"
+    return [time, event.agent, event.event, " ".join(filter(None, what)), ", ".join(filter(None, notes))]
