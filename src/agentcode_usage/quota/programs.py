@@ -18,7 +18,7 @@ from agentcode_usage.quota.errors import QuotaError
 from agentcode_usage.quota.probe import LAUNCHED
 
 _MAX_OUTPUT_BYTES = 8 << 20
-_GRACE_SECONDS = 0.5
+_GRACE_SHARE = 1 / 16  # of its time, for each of the three steps that end it: they too must fit in the deadline
 _NO_SUCH_ITEM = 44  # the exit status of `security`
 
 
@@ -34,7 +34,7 @@ def ask(
     if program is None:
         return None
     try:
-        with _running([program, *command[1:]], environment, variables) as (_, stdin, stdout):
+        with _running([program, *command[1:]], environment, variables, seconds) as (_, stdin, stdout):
             # Its input stays open meanwhile: at the end of it, a program may leave without answering.
             with suppress(OSError):
                 stdin.write("".join(json.dumps(message) + "\n" for message in messages).encode())
@@ -51,9 +51,12 @@ def keychain(environment: Environment, service: str, account: str, seconds: floa
     if program is None:
         return None
     command = [program, "find-generic-password", "-a", account, "-s", service, "-w"]
-    with suppress(OSError, subprocess.TimeoutExpired), _running(command, environment, {}) as (process, _, stdout):
+    with (
+        suppress(OSError, subprocess.TimeoutExpired),
+        _running(command, environment, {}, seconds) as (process, _, stdout),
+    ):
         password = in_daemon_thread(lambda: _password(stdout)).result(seconds)  # it may be waiting at a prompt
-        if process.wait(_GRACE_SECONDS) == _NO_SUCH_ITEM:
+        if process.wait(seconds * _GRACE_SHARE) == _NO_SUCH_ITEM:
             return None
         if process.returncode == 0 and password.is_object:
             return password
@@ -85,7 +88,7 @@ def _find(name: str, path: str) -> str | None:
 
 @contextmanager
 def _running(
-    command: Sequence[str], environment: Environment, changes: Mapping[str, str | None]
+    command: Sequence[str], environment: Environment, changes: Mapping[str, str | None], seconds: float
 ) -> Iterator[tuple[subprocess.Popen[bytes], IO[bytes], IO[bytes]]]:
     with tempfile.TemporaryDirectory(prefix=f"{APP}-", ignore_cleanup_errors=True) as folder:
         home = str(environment.home)
@@ -108,13 +111,13 @@ def _running(
         finally:
             with suppress(OSError):
                 process.stdin.close()
-            _end(process)
+            _end(process, seconds * _GRACE_SHARE)
 
 
-def _end(process: subprocess.Popen[bytes]) -> None:
+def _end(process: subprocess.Popen[bytes], grace: float) -> None:
     """Let it leave by itself, as it may be saving a renewed login. Then end it and all that it started."""
     with suppress(subprocess.TimeoutExpired):
-        process.wait(_GRACE_SECONDS)
+        process.wait(grace)
     if sys.platform == "win32":
         if process.poll() is None:
             taskkill = os.path.join(os.environ.get("SYSTEMROOT", r"C:\Windows"), "System32", "taskkill.exe")
@@ -123,4 +126,4 @@ def _end(process: subprocess.Popen[bytes]) -> None:
         for ending in (signal.SIGTERM, signal.SIGKILL):
             with suppress(OSError, subprocess.TimeoutExpired):
                 os.killpg(process.pid, ending)
-                process.wait(_GRACE_SECONDS)
+                process.wait(grace)

@@ -75,10 +75,10 @@ def _login(environment: Environment) -> list[str | None]:
 
 
 def _read_cache(probe: Probe) -> Reading | None:
-    files = _state_file(probe.environment), _credentials_file(probe.environment)
-    if not any(map(os.path.exists, files)):
+    file = _state_file(probe.environment)
+    if not (os.path.exists(file) or peek_json(_credentials_file(probe.environment))["claudeAiOauth"]):
         return None
-    state = peek_json(files[0], MAX_STATE_BYTES)
+    state = peek_json(file, MAX_STATE_BYTES)
     cached, account = state["cachedUsageUtilization"], state["oauthAccount"]["accountUuid"].text
     fetched_at = cached["fetchedAtMs"].epoch_ms
     if not (account and fetched_at and cached["accountUuid"].text == account):
