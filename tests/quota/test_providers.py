@@ -134,3 +134,11 @@ def test_an_idle_session_neither_lowers_nor_freshens_the_saved_reading(machine):
     machine.now += timedelta(minutes=20)
     hand_over(60)
     assert machine.read("claude").stale
+
+
+@pytest.mark.parametrize(("reached", "room"), [(None, True), ("workspace_member_credits_depleted", None)])
+def test_a_rollout_line_without_windows_counts_only_if_it_tells_of_a_block(machine, reached, room):
+    earlier = token_count(machine.now - timedelta(minutes=1), 20)
+    last = token_count(machine.now, None, primary=None, rate_limit_reached_type=reached)
+    machine.write(".codex/sessions/a.jsonl", earlier, last)
+    assert machine.read("codex").has_room is room

@@ -88,7 +88,7 @@ def _bars(reading: ProviderQuota, now: datetime, label_width: int, cells: int, *
     grid.add_column()
     used, free = "#." if plain else "█░"
     for row in sorted(reading.rows, key=lambda row: (not row.binding, row.name or "", row.window_seconds or 1e9)):
-        filled = min(cells, round((row.percent or 0) * cells / 100))
+        filled = min(cells, int((row.percent or 0) * cells / 100))
         colour = "dim" if reading.stale else _COLOURS[row.severity]
         bar = text(used * filled, colour).append(free * (cells - filled), "dim")
         percent = "?" if row.percent is None else f"{int(row.percent)}%"

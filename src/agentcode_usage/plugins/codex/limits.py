@@ -65,14 +65,19 @@ def _read_rollouts(probe: Probe) -> Reading | None:
     for rank, file in enumerate(files[:MOST_FILES]):
         if rank >= RECENT_FILES and MAIN in newest:
             break
-        for line in last_lines(Path(file), b'_percent"', DEEP_BYTES if rank < DEEP_FILES else TAIL_BYTES):
+        for line in last_lines(Path(file), b'"rate_limits"', DEEP_BYTES if rank < DEEP_FILES else TAIL_BYTES):
             limit, at = line["payload"]["rate_limits"], line["timestamp"].iso_time
             is_count = line["type"].text == "event_msg" and line["payload"]["type"].text == "token_count"
             if is_count and at and limit.is_object:
                 id = limit_id(limit)
-                if id not in newest or at > newest[id][1]:
+                if (id not in newest or at > newest[id][1]) and _tells_something(limit, at):
                     newest[id] = limit, at
     return from_limits(newest) if files else None
+
+
+def _tells_something(limit: Json, at: datetime) -> bool:
+    reading = from_limits({MAIN: (limit, at)})
+    return bool(reading.windows) or reading.blocked
 
 
 def _rollouts(home: Path) -> list[str]:
