@@ -65,7 +65,7 @@ def test_a_token_cannot_link_spending_out_from_under_a_budget(world, spent):
     capped = world.agents.acting_as(lead.add("capped", harness="claude", budget_usd=5, directory="~/tree").token)
     lead.link("capped", session="s")
     lead.add("free", harness="claude")
-    for link in ({"session": "s"}, {"directory": "~/tree"}, {"directory": "~/x/../tree/deeper"}):
+    for link in ({"session": "s"}, {"session": "s@1"}, {"directory": "~/tree"}, {"directory": "~/x/../tree/deeper"}):
         with pytest.raises(InputError, match="out from under a budget"):
             lead.link("free", **link)
         for name in ("free", "capped"):

@@ -106,3 +106,13 @@ def test_audit_lists_and_filters_the_trail():
     assert events("--kind send --last 3") == [("a", "succeeded"), ("b", "allowed"), ("b", "succeeded")]
     assert events("--until 2020-01-01") == []
     assert "send to\ufffd[2J" in command("audit").stdout
+
+
+def test_only_the_owner_is_told_why_a_plugin_failed(tmp_path, monkeypatch):
+    (tmp_path / "leaky_plugin.py").write_text("raise RuntimeError('/secret/path')")
+    (tmp_path / "leaky-1.dist-info").mkdir()
+    (tmp_path / "leaky-1.dist-info/METADATA").write_text("Name: leaky\nVersion: 1")
+    (tmp_path / "leaky-1.dist-info/entry_points.txt").write_text("[agentcode]\nleaky = leaky_plugin")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert "/secret/path" in command("domains").stderr
+    assert json.loads(command("domains --json", add("x")["token"]).stdout)["errors"]["leaky"].endswith("can see why")

@@ -6,7 +6,7 @@ from datetime import timedelta
 import msgspec
 import pytest
 
-from agentcode_usage import Host, InputError
+from agentcode_usage import Host, InputError, StoreError
 from agentcode_usage.access import Caller, Grant, RefusedError, sql_store
 
 HOUR = timedelta(hours=1)
@@ -116,6 +116,10 @@ def test_a_locked_store_ends_in_a_refusal(make, home, monkeypatch):
     with closing(sqlite3.connect(next(home.rglob("access.db")))) as other:
         other.execute("BEGIN IMMEDIATE")
         assert world.call(agent) == "usage_store_unavailable"
+        with pytest.raises(RefusedError, match="could not be checked"):
+            world.agents.acting_as(agent.token).add("child", harness="claude")
+        with pytest.raises(StoreError, match="locked"):
+            world.add("the-owners")
     assert world.call(agent) is None
 
 

@@ -6,6 +6,7 @@ import hashlib
 import os
 import secrets
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -101,10 +102,12 @@ class Agents:
             raise taken
         self._gate.record(self._event("added", agent, grant_id=grant.id, granted=grant.domains, dropped=agent.dropped))
         token = f"acu_{secrets.token_urlsafe(32)}"
-        if not self._store.add(agent, grant, _hash(token), len(namesakes)):
-            raise taken
-        if link:
+        if link:  # first, so that a failure cannot leave a live agent whose token nobody got
             self._save_link(agent, link)
+        with self._writing():
+            is_added = self._store.add(agent, grant, _hash(token), len(namesakes))
+        if not is_added:
+            raise taken
         return NewAgent(name=name, token=token, granted=clamped.granted, dropped=clamped.dropped, caller=agent.caller)
 
     def list(self) -> Sequence[Agent]:
@@ -124,7 +127,8 @@ class Agents:
     def revoke(self, name: str) -> None:
         """End an agent and all its descendants, from their next call. Nothing is refunded."""
         agent = self.get(name)
-        self._store.revoke(agent.id)
+        with self._writing():
+            self._store.revoke(agent.id)
         self._gate.record_done(self._event("revoked", agent))
 
     def link(self, name: str, *, session: str | None = None, directory: str | os.PathLike[str] | None = None) -> Link:
@@ -177,8 +181,13 @@ class Agents:
         )
 
     def _save_link(self, agent: AgentRecord, link: Link) -> None:
-        self._store.link(link)
+        with self._writing():
+            self._store.link(link)
         self._gate.record_done(self._event("linked", agent, target=link.session or str(link.directory)))
+
+    def _writing(self) -> AbstractContextManager[None]:
+        """The owner is told why the store failed. An agent gets a fixed sentence, without the store's path."""
+        return failing_closed() if self.holder else nullcontext()
 
     def _event(self, event: EventType, agent: AgentRecord, **fields: Any) -> AuditEvent:
         by = self.holder.name if self.holder else None

@@ -1,16 +1,16 @@
 """The domains that plugins offer, their settings, and the clamp that decides which of them an agent gets."""
 
 import re
-import threading
 from collections.abc import Collection, Iterable
 from typing import cast
 
 from agentcode_usage.access.domains import Domain, DomainInfo, HarnessDefault, ToolInfo
+from agentcode_usage.access.locks import BoundedLock
 from agentcode_usage.access.model import Clamped, Dropped, DropReason
 from agentcode_usage.access.tools import Tool
 from agentcode_usage.environment import APP
 from agentcode_usage.errors import InputError
-from agentcode_usage.registry import Registry
+from agentcode_usage.registry import ASYNC_SECONDS, Registry
 from agentcode_usage.switches import Switches
 
 
@@ -53,7 +53,7 @@ class Domains:
     def __init__(self, registry: Registry, switches: Switches) -> None:
         self._registry = registry
         self._switches = switches
-        self._discovering = threading.RLock()
+        self._discovering = BoundedLock(ASYNC_SECONDS + 5)
         self._discovered = Discovered(registry, [])
 
     def discovered(self) -> Discovered:

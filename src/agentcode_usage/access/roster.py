@@ -51,7 +51,8 @@ def check_link(store: AccessStore, link: Link, holder: Caller, chain: Chain, cre
     """Refuse a token's link for the agent on `chain` if it would take spending from where it has to count."""
     for other, others_chain in everyone(store):
         if link.session:
-            is_taken = any((old.harness, old.session) == (link.harness, link.session) for old in other.links)
+            ids = (link.session, link.session.partition("@")[0])  # a link to `ID` also covers `ID@SUFFIX`
+            is_taken = any(old.harness == link.harness and old.session in ids for old in other.links)
             if is_taken and holder.id not in {grant.agent_id for grant in others_chain.grants}:
                 raise InputError("that session is linked to another agent; only the owner can move it")
         else:

@@ -1,10 +1,10 @@
 """The default store of agents, grants and uses."""
 
-import threading
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
+from agentcode_usage.access.locks import BoundedLock
 from agentcode_usage.access.model import AgentRecord, Grant, Link
 from agentcode_usage.environment import Clock
 from agentcode_usage.storage import Database, Schema
@@ -48,7 +48,7 @@ class SqlStore:
     def __init__(self, database: Database, clock: Clock) -> None:
         self._database = database
         self._clock = clock
-        self._reading = threading.Lock()  # or hundreds of calling threads would each open a connection
+        self._reading = BoundedLock(SCHEMA.lock_seconds)  # or each calling thread would open a connection
 
     def now(self) -> datetime:
         return self._clock()

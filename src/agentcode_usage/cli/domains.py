@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from agentcode_usage.cli.common import json_option, pass_host, print_json
-from agentcode_usage.cli.owner import require_owner
+from agentcode_usage.cli.owner import is_owner, require_owner
 from agentcode_usage.text import printable
 
 if TYPE_CHECKING:
@@ -30,6 +30,8 @@ def domains(host: Host, as_json: bool) -> None:
         return
     listed = host.access.domains.describe()
     errors = host.plugins.failures() | host.access.domains.errors()
+    if not is_owner(host):
+        errors = dict.fromkeys(errors, "it failed; the owner can see why")
     if as_json:
         print_json({"schema_version": 1, "domains": [domain.model_dump() for domain in listed], "errors": errors})
         return

@@ -13,9 +13,13 @@ if TYPE_CHECKING:
 TOKEN_VARIABLE = "AGENTCODE_TOKEN"
 
 
+def is_owner(host: Host) -> bool:
+    """False under any token, an empty one too: a launcher's unset variable must not make an agent the owner."""
+    return TOKEN_VARIABLE not in host.environment.variables
+
+
 def require_owner(host: Host) -> None:
-    """Refuse under any token, an empty one too: a launcher's unset variable must not make an agent the owner."""
-    if TOKEN_VARIABLE in host.environment.variables:
+    if not is_owner(host):
         raise InputError(f"this command is the owner's, and is refused while {TOKEN_VARIABLE} is set")
 
 
