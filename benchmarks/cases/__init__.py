@@ -10,7 +10,8 @@ _MODULES = [
     "growth",
     "api",
     "prompt",
+    "fleet",
 ]
 
 CASES = {name: case for module in _MODULES for name, case in import_module(f"{__name__}.{module}").CASES.items()}
-OPT_IN = ["memory-tenfold"]
+OPT_IN = ["memory-tenfold", "fleet-10m"]

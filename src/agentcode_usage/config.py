@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from agentcode_usage.errors import ConfigError, describe
+from agentcode_usage.text import printable
 
 MAX_BYTES = 1 << 20
 
@@ -43,8 +44,21 @@ class AuditSettings(Table, frozen=True):
     keep_days: Annotated[int, Meta(ge=1, le=36500)] = 90
 
 
+class Secret:
+    """Text that no repr shows."""
+
+    def __init__(self, text: str) -> None:
+        if not isinstance(text, str):
+            raise TypeError("Expected `str`")
+        self.text = text
+
+    def __repr__(self) -> str:
+        return "Secret(...)"
+
+
 class Config(Table, frozen=True):
-    store: str | None = None
+    store: Secret | None = None
+    machine: str | None = None
     locations: dict[str, list[str] | str] = {}
     plugins: dict[str, dict[str, Any]] = {}
     quota: dict[str, QuotaSettings] = {}
@@ -53,9 +67,17 @@ class Config(Table, frozen=True):
     audit: AuditSettings = AuditSettings()
 
     def __post_init__(self) -> None:
+        if self.machine is not None and not (self.machine.strip() and self.machine.isprintable()):
+            raise ValueError("`machine` must be a name on one line")
         for name, table in self.plugins.items():
             if not isinstance(table.get("enabled", True), bool):
                 raise ValueError(f"`plugins.{name}.enabled` must be true or false")
+
+    @property
+    def machine_name(self) -> str:
+        import platform
+
+        return self.machine or printable(platform.node()) or "unnamed"
 
     @property
     def switches(self) -> dict[str, bool]:
@@ -73,7 +95,7 @@ def load_config(path: Path) -> Config:
     try:
         if not path.is_file() or path.stat().st_size > MAX_BYTES:
             raise ConfigError("not a file of at most 1 MiB")
-        return msgspec.toml.decode(path.read_text("utf-8-sig"), type=Config)
+        return msgspec.toml.decode(path.read_text("utf-8-sig"), type=Config, dec_hook=lambda kind, value: kind(value))
     except UnicodeDecodeError:
         raise ConfigError(f"{path}: not UTF-8 text; save it as UTF-8") from None
     except msgspec.MsgspecError as error:

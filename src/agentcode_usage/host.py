@@ -10,9 +10,12 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, Unpack
 
+from msgspec.structs import replace
+
 from agentcode_usage import switches
-from agentcode_usage.config import load_config
+from agentcode_usage.config import Secret, load_config
 from agentcode_usage.environment import Clock, Environment, system_clock
+from agentcode_usage.errors import ConfigError
 from agentcode_usage.registry import Registry
 from agentcode_usage.storage import Database, Schema, SqliteDatabase
 
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
     from agentcode_usage.history.reports.results import Report, SessionUsage
     from agentcode_usage.quota.reader import QuotaReader
     from agentcode_usage.spending import AgentSpending
+    from agentcode_usage.storage.server import Server
 
 
 class Host:
@@ -37,20 +41,26 @@ class Host:
         clock: Clock = system_clock,
         plugins: Mapping[str, object] | None = None,
         entry_points: bool = True,
+        store: str | None = None,
         access_store: AccessStore | None = None,
         audit_sink: AuditSink | None = None,
     ) -> None:
         """A host for this process's user or, given a `home`, for that folder alone, with `env` as its variables.
 
         `plugins` are loaded by name beside the installed ones, or alone with `entry_points=False`.
+        `store` is the address of a fleet's PostgreSQL server, in place of the one in `config.toml`.
         """
         variables = dict((os.environ if home is None else {}) if env is None else env)
         self.environment = Environment(Path(home or variables.get("HOME") or Path.home()).absolute(), variables, clock)
         self.config = load_config(self.environment.config_file)
+        if store is not None:
+            self.config = replace(self.config, store=Secret(store))
+        self._server = _server_at(self.config.store) if self.config.store else None
         self._access_store = access_store
         self._audit_sink = audit_sink
         self._databases: dict[str, SqliteDatabase] = {}
-        self.switches = switches.Switches(self.database(switches.SCHEMA), self.config.switches)
+        self._shared: dict[str, Database] = {}
+        self.switches = self._switches()
         self.plugins = Registry(
             self.environment, self.config, self.switches, (plugins or {}).items(), entry_points=entry_points
         )
@@ -63,7 +73,7 @@ class Host:
         cancel: threading.Event | None = None,
         **selection: Unpack[Selection],
     ) -> Report:
-        """What was spent, in all and `by` day, week, month, harness, model, project, agent or session.
+        """What was spent, in all and `by` day, week, month, harness, model, machine, project, agent or session.
 
         Reads what is new first, unless `scan` is false. Setting `cancel` ends the call with `Cancelled`.
         """
@@ -103,7 +113,8 @@ class Host:
 
         @cache
         def owners() -> Owners:
-            has_agents = self._access_store is not None or (self.environment.data_folder / "access.db").exists()
+            is_elsewhere = self._access_store is not None or self._server is not None
+            has_agents = is_elsewhere or (self.environment.data_folder / "access.db").exists()
             return Owners(self.access.agents.list() if has_agents else ())
 
         return lambda lineage: owners().names(lineage)
@@ -121,9 +132,10 @@ class Host:
     @cached_property
     def history(self) -> History:
         from agentcode_usage.history.history import History
-        from agentcode_usage.history.ledger.schema import LEDGER
+        from agentcode_usage.history.ledger.schema import FLEET_LEDGER, LEDGER
 
-        return History(self.environment, self.config, self.plugins, self._file(LEDGER))
+        shared = self.database(FLEET_LEDGER) if self._server else None
+        return History(self.environment, self.config, self.plugins, self._file(LEDGER), shared)
 
     @cached_property
     def quota(self) -> QuotaReader:
@@ -138,19 +150,29 @@ class Host:
         return build_access(self, store=self._access_store, audit=self._audit_sink)
 
     def database(self, schema: Schema) -> Database:
-        """The store with this schema. It is created when it is first used."""
-        return self._file(schema)
+        """The store with this schema: on the fleet's server, if there is one. It is created when it is first used."""
+        if not self._server:
+            return self._file(schema)
+        from agentcode_usage.storage.postgres import PostgresDatabase
+
+        return self._shared.setdefault(schema.name, PostgresDatabase(self._server, schema))
 
     def store_time(self) -> datetime:
-        """The time by which grants expire."""
-        return self.environment.now()
+        """The time by which grants expire: in a fleet, the server's."""
+        return self._server.now() if self._server else self.environment.now()
+
+    def _switches(self) -> switches.Switches:
+        own, locked = self._file(switches.SCHEMA), self.config.switches
+        if not self._server:
+            return switches.Switches(own, locked)
+        return switches.FleetSwitches(self.database(switches.SCHEMA), self._file(switches.LAST_KNOWN), own, locked)
 
     def _file(self, schema: Schema) -> SqliteDatabase:
         path = self.environment.data_folder / f"{schema.name}.db"
         return self._databases.setdefault(schema.name, SqliteDatabase(path, schema))
 
     def close(self) -> None:
-        for database in self._databases.values():
+        for database in (*self._databases.values(), *self._shared.values()):
             database.close()
 
     def __enter__(self) -> Self:
@@ -158,3 +180,11 @@ class Host:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _server_at(address: Secret) -> Server:
+    try:
+        from agentcode_usage.storage.server import Server
+    except ImportError as error:
+        raise ConfigError("`store` needs psycopg: pip install 'agentcode-usage[postgres]'") from error
+    return Server(address.text)

@@ -8,7 +8,7 @@ from agentcode_usage.cli.columns import columns, show
 from agentcode_usage.cli.common import json_option, pass_host, print_json
 from agentcode_usage.cli.plugins import print_plugins
 from agentcode_usage.cli.scanning import scan
-from agentcode_usage.errors import AgentcodeError
+from agentcode_usage.errors import AgentcodeError, StoreError
 from agentcode_usage.formats import counted, short_path
 from agentcode_usage.host import Host
 from agentcode_usage.text import printable
@@ -28,9 +28,10 @@ def doctor(host: Host, as_json: bool) -> None:
     except AgentcodeError as error:
         prices, problems = "not checked", [str(error)]
     files = {"config": environment.config_file, "data": environment.data_folder, "cache": environment.cache_folder}
+    fleet = {"machine": host.config.machine_name, "store": _store_state(host)}
     plugins, places = host.plugins.describe(), host.history.places
     if as_json:
-        print_json({**files, "prices": prices, "plugins": plugins, "places": places, "problems": problems})
+        print_json({**files, **fleet, "prices": prices, "plugins": plugins, "places": places, "problems": problems})
         return
 
     def shown(path: object) -> str:
@@ -38,7 +39,17 @@ def doctor(host: Host, as_json: bool) -> None:
 
     own = [(name, shown(path) + ("" if os.path.exists(path) else " (none)")) for name, path in files.items()]
     looked = [(at.harness, counted(at.files, "file") if at.exists else "absent", shown(at.path)) for at in places]
-    show([*columns(["Uses", ""], [*own, ("prices", prices)], 2, 10_000), ""])
+    show([*columns(["Uses", ""], [*own, *fleet.items(), ("prices", prices)], 2, 10_000), ""])
     print_plugins(plugins)
     show(["", *columns(["Harness", "Found", "In"], looked, 3, 10_000), ""])
     show([f"Problem: {printable(problem)}" for problem in problems] or ["No problems found."])
+
+
+def _store_state(host: Host) -> str:
+    if host.config.store is None:
+        return "SQLite, on this machine"
+    try:
+        host.store_time()
+    except StoreError:
+        return "PostgreSQL, not reached"
+    return "PostgreSQL, reached"

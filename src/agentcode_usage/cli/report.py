@@ -19,6 +19,7 @@ from agentcode_usage.host import Host
 @click.option("--harness", multiple=True, metavar="H", help="Only this harness. Each filter can be repeated.")
 @click.option("--agent", multiple=True, metavar="A", help="Only this agent.")
 @click.option("--model", multiple=True, metavar="M", help="Only this model.")
+@click.option("--machine", multiple=True, metavar="NAME", help="Only this machine of a fleet.")
 @click.option("--project", multiple=True, metavar="PATH", help="Only this project.")
 @click.option("--session", multiple=True, metavar="ID", help="Only this session.")
 @json_option

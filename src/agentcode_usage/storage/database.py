@@ -27,6 +27,9 @@ class Connection(Protocol):
 class Database(Protocol):
     """Created and migrated on first use. Safe across threads and processes; every failure is a `StoreError`."""
 
+    def fetch(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
+        """The rows of one quick query, for a third of the round trips that `read` takes."""
+
     def read(self) -> AbstractContextManager[Connection]:
         """A consistent view that blocks nobody."""
 

@@ -5,9 +5,10 @@ import sqlite3
 import threading
 import time
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from agentcode_usage.errors import StoreError, StoreNotWritableError, describe
 from agentcode_usage.storage.database import Schema
@@ -23,6 +24,10 @@ class SqliteDatabase:
         self._idle: dict[int, list[sqlite3.Connection]] = {}  # by process: a connection must not cross a fork
         self._writer = threading.Lock()  # threads queue here, which is fairer than SQLite's polling
         weakref.finalize(self, _close, self._idle)
+
+    def fetch(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
+        with self.read() as db:
+            return db.execute(sql, parameters).fetchall()
 
     def read(self) -> AbstractContextManager[sqlite3.Connection]:
         return self._transaction("BEGIN")

@@ -1,10 +1,12 @@
 """The one way into the ledger. Its result does not depend on the order or the cutting of batches."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
+import msgspec
 from msgspec.structs import astuple
 
-from agentcode_usage.history.ledger import rollup
+from agentcode_usage.history.ledger import outbox, rollup
 from agentcode_usage.history.ledger.batch import Batch, Correction
 from agentcode_usage.history.ledger.schema import FOUR_COUNTS, ID, STRAND, Profile, Record, SessionEntry
 from agentcode_usage.history.ledger.tables import (
@@ -25,11 +27,13 @@ def merge(db: Connection, batch: Batch) -> int:
     """Add a batch within the caller's write transaction. Returns how many records were new."""
     save_bodies(db, "profiles", batch.profiles.items())
     insert(db, "strands", [(id, *astuple(strand)) for id, strand in batch.strands.items()], KEEP)
-    _merge_sessions(db, batch.sessions)
+    sessions = _merge_sessions(db, batch.sessions)
     records = _Records(db, batch)
     new = records.offer(batch.records)
-    records.correct(batch.corrections)
+    withdrawn = records.correct(batch.corrections)
     records.settle_copies()
+    if (records.changed or sessions or withdrawn) and outbox.is_kept(db):
+        outbox.add(db, outbox.Changed([record[ID] for record in records.changed], sessions, withdrawn))
     delete(db, "gaps", [id for id, gap in batch.gaps.items() if gap is None])
     save_bodies(db, "gaps", [(id, gap) for id, gap in batch.gaps.items() if gap])
     files = {file.id: file for file in batch.files}.values()
@@ -38,11 +42,16 @@ def merge(db: Connection, batch: Batch) -> int:
     return new
 
 
-def _merge_sessions(db: Connection, told: dict[int, SessionEntry]) -> None:
-    known = load_bodies(db, "sessions", SessionEntry, told)
-    for id, entry in known.items():
-        entry.absorb(told[id])
-    save_bodies(db, "sessions", (told | known).items())
+def _merge_sessions(db: Connection, told: dict[int, SessionEntry]) -> list[int]:
+    """Returns the ids of those that changed."""
+    changed = dict(told)
+    for id, entry in load_bodies(db, "sessions", SessionEntry, told).items():
+        before = msgspec.msgpack.encode(entry)
+        entry.absorb(changed.pop(id))
+        if msgspec.msgpack.encode(entry) != before:
+            changed[id] = entry
+    save_bodies(db, "sessions", changed.items())
+    return list(changed)
 
 
 class _Records:
@@ -52,7 +61,8 @@ class _Records:
         self._db = db
         self._strands = dict(batch.strands)
         self._profiles = load_bodies(db, "profiles", Profile)
-        self._changed: list[Record] = []
+        self._own_ids = {id: profile.own_id for id, profile in self._profiles.items() if profile.machine}
+        self.changed: list[Record] = []
 
     def offer(self, records: list[Record]) -> int:
         best: dict[int, Record] = {}
@@ -74,24 +84,30 @@ class _Records:
         self._add(best, ids)
         return new
 
-    def correct(self, corrections: list[Correction]) -> None:
-        by_origin = {correction.origin: correction for correction in corrections}
+    def correct(self, corrections: list[Correction]) -> list[int]:
+        """Returns the strands that were withdrawn. They are remembered, since a fleet's server may still have them."""
+        by_origin: dict[int, dict[int | None, int]] = defaultdict(dict)
+        for fix in corrections:
+            versions = by_origin[fix.origin]
+            for scope in (None,) if fix.sessions is None else fix.sessions:
+                versions[scope] = max(fix.version, versions.get(scope, 0))
         rows = among(self._db, "SELECT id, origin, version, session FROM strands WHERE origin IN", by_origin)
-        scopes = {origin: set(fix.sessions) for origin, fix in by_origin.items() if fix.sessions is not None}
-        outdated = [
-            id
+        outdated = {
+            id: (id, origin, version, session)
             for id, origin, version, session in rows
-            if version < by_origin[origin].version and session in scopes.get(origin, (session,))
-        ]
+            if version < max(by_origin[origin].get(scope, 0) for scope in (None, session))
+        }
         if outdated:
             self._remove(self._select(f"SELECT * FROM records WHERE strand IN {literal_list(outdated)}"))
             delete(self._db, "strands", outdated)
+            insert(self._db, "withdrawn", list(outdated.values()), KEEP)
+        return list(outdated)
 
     def settle_copies(self) -> None:
         """A copy is an echo, and does not count, while its harness has an original with the same four counts."""
-        if not self._changed or not self._db.execute("SELECT 1 FROM copies LIMIT 1").fetchone():
+        if not self.changed or not self._db.execute("SELECT 1 FROM copies LIMIT 1").fetchone():
             return
-        changed = {record[FOUR_COUNTS] for record in self._changed}
+        changed = {record[FOUR_COUNTS] for record in self.changed}
         copies = self._db.execute("SELECT * FROM records WHERE id IN (SELECT id FROM copies)")
         affected = self._with_strands([copy for copy in copies if copy[FOUR_COUNTS] in changed])
         if not affected:
@@ -110,7 +126,7 @@ class _Records:
         standings = [(copy[ID], 1) for copy in silenced] + [(copy[ID], 0) for copy in orphaned]
         insert(self._db, "copies", standings, replacing("is_echo"))
 
-    def _rank(self, record: Record) -> tuple[int, ...]:
+    def _rank(self, record: Record) -> tuple[int | str, ...]:
         """Of two records with one id, the higher is kept whole."""
         _, strand_id, at, input, output, read, write, hour, searches, recorded = record
         strand = self._strands[strand_id]
@@ -118,8 +134,9 @@ class _Records:
         when = at if profile.is_sum else -at  # a request is dated by its original, a sum by what it took in last
         return (
             *(strand.version, output, input, read, write, hour, profile.is_exact, when, -strand.began),
-            *(not strand.is_copy, profile.model is not None, recorded, searches, strand.profile, strand.session),
-            strand.origin != 0,
+            *(not strand.is_copy, profile.model is not None, recorded, searches),
+            *(self._own_ids.get(strand.profile, strand.profile), strand.session, strand.origin != 0),
+            profile.machine or "",
         )
 
     def _add(self, records: dict[int, Record], order: list[int]) -> None:
@@ -129,14 +146,14 @@ class _Records:
         if copying:  # each starts as an echo, until `settle_copies` has looked
             insert(self._db, "copies", [(record[ID], 1) for record in added if record[STRAND] in copying])
         rollup.count_in(self._db, [record for record in added if record[STRAND] not in copying], self._strands)
-        self._changed += added
+        self.changed += added
 
     def _remove(self, records: list[Record]) -> None:
         echoes = self._echoes(records)
         rollup.count_out(self._db, [record for record in records if record[ID] not in echoes], self._strands)
         for table in ("records", "copies"):
             delete(self._db, table, (record[ID] for record in records))
-        self._changed += records
+        self.changed += records
 
     def _echoes(self, records: Iterable[Record]) -> set[int]:
         copies = (record[ID] for record in records if self._strands[record[STRAND]].is_copy)

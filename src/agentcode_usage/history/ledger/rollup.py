@@ -10,13 +10,13 @@ from collections.abc import Iterable, Mapping
 from itertools import islice
 from operator import add
 
-from agentcode_usage.history.ledger.schema import AMOUNTS, STRAND, Record, Strand
+from agentcode_usage.history.ledger.schema import AMOUNTS, ID, STRAND, Record, Strand
 from agentcode_usage.history.ledger.tables import KEEP, insert, load_strands
 from agentcode_usage.storage import Connection
 
 QUARTER_MS = 15 * 60 * 1000
 
-COUNTED = "SELECT * FROM records WHERE id NOT IN (SELECT id FROM copies WHERE is_echo = 1)"
+COUNTED = "SELECT * FROM records WHERE NOT EXISTS (SELECT 1 FROM copies WHERE id = records.id AND is_echo = 1)"
 
 _ADD = "ON CONFLICT (quarter, session, profile, band) DO UPDATE SET " + ", ".join(
     f"{column} = rollup.{column} + excluded.{column}" for column in ("records", *AMOUNTS)
@@ -61,6 +61,7 @@ def rebuild(db: Connection, more_thresholds: Iterable[int]) -> None:
     """Sum all records anew, for a price whose tier begins where no band did."""
     insert(db, "thresholds", [(tokens,) for tokens in more_thresholds], KEEP)
     db.execute("DELETE FROM rollup")
-    counted = iter(db.execute(COUNTED))
-    while records := list(islice(counted, 50_000)):
+    after = ""
+    while records := db.execute(f"{COUNTED} {after} ORDER BY id LIMIT 50000").fetchall():
         count_in(db, records, load_strands(db, {record[STRAND] for record in records}))
+        after = f"AND id > {records[-1][ID]}"

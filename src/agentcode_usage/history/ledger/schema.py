@@ -32,6 +32,9 @@ LEDGER = Schema(
         CREATE TABLE files (id INTEGER PRIMARY KEY, harness TEXT, path BLOB, stamp TEXT);
         CREATE TABLE bookmarks (id INTEGER PRIMARY KEY, body BLOB);
         CREATE TABLE copies (id INTEGER PRIMARY KEY, is_echo INTEGER);
+        CREATE TABLE withdrawn (id INTEGER PRIMARY KEY, origin INTEGER, version INTEGER, session INTEGER);
+        CREATE TABLE outbox (position INTEGER PRIMARY KEY AUTOINCREMENT, receipt INTEGER, body BLOB);
+        CREATE TABLE membership (id INTEGER PRIMARY KEY);
         CREATE TABLE thresholds (tokens INTEGER PRIMARY KEY);
         INSERT INTO thresholds VALUES (100000), (199999), (200000), (272000);
         CREATE TABLE rollup (
@@ -45,6 +48,20 @@ LEDGER = Schema(
     durable=False,  # a commit that a power cut undoes takes its bookmarks with it, so it is read again
     lock_seconds=120,
 )
+
+FLEET_LEDGER = Schema(
+    "ledger",
+    [
+        f"""
+        {LEDGER.migrations[0]};
+        CREATE TABLE members (id INTEGER PRIMARY KEY, name TEXT, receipt INTEGER, gaps TEXT);
+        CREATE INDEX records_by_time ON records (at);
+        CREATE INDEX records_by_strand ON records (strand)
+        """
+    ],
+    lock_seconds=30,
+)
+"""The same tables on a server, where they are too large to search without indexes."""
 
 COUNTS = ("input", "output", "cache_read", "cache_write")
 AMOUNTS = (*COUNTS, "cache_write_1h", "web_searches", "recorded")
@@ -77,6 +94,13 @@ class Profile(Struct, frozen=True, omit_defaults=True, gc=False):
     is_lower_bound: bool = False
     has_cost: bool = False
     unknown: tuple[str, ...] = ()
+    machine: str | None = None
+    """Stored only in a fleet's ledger."""
+
+    @property
+    def own_id(self) -> int:
+        """Its id in a machine's own ledger, which is the same on every machine."""
+        return identify(msgspec.structs.replace(self, machine=None))
 
     @property
     def is_exact(self) -> bool:
@@ -136,9 +160,14 @@ class Gap(Struct, omit_defaults=True):
     """The sessions that it touches. With none, it may touch any of the harness."""
     until: Milliseconds = LAST_MS
     """What is missing is no later than this."""
+    machine: str | None = None
 
     def __str__(self) -> str:
-        return ": ".join(filter(None, (self.harness, self.path, "; ".join(self.reasons))))
+        return ": ".join(filter(None, (self.harness, self.machine, self.path, "; ".join(self.reasons))))
+
+
+STORE = "store"
+"""Stands for the harness in the gap that a fleet's server leaves while it is away. That gap touches everything."""
 
 
 _pack = msgspec.msgpack.Encoder().encode

@@ -21,18 +21,18 @@ def replacing(*columns: str) -> str:
 
 
 def insert(db: Connection, table: str, rows: Sequence[Sequence[Any]], on_conflict: str = "") -> None:
-    for part in _parts(rows):
+    for part in parts(rows):
         values = ", ".join([_placeholders(len(part[0]))] * len(part))
         db.execute(f"INSERT INTO {table} VALUES {values} {on_conflict}", list(chain.from_iterable(part)))
 
 
 def among(db: Connection, sql: str, values: Iterable[int]) -> list[Any]:
     """Run a query that ends in `IN` for all `values`."""
-    return [row for part in _parts(list(values)) for row in db.execute(f"{sql} {_placeholders(len(part))}", part)]
+    return [row for part in parts(list(values)) for row in db.execute(f"{sql} {_placeholders(len(part))}", part)]
 
 
 def delete(db: Connection, table: str, ids: Iterable[int]) -> None:
-    for part in _parts(list(ids)):
+    for part in parts(list(ids)):
         db.execute(f"DELETE FROM {table} WHERE id IN {_placeholders(len(part))}", part)
 
 
@@ -56,8 +56,8 @@ def load_strands(db: Connection, ids: Iterable[int]) -> dict[int, Strand]:
     return {id: Strand(*columns) for id, *columns in among(db, "SELECT * FROM strands WHERE id IN", ids)}
 
 
-def _parts(rows: Sequence[T]) -> Iterator[Sequence[T]]:
-    return (rows[start : start + ROWS_PER_STATEMENT] for start in range(0, len(rows), ROWS_PER_STATEMENT))
+def parts(rows: Sequence[T], size: int = ROWS_PER_STATEMENT) -> Iterator[Sequence[T]]:
+    return (rows[start : start + size] for start in range(0, len(rows), size))
 
 
 def _placeholders(count: int) -> str:

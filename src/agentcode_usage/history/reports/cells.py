@@ -14,7 +14,7 @@ from agentcode_usage.storage import Connection
 Cell = tuple[int, ...]
 """A rollup row that may stand for many: its first quarter-hour, session or 0, profile, band, and amounts."""
 
-_SUMS = ", ".join(f"CAST(SUM({column}) AS INTEGER)" for column in ("records", *AMOUNTS))
+_SUMS = ", ".join(f"CAST(SUM({column}) AS BIGINT)" for column in ("records", *AMOUNTS))
 
 
 def read_cells(db: Connection, query: Query, schedules: Iterable[Schedule], apart: Collection[int]) -> list[Cell]:
@@ -58,8 +58,9 @@ def _cuts(db: Connection, query: Query, schedules: Iterable[Schedule], first: in
 
 
 def _from_records(db: Connection, since: int, until: int) -> list[Cell]:
-    """Part of one quarter-hour. The records have no index by time, so they are searched only if it holds any."""
-    if since >= until or not db.execute("SELECT 1 FROM rollup WHERE quarter = ?", (since // QUARTER_MS,)).fetchone():
+    """Part of one quarter-hour. A machine's own records have no index by time, so the rollup is asked first."""
+    holds_any = "SELECT 1 FROM rollup WHERE quarter = ? LIMIT 1"
+    if since >= until or not db.execute(holds_any, (since // QUARTER_MS,)).fetchone():
         return []
     records = db.execute(f"{COUNTED} AND at >= ? AND at < ?", (since, until)).fetchall()
     return summarise(records, load_strands(db, {record[STRAND] for record in records}), load_thresholds(db))

@@ -9,7 +9,7 @@ from agentcode_usage.errors import InputError
 from agentcode_usage.history.ledger.schema import LAST_MS
 from agentcode_usage.history.reports.calendar import PERIODS, Calendar, When
 
-PROFILE_KEYS = ("harness", "model")
+PROFILE_KEYS = ("harness", "model", "machine")
 SESSION_KEYS = ("project", "agent", "session")
 KEYS = (*PERIODS, *PROFILE_KEYS, *SESSION_KEYS)
 
@@ -24,6 +24,7 @@ class Selection(TypedDict, total=False):
     tz: str | tzinfo | None
     harness: Names
     model: Names
+    machine: Names
     project: Names
     agent: Names
     session: Names
@@ -48,9 +49,12 @@ class Query:
     def admits(self, key: str, value: str | None) -> bool:
         return key not in self.filters or value in self.filters[key]
 
+    def mentions(self, key: str) -> bool:
+        return key in self.by or key in self.filters
+
     @property
     def needs_sessions(self) -> bool:
-        return any(key in self.by or key in self.filters for key in SESSION_KEYS)
+        return any(map(self.mentions, SESSION_KEYS))
 
 
 def _keys(given: Iterable[str]) -> tuple[str, ...]:

@@ -50,6 +50,7 @@ class Row(Sums, gc=False):
     month: str | None = None
     harness: str | None = None
     model: str | None = None
+    machine: str | None = None
     project: str | None = None
     agent: str | None = None
     session: str | None = None

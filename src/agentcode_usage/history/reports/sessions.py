@@ -8,7 +8,7 @@ from operator import attrgetter
 import msgspec
 
 from agentcode_usage.history.ledger.rollup import COUNTED
-from agentcode_usage.history.ledger.schema import AT, ID, LAST_MS, STRAND, Gap, Profile, Record, printed_id
+from agentcode_usage.history.ledger.schema import AT, ID, LAST_MS, STORE, STRAND, Gap, Profile, Record, printed_id
 from agentcode_usage.history.ledger.tables import literal_list
 from agentcode_usage.history.prices import Schedule
 from agentcode_usage.history.reports.lineage import Attribution, Lineage, inherited, load_lineages
@@ -33,6 +33,7 @@ class SessionLister:
     ) -> None:
         self._db = db
         self._profiles = profiles
+        self._own_ids = {id: profile.own_id for id, profile in profiles.items()}
         self._schedules = schedules
         self._attribution = attribution
         self._gaps: dict[object, list[str]] = defaultdict(list)  # by session, or else by harness
@@ -48,9 +49,9 @@ class SessionLister:
             families[lineage[-1].harness, lineage[-1].id][id] = lineage
         chosen = [family for family in families.values() if self._is_chosen(family, query)]
         self._load_records([id for family in chosen for id in family])
+        if query.filters.keys() & {"model", "machine"}:
+            chosen = [family for family in chosen if self._has_request_for(family, query)]
         sessions = [self._describe(family) for family in chosen]
-        if "model" in query.filters:
-            sessions = [each for each in sessions if any(query.admits("model", r.model) for r in each.requests)]
         return sorted(sessions, key=lambda session: (session.last_at, session.harness, session.id), reverse=True)
 
     def _is_chosen(self, family: Family, query: Query) -> bool:
@@ -64,6 +65,10 @@ class SessionLister:
             and query.admits("project", inherited(lineage, "project"))
             and ("agent" not in query.filters or any(query.admits("agent", self._agent(m)) for m in family.values()))
         )
+
+    def _has_request_for(self, family: Family, query: Query) -> bool:
+        profiles = (self._profiles[profile] for id in family for _, profile in self._records[id])
+        return any(query.admits("model", p.model) and query.admits("machine", p.machine) for p in profiles)
 
     def _agent(self, lineage: Lineage) -> str | None:
         return next(iter(self._attribution(lineage)), None)
@@ -80,7 +85,7 @@ class SessionLister:
         top = lineage[-1]
         requests, tallies, subagents = list[RequestUsage](), list[Tally](), list[Subagent]()
         for id, (member, *ancestors) in sorted(family.items(), key=lambda item: (item[1][0].first, item[1][0].id)):
-            tallies.append(Tally(has_gap=id in self._gaps or top.harness in self._gaps))
+            tallies.append(Tally(has_gap=id in self._gaps or top.harness in self._gaps or STORE in self._gaps))
             requests += [self._count(record, profile, member.id, tallies[-1]) for record, profile in self._records[id]]
             if ancestors:
                 subagents.append(Subagent(member.id, ancestors[0].id, member.fact("title"), tallies[-1].sums(Sums)))
@@ -100,7 +105,7 @@ class SessionLister:
             totals=total(tallies).sums(Sums),
             requests=sorted(requests, key=attrgetter("at", "id")),
             subagents=subagents,
-            gaps=sorted({gap for touched in (*family, top.harness) for gap in self._gaps.get(touched, ())}),
+            gaps=sorted({gap for touched in (*family, top.harness, STORE) for gap in self._gaps.get(touched, ())}),
         )
         session.revision = self._revision(session, family)
         return session
@@ -131,7 +136,9 @@ class SessionLister:
         )
 
     def _revision(self, session: SessionUsage, family: Family) -> str:
-        records = sorted((record[ID], profile, record[AT:]) for id in family for record, profile in self._records[id])
+        records = sorted(
+            (record[ID], self._own_ids[profile], record[AT:]) for id in family for record, profile in self._records[id]
+        )
         facts = msgspec.structs.replace(session, totals=None, requests=None, subagents=None)
         return hashlib.sha256(msgspec.json.encode((facts, records))).hexdigest()
 

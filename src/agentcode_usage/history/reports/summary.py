@@ -7,7 +7,7 @@ from functools import cache
 from msgspec import Struct
 
 from agentcode_usage.history.ledger.rollup import QUARTER_MS
-from agentcode_usage.history.ledger.schema import COUNTS, Gap, Profile
+from agentcode_usage.history.ledger.schema import COUNTS, STORE, Gap, Profile
 from agentcode_usage.history.prices import Schedule
 from agentcode_usage.history.reports.calendar import PERIODS, label
 from agentcode_usage.history.reports.cells import read_cells
@@ -40,7 +40,8 @@ def summarise(
 ) -> Report:
     gaps = _within(db, query, gaps, attribution)
     gapped_sessions = {session for gap in gaps for session in gap.sessions}
-    gapped_harnesses = {gap.harness for gap in gaps if not gap.sessions}
+    wide = [gap for gap in gaps if not gap.sessions]
+    gapped_profiles = {id for id, profile in profiles.items() if any(_touches(gap, profile) for gap in wide)}
     cells = read_cells(db, query, schedules.values(), gapped_sessions)
     lineages = load_lineages(db, {cell[1] for cell in cells}) if query.needs_sessions else {}
     placements = {id: _place(query, lineage, attribution) for id, lineage in lineages.items()}
@@ -69,7 +70,7 @@ def summarise(
             unpriced.add(schedule.label)
         for tally in tallies:
             tally.add(profile, amounts, price)
-            if gaps and (session in gapped_sessions or profile.harness in gapped_harnesses):
+            if gaps and (session in gapped_sessions or profile_id in gapped_profiles):
                 tally.has_gap = True
 
     overall = total(list(own.values()))
@@ -95,7 +96,7 @@ def _rows(query: Query, own: dict[Labels, Tally], below: dict[Labels, Tally]) ->
 
 def _profile_labels(query: Query, profile: Profile) -> Labels | None:
     """None where a filter leaves it out."""
-    values = {"harness": profile.harness, "model": profile.model}
+    values = {"harness": profile.harness, "model": profile.model, "machine": profile.machine}
     if not all(query.admits(key, values[key]) for key in PROFILE_KEYS):
         return None
     return tuple((key, values[key]) for key in PROFILE_KEYS if key in query.by)
@@ -108,7 +109,7 @@ def _place(query: Query, lineage: Lineage, attribution: Attribution) -> _Placeme
     labels: Labels = (("project", project),) if "project" in query.by else ()
     if "session" in query.by:  # an id is unique only within its harness
         labels = (("session", top.id), ("harness", top.harness), ("title", top.fact("title")), ("project", project))
-    if "agent" not in query.by and "agent" not in query.filters:
+    if not query.mentions("agent"):
         return _Placement(labels)
     agents = attribution(lineage)
     agent = agents[0] if agents else None
@@ -119,6 +120,10 @@ def _place(query: Query, lineage: Lineage, attribution: Attribution) -> _Placeme
     return _Placement(own, [(*labels, ("agent", name)) for name in above])
 
 
+def _touches(gap: Gap, profile: Profile) -> bool:
+    return gap.harness in (profile.harness, STORE) and gap.machine in (profile.machine, None)
+
+
 def _within(db: Connection, query: Query, gaps: list[Gap], attribution: Attribution) -> list[Gap]:
     """The gaps that may hide something that the query covers."""
     lineages = load_lineages(db, {session for gap in gaps for session in gap.sessions})
@@ -127,7 +132,8 @@ def _within(db: Connection, query: Query, gaps: list[Gap], attribution: Attribut
     return [
         gap
         for gap in gaps
-        if query.admits("harness", gap.harness)
+        if (gap.harness == STORE or query.admits("harness", gap.harness))
+        and (gap.machine is None or query.admits("machine", gap.machine))
         and gap.until >= query.since
         and (not gap.sessions or not covered.isdisjoint(gap.sessions))
     ]

@@ -1,0 +1,153 @@
+"""Connections to a PostgreSQL server. No part of its address gets into an error, since any may be a password's."""
+
+import os
+import re
+import time
+import weakref
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from typing import Any, TypeVar
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+
+from agentcode_usage.errors import ConfigError, StoreError
+from agentcode_usage.times import from_ms
+
+T = TypeVar("T")
+
+NAMESPACE = "agentcode_usage"
+ANSWER_SECONDS = 2
+"""How long a server may take to connect, or to answer what takes no work."""
+
+_DEFAULTS = {"connect_timeout": ANSWER_SECONDS, "application_name": "agentcode-usage"}
+_SETTINGS = f"SET search_path = {NAMESPACE}; SET statement_timeout = '5s'; SET jit = off; SET work_mem = '32MB'"
+_CAUSES = {
+    "password": "the server did not accept the user and password",
+    "pg_hba.conf": "the server's pg_hba.conf does not let this machine in",
+    "certificate|SSL": "no secure connection could be made",
+    "(database|role) .* does not exist": "the server has no such database or user",
+    "too many|slots are reserved": "the server has too many connections",
+    "resolve host|translate host": "the server's name is unknown",
+    "timeout": "the server did not answer in time",
+    "invalid .*value": "an option in the address has a wrong value",
+}
+
+
+class Link(psycopg.Connection[Any]):
+    """A connection that gives up on a silent server, which the server's own timeouts cannot do."""
+
+    patience: float = ANSWER_SECONDS
+
+    def wait(self, gen: Generator[Any, Any, T], *args: Any, **options: Any) -> T:
+        return super().wait(self._impatiently(gen), *args, **options)
+
+    def _impatiently(self, steps: Generator[Any, Any, T]) -> Generator[Any, Any, T]:
+        deadline = time.monotonic() + self.patience
+        try:
+            awaited = next(steps)
+            while (ready := (yield awaited)) or time.monotonic() < deadline:
+                awaited = steps.send(ready)
+        except StopIteration as finished:
+            return finished.value  # type: ignore[no-any-return]
+        self.close()
+        raise psycopg.OperationalError("timeout")
+
+
+class Server:
+    def __init__(self, address: str) -> None:
+        self._options = _DEFAULTS | _parse(address) | {"client_encoding": "utf8"}
+        self._idle: dict[int, list[Link]] = {}  # by process: a connection must not cross a fork
+        self._away = (0.0, "")
+        weakref.finalize(self, _close, self._idle)
+
+    def now(self) -> datetime:
+        sql = "SELECT CAST(extract(epoch FROM clock_timestamp()) * 1000 AS BIGINT)"
+        with self.borrow(lambda link: link.execute(sql).fetchall()) as (_, rows):
+            return from_ms(rows[0][0])
+
+    @contextmanager
+    def borrow(self, begin: Callable[[Link], T]) -> Iterator[tuple[Link, T]]:
+        """A connection, and what `begin` gave on it. `begin` is repeated if the connection has died while idle."""
+        link = None
+        try:
+            while True:
+                idle = self._take_idle()
+                link = idle or self._connect()
+                try:
+                    link.patience = ANSWER_SECONDS
+                    begun = begin(link)
+                    break
+                except psycopg.Error:
+                    if not (idle and link.closed):
+                        raise
+                    self.close()  # the others are as old
+            yield link, begun
+        except psycopg.Error as error:
+            raise StoreError(f"store: {error.diag.message_primary or _cause(error)}") from None
+        except UnicodeEncodeError:
+            raise StoreError("store: it takes only valid Unicode text") from None
+        finally:
+            if link:
+                self._give_back(link)
+
+    def close(self) -> None:
+        _close(self._idle)
+
+    def _take_idle(self) -> Link | None:
+        try:
+            return self._idle[os.getpid()].pop()
+        except LookupError:
+            return None
+
+    def _give_back(self, link: Link) -> None:
+        if link.info.transaction_status == psycopg.pq.TransactionStatus.IDLE:
+            self._idle.setdefault(os.getpid(), []).append(link)
+        else:
+            link.close()  # which rolls back
+
+    def _connect(self) -> Link:
+        started, (until, cause) = time.monotonic(), self._away
+        if started >= until:
+            try:
+                link = Link.connect(autocommit=True, prepare_threshold=None, **self._options)  # type: ignore[arg-type]
+                link.execute(_SETTINGS)
+                return link
+            except (psycopg.Error, UnicodeError) as error:
+                # The longer a failure took, the longer it is believed, so that one report waits for it only once.
+                now, cause = time.monotonic(), _cause(error)
+                self._away = (now + 3 * (now - started), cause)
+        raise StoreError(f"store: {cause}")
+
+
+def _parse(address: str) -> dict[str, Any]:
+    try:
+        options = conninfo_to_dict(address) if re.match(r"postgres(ql)?://[^\0]*\Z", address) else None
+    except (psycopg.Error, UnicodeError):
+        options = None
+    if options is None or _is_split_wrongly(address, options):
+        raise ConfigError(
+            "`store` must be a PostgreSQL address such as postgresql://user:password@host:5432/database; "
+            "in a password, write @ as %40, / as %2F, % as %25 and & as %26"
+        )
+    return options
+
+
+def _is_split_wrongly(address: str, options: dict[str, Any]) -> bool:
+    """Whether a part of the password would be taken for the host, port, user or database."""
+    place = re.sub(r"^[^/]*//([^/@]*@)?", "", address).partition("?")[0]
+    return "@" in place or "?" in options.get("user", "") or not re.fullmatch(r"[0-9,]*", options.get("port", ""))
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, psycopg.DataError):
+        return "it takes no text with a NUL in it"
+    return next((cause for sign, cause in _CAUSES.items() if re.search(sign, str(error))), "the server is away")
+
+
+def _close(idle: dict[int, list[Link]]) -> None:
+    links = idle.get(os.getpid(), [])
+    with suppress(IndexError):  # another thread may take the last
+        while True:
+            links.pop().close()

@@ -1,0 +1,190 @@
+import io
+import json
+import platform
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from itertools import permutations
+
+import pytest
+
+from agentcode_usage import Files, Host, InputError, Session, StoreError
+from agentcode_usage.history import fleet
+from agentcode_usage.history.ledger import outbox
+from tests.history.logs import Log, host_with, plugin, request
+
+
+def spent(*keys, session="s", **fields):
+    return Session(session, [request(key, **fields) for key in keys])
+
+
+def by_machine(host, **options):
+    report = host.report("machine", **options)
+    assert (report.gaps, report.notes) == ([], [])
+    return {row.machine: row.requests for row in report.rows}
+
+
+@pytest.fixture
+def sent(monkeypatch):
+    """How many records each merge into the server was given."""
+    sizes, merge = [], fleet.merge
+    monkeypatch.setattr(fleet, "merge", lambda db, batch: sizes.append(len(batch.records)) or merge(db, batch))
+    return sizes
+
+
+@pytest.mark.parametrize("order", list(permutations("abc")))
+def test_a_request_that_several_saw_counts_once_for_the_same_machine(machine, order):
+    told = {"a": [spent("a1", "all"), spent("grew", output=9)], "b": [spent("all"), spent("grew", output=1)]}
+    for name in order:
+        (host := machine(name, *told.get(name, [spent("c1")]))).history.scan()
+    assert by_machine(host) == {"a": 2, "b": 1, "c": 1}
+    assert host.report().totals.output == 309
+
+
+def test_machine_narrows_reports_and_sessions(machine):
+    machine("a", spent("1", "2", session="on a")).history.scan()
+    host = machine("b", spent("3", session="on b"))
+    assert by_machine(host, machine="a") == {"a": 2}
+    assert [session.id for session in host.sessions(machine="a")] == ["on a"]
+    with pytest.raises(InputError, match="no machine 'c'; try one of a, b"):
+        host.report(machine="c")
+
+
+def test_without_a_store_the_machine_is_this_one(home, run, configure):
+    log = Log(home, "claude")
+    log.write(log.answer(1))
+    assert by_machine(Host()) == {platform.node(): 1}
+    configure('machine = "desk"')
+    rows = json.loads(run("report", "--by", "machine", "--machine", "desk", "--json").stdout)["rows"]
+    assert [(row["machine"], row["requests"]) for row in rows] == [("desk", 1)]
+
+
+def test_old_history_goes_along_and_then_only_what_changed(machine, sent, monkeypatch):
+    monkeypatch.setattr(fleet, "PART_SIZE", 20)
+    old = spent(*map(str, range(50)))
+    machine("a", old, store=None).history.scan()
+    machine("a").history.scan()
+    assert sent == [20, 20, 10]
+    sent.clear()
+    machine("a", old).report()
+    assert sent == []
+    machine("a", old, spent("without a store"), store=None).history.scan()
+    machine("a", old, spent("with one")).history.scan()
+    assert sent == [2]
+    assert by_machine(machine("b")) == {"a": 52}
+
+
+def test_imports_and_new_titles_go_along(machine):
+    export = b"".join((elsewhere := host_with(spent("1", "2"))).history.scan() or elsewhere.history.export())
+    (host := machine("a")).history.scan()
+    host.history.import_(io.BytesIO(export))
+    assert by_machine(machine("b")) == {"a": 2}
+    machine("a", Session("s", title="Renamed")).history.scan()
+    assert [session.title for session in machine("b").sessions()] == ["Renamed"]
+
+
+@pytest.mark.parametrize("step", ["merge", "confirm"])
+@pytest.mark.parametrize("has_joined", [False, True])
+def test_dying_between_the_commits_loses_nothing(machine, monkeypatch, step, has_joined):
+    def die(*_):
+        raise KeyboardInterrupt
+
+    machine("a", spent("1"), **{} if has_joined else {"store": None}).history.scan()
+    with monkeypatch.context() as patch:
+        patch.setattr(fleet if step == "merge" else outbox, step, die)
+        pytest.raises(KeyboardInterrupt, machine("a", spent("2")).history.scan)
+    assert by_machine(machine("a"), scan=False) == {"a": 2}
+    assert by_machine(machine("a", spent("3"))) == {"a": 3}
+
+
+def test_a_ledger_that_stopped_keeping_track_sends_everything(machine, monkeypatch, sent):
+    monkeypatch.setattr(outbox, "MAX_ENTRIES", 2)
+    machine("a", spent("0")).history.scan()
+    for key in "1234":
+        machine("a", spent(key), store=None).history.scan()
+    assert (by_machine(machine("a")), sent) == ({"a": 5}, [1, 5])
+
+
+def test_an_emptied_server_is_filled_again_by_a_host_that_stayed_open(machine, server):
+    host = machine("a", spent("1", "2"))
+    host.report()
+    server.empty()
+    assert by_machine(host, scan=False) == {"a": 2}
+
+
+def test_a_fix_withdraws_its_rows_also_from_a_restored_server(machine, server, tmp_path):
+    def host(version, *keys, **options):
+        source = Files(places=[tmp_path / "log"], parse=lambda path: [spent(*keys)], version=version)
+        return machine("a", plugins={"acme": plugin(lambda: source)}, **options)
+
+    (tmp_path / "log").write_text("unchanged")
+    assert by_machine(host(1, "right", "wrong", "worse")) == {"a": 3}
+    tables = ("records", "strands", "rollup", "members")
+    server.run(";".join(f"CREATE TABLE saved_{table} AS TABLE {table}" for table in tables))
+    host(2, "right", "wrong", store=None).history.scan()
+    assert by_machine(host(3, "right", "missed")) == {"a": 2}
+    server.run(";".join(f"TRUNCATE {table}; INSERT INTO {table} TABLE saved_{table}" for table in tables))
+    assert by_machine(machine("b")) == {"a": 3}
+    assert by_machine(machine("a")) == {"a": 2}
+
+
+def test_a_gap_is_seen_everywhere_and_mended_only_by_its_own_machine(machine):
+    def broken():
+        raise OSError("no disk")
+
+    machine("a", Session("s", [request("1")], gaps=["a line is damaged"]), called="twin").history.scan()
+    machine("c", plugins={"other": plugin(broken)}).history.scan()
+    namesake = machine("b", spent("2"), called="twin")
+    report = namesake.report()
+    assert (report.totals.requests, report.totals.partial) == (2, True)
+    assert report.gaps[0] == "acme: twin: a line is damaged"
+    assert report.gaps[1].startswith("other: c: ")
+    assert namesake.report(machine="twin").gaps == report.gaps[:1]
+    for name in "ac":
+        machine(name, spent("1")).history.scan()
+    assert namesake.report().gaps == []
+
+
+def test_copies_of_one_home_each_contribute_and_settle_down(machine, tmp_path, sent):
+    with machine("a", spent("shared")) as original:
+        original.history.scan()
+    shutil.copytree(tmp_path / "a", tmp_path / "b")
+    for round in range(3):
+        sent.clear()
+        for name in "ab":
+            machine(name, spent(f"{name}{round}"), called="twin").history.scan()
+    assert sent == [1, 1]
+    assert by_machine(machine("c")) == {"twin": 7}
+
+
+def test_machines_and_their_processes_contribute_at_once(machine):
+    hosts = [machine(f"m{n % 3}", spent("all", f"{n}", session=f"s{n % 3}")) for n in range(9)]
+    with ThreadPoolExecutor(9) as pool:
+        assert not any(report.gaps for report in pool.map(Host.report, hosts))
+    assert hosts[0].report().totals.requests == 10
+
+
+def test_while_the_server_is_away_a_report_is_local_says_so_and_catches_up(machine, server):
+    machine("b", spent("b1")).history.scan()
+    host = machine("a", told := spent("a1"), plugins={"acme": plugin(lambda: [told]), "off": plugin(lambda: 1 / 0)})
+    machine("b").switches.set("plugins.off", False)
+    assert by_machine(host) == {"a": 1, "b": 1}
+    server.stop()
+    told.requests.append(request("a2"))
+    for report in (host.report("machine,agent", harness=["acme", "only elsewhere"]), machine("a").report("machine")):
+        assert [(row.machine, row.requests, row.partial) for row in report.rows] == [("a", 2, True)]
+        assert "local only" in report.notes[0]
+        assert report.gaps == ["store: the server is away"]
+    assert [session.gaps for session in host.sessions()] == [["store: the server is away"]]
+    assert host.report(agent="nobody").totals.partial
+    assert machine("a").switches.all() == {"plugins.off": False}
+    pytest.raises(StoreError, host.switches.set, "plugins.off", True)
+    server.start()
+    assert by_machine(host, scan=False) == by_machine(machine("b")) == {"a": 2, "b": 1}
+
+
+def test_a_plugin_switched_off_before_joining_sends_nothing_until_it_is_switched_on(machine):
+    machine("a", store=None).plugins.switch("acme", False)
+    host = machine("a", spent("private"))
+    assert by_machine(host) == {}
+    host.switches.set("plugins.acme", None)
+    assert by_machine(host) == {"a": 1}
