@@ -19,8 +19,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from agentcode_usage import Host, hookimpl
-from agentcode_usage.access import Domain, ToolContext
+from agentcode_usage import Domain, Host, ToolContext, hookimpl
 
 THREADS = 16
 

@@ -231,3 +231,10 @@ def test_our_folders_are_those_of_platformdirs(home, monkeypatch, platform, dirs
         theirs.user_data_path,
         theirs.user_cache_path,
     )
+
+
+def test_the_list_of_plugins_names_both_owners_of_a_domain(install, run):
+    install("acme_usage", HOOK + "def mcp_domains(): return a.Domain(id='usage', title='Mine')")
+    (error,) = [plugin["error"] for plugin in json.loads(run("plugins", "--json").stdout) if plugin["error"]]
+    assert "acme" in error
+    assert "usage_domain" in error

@@ -10,6 +10,7 @@ _MODULES = [
     "growth",
     "api",
     "prompt",
+    "mcp",
     "fleet",
 ]
 

@@ -11,7 +11,7 @@ from agentcode_usage.history.reports.lineage import Lineage, inherited, plugin_l
 from agentcode_usage.times import from_ms
 
 if TYPE_CHECKING:
-    from agentcode_usage.access import Agent
+    from agentcode_usage.access import Agent, Link
 
 
 class Owners:
@@ -19,7 +19,7 @@ class Owners:
 
     def __init__(self, agents: Iterable[Agent]) -> None:
         self._agents = {agent.id: agent for agent in agents}
-        self._by_session: dict[tuple[str, str], Agent] = {}
+        self._by_session: dict[tuple[str, str], Link] = {}
         self._by_directory: dict[tuple[str, Path], list[Agent]] = defaultdict(list)
         self._by_name: dict[tuple[str, str], list[Agent]] = defaultdict(list)
         for agent in self._agents.values():
@@ -28,7 +28,7 @@ class Owners:
             (link for agent in self._agents.values() for link in agent.links), key=lambda it: it.made_at
         ):
             if link.session:
-                self._by_session[link.harness, link.session] = self._agents[link.agent_id]
+                self._by_session[link.harness, link.session] = link
             elif link.directory:
                 self._by_directory[link.harness, link.directory].insert(0, self._agents[link.agent_id])
 
@@ -44,12 +44,22 @@ class Owners:
         return [agent, *self.line_of(self._agents.get(agent.parent_id or ""))] if agent else []
 
     def _owner(self, lineage: Lineage) -> Agent | None:
+        # Where a harness reuses ids, its plugin adds `@` and something unique.
+        ids = [(session.harness, id) for session in lineage for id in (session.id, session.id.partition("@")[0])]
+        owner = self._unnamed_owner(lineage)
+        for link in reversed([self._by_session[id] for id in ids if id in self._by_session]):
+            claimant = self._agents[link.agent_id]
+            # Only the owner of the host can take a session out from under a budget.
+            if link.made_by is None or self._budgets(owner) <= self._budgets(claimant):
+                owner = claimant
+        return owner
+
+    def _budgets(self, agent: Agent | None) -> set[str]:
+        return {each.id for each in self.line_of(agent) if each.budget_usd is not None}
+
+    def _unnamed_owner(self, lineage: Lineage) -> Agent | None:
+        """Whose it is if no link names it."""
         harness = lineage[0].harness
-        for session in lineage:
-            # Where a harness reuses ids, its plugin adds `@` and something unique.
-            for id in (session.id, session.id.partition("@")[0]):
-                if (harness, id) in self._by_session:
-                    return self._by_session[harness, id]
         candidates: list[Agent] = []
         if self._by_directory and (directory := inherited(lineage, "directory")):
             for folder in (Path(directory), *Path(directory).parents):

@@ -2,8 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from agentcode_usage import Host, hookimpl
-from agentcode_usage.access import Domain, MemoryAudit, MemoryStore, Tool
+from agentcode_usage import Domain, Host, MemoryAudit, MemoryStore, Tool, hookimpl
 
 
 class Offers:

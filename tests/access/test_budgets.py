@@ -2,8 +2,7 @@ from collections import defaultdict
 
 import pytest
 
-from agentcode_usage import InputError
-from agentcode_usage.access import RefusedError, Spending
+from agentcode_usage import InputError, RefusedError, Spending
 
 
 @pytest.fixture

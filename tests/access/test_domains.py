@@ -3,8 +3,7 @@ import sys
 
 import pytest
 
-from agentcode_usage import Host, InputError
-from agentcode_usage.access import Domain, Tool
+from agentcode_usage import Domain, Host, InputError, Tool
 
 
 def reasons(clamped):

@@ -8,8 +8,7 @@ import jsonschema
 import pytest
 from pydantic import AfterValidator, BaseModel, Field
 
-from agentcode_usage import InputError
-from agentcode_usage.access import Tool, ToolContext, ToolError
+from agentcode_usage import InputError, Tool, ToolContext, ToolError
 
 
 class Page(BaseModel):

@@ -7,8 +7,7 @@ from datetime import timedelta
 
 import pytest
 
-from agentcode_usage import ConfigError, hookimpl
-from agentcode_usage.quota import QuotaProvider, QuotaSource, Reading, Snapshot, Window
+from agentcode_usage import ConfigError, QuotaProvider, QuotaSource, Reading, Snapshot, Window, hookimpl
 
 HOUR = 3600
 # One reply that each provider reads as 40% used.

@@ -3,8 +3,7 @@
 import httpx2
 import pytest
 
-from agentcode_usage import Host, InputError, hookimpl
-from agentcode_usage.access import Domain
+from agentcode_usage import Domain, Host, InputError, hookimpl
 from agentcode_usage.server import McpApp
 from tests.server import workshop
 from tests.server.fleet import ERAS, NO_GRANT, call, names, over_http

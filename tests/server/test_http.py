@@ -11,8 +11,7 @@ from mcp import Client, MCPError
 from starlette.applications import Starlette
 from starlette.routing import Mount, Route
 
-from agentcode_usage import Host, InputError
-from agentcode_usage.access import MemoryStore
+from agentcode_usage import Host, InputError, MemoryStore
 from agentcode_usage.server import McpApp, server_for
 from tests.server import workshop
 from tests.server.fleet import ERAS, LIST_TOOLS, OUTAGE, bearer, call, http_client, mcp_url, names, over_http, until

@@ -12,9 +12,7 @@ from pathlib import Path
 
 from mcp import MCPError
 
-from agentcode_usage import hookimpl
-from agentcode_usage.access import Domain, Tool, ToolContext
-from agentcode_usage.quota import QuotaProvider, QuotaSource, Reading, Window
+from agentcode_usage import Domain, QuotaProvider, QuotaSource, Reading, Tool, ToolContext, Window, hookimpl
 
 SECRET = "/srv/SECRET/auth.json sk-SECRET https://SECRET.example SECRET@example.com"
 

@@ -16,6 +16,8 @@ class Spending(Model):
     """One of them is linked to nothing, so its spending is missing."""
     unpriced: bool = False
     """Some of their requests have no price."""
+    unread: bool = False
+    """Some of their logs could not be read."""
 
 
 class SpendingMeter(Protocol):
@@ -27,7 +29,7 @@ class Budgets:
     def __init__(self, meter: SpendingMeter | None) -> None:
         self.meter = meter
         self.allow_unseen = False
-        """Admit turns although some spending is unlinked or unpriced, or there is no meter."""
+        """Admit turns although some spending is unlinked, unpriced or unread, or there is no meter."""
 
     def check_turn(self, chain: Chain) -> None:
         unseen = self.check_not_spent(chain)
@@ -50,8 +52,8 @@ class Budgets:
 
 
 def _why_unseen(spending: Spending | None) -> Reason | None:
-    if spending is None:
-        return "spending_unknown"
-    if spending.unlinked:
+    if spending and spending.unlinked:
         return "spending_unlinked"
+    if spending is None or spending.unread:
+        return "spending_unknown"
     return "spending_unpriced" if spending.unpriced else None

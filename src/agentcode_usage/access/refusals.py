@@ -53,6 +53,11 @@ class RefusedError(AgentcodeError):
         self.grant_id = grant_id
         self.detail = detail
 
+    @property
+    def is_uncertain(self) -> bool:
+        """It was refused because something could not be checked, not because a limit is reached."""
+        return self.reason in OUTAGES or self.reason in ("audit_unavailable", "spending_unlinked", "spending_unpriced")
+
     def __str__(self) -> str:
         return f"{SENTENCES[self.reason]} {self.args[1]}".rstrip()
 

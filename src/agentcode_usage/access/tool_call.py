@@ -92,6 +92,8 @@ class ToolCall:
 
     def _failure(self, error: BaseException) -> ToolResult:
         if isinstance(error, ToolError):
+            if error.__cause__:
+                self._gate.report(f"the tool {self._name} gave an error", error.__cause__)
             return ToolResult(content=error.content, is_error=True)
         self._gate.report(f"the tool {self._name} failed", error)
         return ToolResult(content={"ok": False, "message": "The tool failed."}, is_error=True)

@@ -18,6 +18,7 @@ from agentcode_usage.text import printable
 if TYPE_CHECKING:
     from agentcode_usage.history.reports.results import Report
     from agentcode_usage.quota.reader import QuotaReader
+    from agentcode_usage.spending import AgentSpending
 
 
 class Readers(Model):
@@ -25,6 +26,7 @@ class Readers(Model):
 
     quota: Callable[[], Any]
     report: Callable[..., Any]
+    spending: Callable[..., Any]
 
 
 class ToolContext:
@@ -34,6 +36,8 @@ class ToolContext:
         self.agent = agent
         self.report: Callable[..., Report] = readers.report
         """`Host.report`. It covers all agents: the tool chooses what its caller may see."""
+        self.spending: Callable[..., list[AgentSpending]] = readers.spending
+        """`Host.spending`, likewise."""
         self._readers = readers
 
     @property
@@ -47,7 +51,9 @@ class ToolError(AgentcodeError):
 
     def __init__(self, message: str, **fields: object) -> None:
         super().__init__(message)
-        self.content: dict[str, Any] = from_json(to_json({"ok": False, "message": message, **fields}))
+        self.content: dict[str, Any] = from_json(
+            to_json({"ok": False, "message": message, **fields}, inf_nan_mode="null")
+        )
 
 
 class ToolResult(Model):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from agentcode_usage.cli.agent_config import check_has_template, mcp_config
+from agentcode_usage.cli.agent_config import BUDGET_HOOKS, MCP_CONFIGS, budget_hook, check_has_template, mcp_config
 from agentcode_usage.cli.common import json_option, pass_host, print_json
 from agentcode_usage.cli.domains import SWITCH, comma_list
 from agentcode_usage.cli.owner import acting_agents, require_owner
@@ -53,16 +53,23 @@ def agent() -> None:
 @click.option("--depth", type=click.IntRange(0), help="Generations of descendants allowed; 0 is no children.")
 @click.option("--dir", "directory", metavar="PATH", help="Count the sessions begun here as its spending.")
 @click.option("--mcp-config", "wants_config", is_flag=True, help="Print the harness's MCP configuration.")
+@click.option("--budget-hook", "wants_hook", is_flag=True, help="Print the hook that stops it at its budget.")
 @json_option
 @pass_host
-def add(host: Host, name: str, harness: str, wants_config: bool, as_json: bool, **options: Any) -> None:
+def add(
+    host: Host, name: str, harness: str, wants_config: bool, wants_hook: bool, as_json: bool, **options: Any
+) -> None:
     """Add an agent and print its token, which is shown only now."""
     if wants_config:
-        check_has_template(harness)
+        check_has_template(MCP_CONFIGS, "MCP configuration", harness)
+    if wants_hook:
+        check_has_template(BUDGET_HOOKS, "budget hook", harness)
     if options["budget_usd"]:
         options["budget_usd"] = options["budget_usd"].removeprefix("$")
     new = acting_agents(host).add(name, harness=harness, **options)
     config = {"mcp_config": mcp_config(harness, new.token)} if wants_config else {}
+    if wants_hook:
+        config["budget_hook"] = budget_hook(harness, name)
     if as_json:
         print_json(new.model_dump(mode="json") | config)
         return
@@ -71,7 +78,9 @@ def add(host: Host, name: str, harness: str, wants_config: bool, as_json: bool, 
         click.echo(f"Dropped {dropped.domain}: {_WHY_DROPPED[dropped.reason]}.", err=True)
     if harness not in host.access.domains.harnesses():
         click.echo(f"No plugin reads a harness named {harness}, so this agent's spending cannot be seen.", err=True)
-    click.echo(config.get("mcp_config", new.token))
+    if wants_hook and not wants_config:
+        click.echo(f"Its token is {new.token}", err=True)
+    click.echo("\n\n".join(config.values()) or new.token)
 
 
 @agent.command("list")

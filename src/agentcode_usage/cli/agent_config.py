@@ -1,12 +1,16 @@
-"""The MCP configuration that starts a harness as an agent. The token goes in a file, never on a command line."""
+"""The settings that start a harness as an agent. The token goes in a file, never on a command line."""
 
 import json
+import shlex
 import sys
 from string import Template
 
 from agentcode_usage.errors import InputError
 
-TEMPLATES = {
+# This very Python, which need not be on the harness's PATH. -P keeps the agent's own files from being imported.
+_COMMAND = [sys.executable, "-P", "-m", "agentcode_usage"]
+
+MCP_CONFIGS = {
     "claude": """\
 {
   "mcpServers": {
@@ -34,14 +38,34 @@ extensions:
       AGENTCODE_TOKEN: $token""",
 }
 
+# A failing hook would only be reported, or block one tool, and the model would go on. This answer ends the run.
+_STOP = json.dumps({"continue": False, "stopReason": "Stopped: its budget is spent or unseen, or it has ended."})
 
-def check_has_template(harness: str) -> None:
-    if harness not in TEMPLATES:
-        raise InputError(f"there is no MCP configuration for {harness!r}, only for {', '.join(TEMPLATES)}")
+BUDGET_HOOKS = {
+    "claude": """\
+{
+  "hooks": {
+    "UserPromptSubmit": [{"hooks": [{"type": "command", "command": $guard}]}],
+    "PreToolUse": [{"hooks": [{"type": "command", "command": $guard}]}]
+  }
+}""",
+}
+
+
+def check_has_template(templates: dict[str, str], what: str, harness: str) -> None:
+    if harness not in templates:
+        raise InputError(f"there is no {what} for {harness!r}, only for {', '.join(templates)}")
 
 
 def mcp_config(harness: str, token: str) -> str:
-    # This very Python, which need not be on the harness's PATH. -P keeps the agent's own files from being imported.
-    values = {"command": sys.executable, "arguments": ["-P", "-m", "agentcode_usage", "mcp"], "token": token}
+    return _fill(MCP_CONFIGS[harness], command=_COMMAND[0], arguments=[*_COMMAND[1:], "mcp"], token=token)
+
+
+def budget_hook(harness: str, name: str) -> str:
+    guard = shlex.join([*_COMMAND, "guard", f"--agent={name}"])
+    return _fill(BUDGET_HOOKS[harness], guard=f"{guard} >&2 || echo {shlex.quote(_STOP)}")
+
+
+def _fill(template: str, **values: object) -> str:
     # A JSON string or list is also one in TOML and YAML.
-    return Template(TEMPLATES[harness]).substitute({k: json.dumps(v, ensure_ascii=False) for k, v in values.items()})
+    return Template(template).substitute({key: json.dumps(value, ensure_ascii=False) for key, value in values.items()})

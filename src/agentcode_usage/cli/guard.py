@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from enum import IntEnum
 from typing import TYPE_CHECKING
 
 import click
 
 from agentcode_usage.cli.common import pass_host
-from agentcode_usage.errors import StoreError
+from agentcode_usage.errors import AgentcodeError, InputError
+from agentcode_usage.formats import dollars
 from agentcode_usage.quota.wording import short_span
 from agentcode_usage.text import printable
 
@@ -24,7 +26,7 @@ class Verdict(IntEnum):
 
 
 @click.command()
-@click.option("--provider", required=True, metavar="NAME", help="The provider to check.")
+@click.option("--provider", metavar="NAME", help="The provider to check.")
 @click.option(
     "--min-remaining",
     type=click.FloatRange(0, 100),
@@ -32,17 +34,49 @@ class Verdict(IntEnum):
     metavar="PERCENT",
     help="How much of its tightest window must be left. By default, any.",
 )
+@click.option("--agent", metavar="NAME", help="The agent to check: would its next turn be admitted?")
+@click.option("--allow-unseen", is_flag=True, help="Judge a budget by the spending that can be seen.")
 @pass_host
-def guard(host: Host, provider: str, min_remaining: float) -> None:
-    """Exit with 0 if a provider has room, 1 if it has none, and 3 if that is unknown."""
+def guard(host: Host, provider: str | None, min_remaining: float, agent: str | None, allow_unseen: bool) -> None:
+    """Exit with 0 if a provider or an agent has room, 1 if it has none, and 3 if that is unknown."""
     if math.isnan(min_remaining):
         raise click.BadParameter("nan is not a percentage", param_hint="--min-remaining")
+    if provider is None and agent is None:
+        raise click.UsageError("give --provider NAME, --agent NAME, or both")
+    verdicts = set()
+    if provider is not None:
+        verdicts.add(_tell(provider, lambda: _check_provider(host, provider, min_remaining)))
+    if agent is not None:
+        verdicts.add(_tell(agent, lambda: _check_agent(host, agent, allow_unseen)))
+    click.get_current_context().exit(Verdict.NONE if Verdict.NONE in verdicts else max(verdicts))
+
+
+def _tell(name: str, check: Callable[[], tuple[Verdict, str]]) -> Verdict:
     try:
-        verdict, reason = _check_provider(host, provider, min_remaining)
-    except StoreError as error:  # its usual exit status would read as "no room"
+        verdict, reason = check()
+    except InputError:
+        raise
+    except AgentcodeError as error:  # its usual exit status would read as "no room"
         verdict, reason = Verdict.UNKNOWN, f"room unknown. {error}"
-    click.echo(printable(f"{provider}: {reason}"))
-    click.get_current_context().exit(verdict)
+    click.echo(printable(f"{name}: {reason}"))
+    return verdict
+
+
+def _check_agent(host: Host, name: str, allow_unseen: bool) -> tuple[Verdict, str]:
+    from agentcode_usage.access import RefusedError
+    from agentcode_usage.cli.owner import acting_agents
+
+    agents = acting_agents(host)
+    caller = agents.holder if agents.holder and agents.holder.name == name else agents.get(name).caller
+    host.access.budgets.allow_unseen = allow_unseen
+    try:
+        host.access.gate.check(caller, "turn")
+    except RefusedError as refusal:
+        if refusal.is_uncertain:
+            raise
+        return Verdict.NONE, f"no room. {refusal}"
+    left = host.spending(under=caller.id, scan=False)[0].remaining_usd
+    return Verdict.ROOM, "has room." if left is None else f"has room. {dollars(left)} left."
 
 
 def _check_provider(host: Host, name: str, min_remaining: float) -> tuple[Verdict, str]:

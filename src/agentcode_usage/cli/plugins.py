@@ -1,6 +1,10 @@
 """`plugins`: what is installed, and switching it on and off."""
 
+import sys
+from contextlib import redirect_stdout
+
 import click
+from msgspec.structs import replace
 
 from agentcode_usage.cli.common import json_option, pass_host, print_json
 from agentcode_usage.host import Host
@@ -21,9 +25,16 @@ def plugins(host: Host, enable: tuple[str, ...], disable: tuple[str, ...], as_js
     for name in (*enable, *disable):
         host.plugins.switch(name, name in enable)
     if as_json:
-        print_json(host.plugins.describe())
+        print_json(examine_plugins(host))
     else:
-        print_plugins(host.plugins.describe())
+        print_plugins(examine_plugins(host))
+
+
+def examine_plugins(host: Host) -> list[PluginInfo]:
+    """Every plugin, with the errors that show only once its domains and providers are asked for."""
+    with redirect_stdout(sys.stderr):
+        errors = host.access.domains.errors() | {each.name: each.error for each in host.quota.providers() if each.error}
+        return [replace(plugin, error=plugin.error or errors.get(plugin.name)) for plugin in host.plugins.describe()]
 
 
 def print_plugins(described: list[PluginInfo]) -> None:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from agentcode_usage.cli.common import pass_host
+from agentcode_usage.formats import dollars
 from agentcode_usage.quota import Json, Window
 from agentcode_usage.quota.wording import short_span, window_label
 from agentcode_usage.text import printable
@@ -29,7 +30,7 @@ def statusline(host: Host) -> None:
     parts = [message["model"]["display_name"].text]
     parts += [_window(window, now) for window in host.quota.receive(message.value)]
     with suppress(Exception):  # `report` says what is wrong; here it would cost the rest of the line
-        parts.append(_cost(host, now))
+        parts.append(_cost(host))
     click.echo(printable(" | ".join(filter(None, parts)) or "no usage yet").encode())  # UTF-8 on Windows too
 
 
@@ -41,6 +42,6 @@ def _window(window: Window, now: datetime) -> str:
     return f"{name} {int(window.percent)}%{reset}"
 
 
-def _cost(host: Host, now: datetime) -> str | None:
-    totals = host.report(by=[], since=now.astimezone().date().isoformat()).totals
-    return None if totals.cost_usd is None else f"${totals.cost_usd:,.2f}{'+' if totals.partial else ''} today"
+def _cost(host: Host) -> str | None:
+    totals = host.report((), since="today").totals
+    return None if totals.cost_usd is None else f"{dollars(totals.cost_usd, partial=totals.partial)} today"

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from agentcode_usage import hookimpl
 
 if TYPE_CHECKING:
-    from agentcode_usage.access import Domain
+    from agentcode_usage import Domain
 
 INSTRUCTIONS = """\
 Call usage_read before you start a long task or hand work to other agents, and choose a provider like this:
@@ -23,7 +23,7 @@ Every percent is the share used. Readings are cached and cannot be forced: do no
 
 @hookimpl
 def mcp_domains() -> "Domain":
-    from agentcode_usage.access import Domain, Tool, ToolContext, ToolError
+    from agentcode_usage import Domain, Tool, ToolContext, ToolError
 
     def usage_read(context: ToolContext) -> dict[str, Any]:
         """Read each provider's quota: room now, the tightest window, the pace, and the reading's age."""
@@ -32,7 +32,7 @@ def mcp_domains() -> "Domain":
         except Exception as error:
             raise ToolError("Usage is unavailable.") from error
         try:
-            return {"ok": True, "snapshot": reader.read()}
+            return {"ok": True, "snapshot": reader.read_recent()}
         except Exception as error:
             raise ToolError("Usage could not be read.") from error
 

@@ -55,6 +55,7 @@ class QuotaReader:
         self._switches = switches
         self._registry = registry
         self._cache = Cache(environment.cache_folder)
+        self._recent: tuple[object, Snapshot] | None = None
 
     def read(self, provider: str | None = None, *, deadline: float = DEADLINE_SECONDS) -> Snapshot:
         """Every provider that is switched on, or only the one named. Each gets `deadline` seconds, all at once."""
@@ -73,6 +74,15 @@ class QuotaReader:
                 provider_row(offer.provider, outcome, now) for offer, (outcome, _) in zip(offers, answers, strict=True)
             ],
         )
+
+    def read_recent(self) -> Snapshot:
+        """`read` for a server: the calls of one second share a cached snapshot, and look at no login's files."""
+        moment = (int(time.monotonic()), self._environment.now().replace(microsecond=0), self._switches.all())
+        if (recent := self._recent) and recent[0] == moment:
+            return recent[1]
+        snapshot = self.read()
+        self._recent = (moment, snapshot) if snapshot.cache.hit else None
+        return snapshot
 
     async def aread(self, provider: str | None = None, *, deadline: float = DEADLINE_SECONDS) -> Snapshot:
         """`read` for an event loop. If it is cancelled, the fetch goes on for the other readers."""
@@ -127,10 +137,10 @@ class QuotaReader:
 
     def _discover(self) -> list[_Offer]:
         """A provider that the host was handed replaces an installed one of its name; any other clash is an error."""
-        is_installed = self._registry.package_of
+        is_installed = self._registry.is_installed
         answers = self._registry.call_each("quota", QuotaProvider)
         offers: list[_Offer] = []
-        for answer in sorted(answers, key=lambda answer: bool(is_installed(answer.plugin))):
+        for answer in sorted(answers, key=lambda answer: is_installed(answer.plugin)):
             if answer.error:
                 offers.append(_failed(answer.plugin, answer.error))
             for provider in answer.results:

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 from agentcode_usage import Environment, hookimpl
 
 if TYPE_CHECKING:
-    from agentcode_usage import Source
-    from agentcode_usage.quota import QuotaProvider
+    from agentcode_usage import QuotaProvider, Source
 
 
 @hookimpl

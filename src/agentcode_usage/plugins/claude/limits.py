@@ -6,8 +6,8 @@ import os
 import unicodedata
 from pathlib import Path
 
-from agentcode_usage import Environment
-from agentcode_usage.quota import (
+from agentcode_usage import (
+    Environment,
     Json,
     Probe,
     QuotaError,

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from agentcode_usage.quota import Balance, Json, Reading, Window, percent_of
+from agentcode_usage import Balance, Json, Reading, Window, percent_of
 
 SESSION = 5 * 3600
 WEEK = 7 * 86400

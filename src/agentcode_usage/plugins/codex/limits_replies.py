@@ -5,7 +5,7 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from agentcode_usage.quota import Balance, Json, QuotaError, Reading, Window, percent_of
+from agentcode_usage import Balance, Json, QuotaError, Reading, Window, percent_of
 
 MAIN = "codex"
 

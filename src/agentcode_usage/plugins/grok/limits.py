@@ -4,9 +4,9 @@ import os
 from datetime import datetime
 from pathlib import Path
 
-from agentcode_usage import Environment
-from agentcode_usage.quota import (
+from agentcode_usage import (
     Balance,
+    Environment,
     Json,
     Probe,
     QuotaError,

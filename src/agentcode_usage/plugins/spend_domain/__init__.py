@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from agentcode_usage import hookimpl
 
 if TYPE_CHECKING:
-    from agentcode_usage.access import Domain
+    from agentcode_usage import Domain
 
 INSTRUCTIONS = """\
 Call spend_read before you start costly work or add a child. The first entry is yours; the rest are descendants. \
@@ -16,7 +16,7 @@ A request is counted only once its harness has logged it, so leave a margin."""
 
 @hookimpl
 def mcp_domains() -> "Domain":
-    from agentcode_usage.access import Domain, Tool
+    from agentcode_usage import Domain, Tool
     from agentcode_usage.plugins.spend_domain.tool import spend_read
 
     return Domain(

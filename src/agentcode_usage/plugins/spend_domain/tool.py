@@ -5,8 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from agentcode_usage import AgentSpending, Sums
-from agentcode_usage.access import ToolContext, ToolError
+from agentcode_usage import AgentSpending, Sums, ToolContext, ToolError
 
 
 class Spent(BaseModel):
@@ -38,7 +37,7 @@ def spend_read(context: ToolContext) -> Answer:
     """Read the tokens, cost and remaining budget of this agent and of each of its descendants."""
     if context.agent.id is None:
         raise ToolError("Spending is kept only for agents that have a token.")
-    accounts = context.reports.spending(under=context.agent.id)
+    accounts = context.spending(under=context.agent.id)
     names = {account.agent.id: account.agent.name for account in accounts}
     return Answer(agents=[_statement(account, names.get(account.agent.parent_id or "")) for account in accounts])
 

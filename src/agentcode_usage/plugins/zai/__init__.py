@@ -9,7 +9,7 @@ from agentcode_usage import Environment, hookimpl
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-    from agentcode_usage.quota import QuotaProvider
+    from agentcode_usage import QuotaProvider
 
 
 @hookimpl

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
-from agentcode_usage import ConfigError, Environment
-from agentcode_usage.quota import (
+from agentcode_usage import (
+    ConfigError,
+    Environment,
     Json,
     Probe,
     QuotaError,
