@@ -102,21 +102,21 @@ _MODULES = {
         "Dropped Gate Grant GrantStore Link MemoryAudit MemoryStore NewAgent RefusedError Spending SpendingMeter "
         "Tool ToolContext ToolError ToolResult"
     ),
-    "environment": ("Environment"),
-    "errors": ("AgentcodeError Cancelled ConfigError InputError StoreError"),
-    "history.records": ("Count Instant Request Session"),
-    "history.reports.query": ("Selection"),
-    "history.reports.results": ("Report RequestUsage Row SessionUsage Subagent Sums"),
-    "history.sources": ("DatabaseParser Files JsonLines Lines LogParser Source Sqlite decode_json"),
-    "hookspecs": ("hookimpl"),
-    "host": ("Host"),
+    "environment": "Environment",
+    "errors": "AgentcodeError Cancelled ConfigError InputError StoreError",
+    "history.records": "Count Instant Request Session",
+    "history.reports.query": "Selection",
+    "history.reports.results": "Report RequestUsage Row SessionUsage Subagent Sums",
+    "history.sources": "DatabaseParser Files JsonLines Lines LogParser Source Sqlite decode_json",
+    "hookspecs": "hookimpl",
+    "host": "Host",
     "quota": (
         "Balance Json Probe ProviderFailure ProviderInfo ProviderQuota QuotaError QuotaErrorKind QuotaProvider "
         "QuotaRow QuotaSource Reading Snapshot Window WindowScope last_lines peek_json percent_of read_json"
     ),
-    "registry": ("PluginInfo"),
-    "spending": ("AgentSpending"),
-    "times": ("from_ms"),
+    "registry": "PluginInfo",
+    "spending": "AgentSpending",
+    "times": "from_ms",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 

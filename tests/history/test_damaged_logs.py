@@ -5,8 +5,7 @@ import os
 import sys
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from agentcode_usage import Host
 from tests.history.logs import Log, compact

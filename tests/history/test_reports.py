@@ -9,8 +9,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 from genai_prices import Usage, calc_price
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from agentcode_usage import InputError, Session
 from tests.history.logs import NOON, host_with, request
