@@ -54,6 +54,11 @@ def file_id(harness: str, path: str) -> int:
     return identify(harness, os.fsencode(path))
 
 
+def prepare_for_long_read() -> None:
+    """Once it has freed a block this large, glibc stops returning each chunk's memory only to fault it in again."""
+    bytes(8 << 20)
+
+
 def read_parcel(jobs: list[Job], intake: Intake) -> Iterator[Delivery]:
     """Read some files, in deliveries of bounded size. The last one says so."""
     failures: list[Gap] = []

@@ -15,7 +15,7 @@ from agentcode_usage.history.ledger.merge import merge
 from agentcode_usage.history.ledger.schema import Gap, identify
 from agentcode_usage.history.records import Session
 from agentcode_usage.history.scan.changes import Changes
-from agentcode_usage.history.scan.reading import Delivery, Job, read_parcel
+from agentcode_usage.history.scan.reading import Delivery, Job, prepare_for_long_read, read_parcel
 from agentcode_usage.history.scan.survey import Survey, survey
 from agentcode_usage.history.scan.turns import take_turn
 from agentcode_usage.registry import Registry
@@ -85,11 +85,12 @@ class Scanner:
         if sum(job.unread_bytes for job in jobs) > BYTES_PER_WORKER:
             from agentcode_usage.history.scan.workers import read_in_parallel, spare_cores
 
+            prepare_for_long_read()
             # A worker imports the plugin, which is harmless only for one that was installed to be imported.
             shared = [job for job in jobs if self._registry.is_installed(job.harness)]
             wanted = sum(job.unread_bytes for job in shared) // BYTES_PER_WORKER
             parcels = list(_parcels(shared))
-            if count := min(spare_cores(), wanted, len(parcels) - 1, MAX_WORKERS) if shared else 0:
+            if (count := min(spare_cores(), wanted, len(parcels) - 1, MAX_WORKERS)) > 0:
                 yield from read_in_parallel(parcels, home, count)
                 jobs = [job for job in jobs if not self._registry.is_installed(job.harness)]
         intake = Intake(home)

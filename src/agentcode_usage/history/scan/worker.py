@@ -8,11 +8,12 @@ import sys
 import msgspec
 
 from agentcode_usage.history.ledger.batch import Intake
-from agentcode_usage.history.scan.reading import read_parcel
+from agentcode_usage.history.scan.reading import prepare_for_long_read, read_parcel
 
 
 def main() -> None:
     gc.set_threshold(200_000)
+    prepare_for_long_read()
     with open(os.dup(1), "wb") as output:
         os.dup2(2, 1)  # a plugin's `print` must not land among the deliveries
         home, parcels = pickle.load(sys.stdin.buffer)

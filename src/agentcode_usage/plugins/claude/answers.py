@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from agentcode_usage import Count, Request
 
-_is_anthropic_id = re.compile(r"msg_(?:\w+_)?01[A-Za-z0-9]{22}").fullmatch
+_is_anthropic_id = re.compile(r"msg_(?:\w+_)??01[A-Za-z0-9]{22}").fullmatch
 
 PLACEHOLDER_TOKENS = 30
 """An answer's first event reports a few tokens of output, and some versions never log the final count."""
