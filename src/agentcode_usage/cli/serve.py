@@ -1,11 +1,11 @@
-"""`serve`: MCP over HTTP for all agents, on this machine only."""
+"""`serve`: MCP over HTTP for all agents and the pages for the owner, on this machine only."""
 
 from __future__ import annotations
 
 import secrets
 import signal
 import socket
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
 import click
@@ -28,14 +28,17 @@ _SHUTDOWN_SECONDS = 2
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="The port on 127.0.0.1.  [default: a free one]")
 @pass_host
 def serve(host: Host, port: int) -> None:
-    """Serve MCP at /mcp to agents with a token, and print the owner's link."""
+    """Serve MCP at /mcp to agents with a token, and the pages to whoever has the printed link."""
     require_owner(host)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with _listen(port) as listener, suppress(KeyboardInterrupt):
         key = secrets.token_urlsafe(32)
         # A client that connects during the imports below waits in the socket's queue.
         click.echo(f"http://127.0.0.1:{listener.getsockname()[1]}/?key={key}")
-        _run(_site(host, _pages(host, key)), listener)
+        from agentcode_usage.web import PagesApp
+
+        with closing(PagesApp(host, key=key)) as pages:
+            _run(_site(host, pages), listener)
 
 
 def _listen(port: int) -> socket.socket:
@@ -47,20 +50,13 @@ def _listen(port: int) -> socket.socket:
     return listener
 
 
-def _pages(_host: Host, _key: str) -> ASGIApp:
-    """The app for every path but `/mcp`."""
-    from starlette.responses import PlainTextResponse
-
-    return PlainTextResponse("There is no page here. Agents connect to /mcp.", 404)
-
-
 def _site(host: Host, pages: ASGIApp) -> ASGIApp:
-    from agentcode_usage.server import HostCheck, McpApp
+    from agentcode_usage.server import McpApp
 
-    for_agents, for_the_owner = McpApp(host), HostCheck(pages)
+    for_agents = McpApp(host)
 
     async def site(scope: Scope, receive: Receive, send: Send) -> None:
-        await (for_agents if scope["path"] in ("/mcp", "/mcp/") else for_the_owner)(scope, receive, send)
+        await (for_agents if scope["path"] in ("/mcp", "/mcp/") else pages)(scope, receive, send)
 
     return site
 

@@ -1,12 +1,16 @@
 """The sample home behind `--demo`."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
+from functools import cached_property
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -22,6 +26,9 @@ from agentcode_usage.testing.histories import (
     PiSession,
     Shape,
 )
+
+if TYPE_CHECKING:
+    from agentcode_usage.access import Access
 
 _DAYS = 60
 _SHAPE = Shape(
@@ -41,8 +48,21 @@ def demo_host() -> Iterator[Host]:
     with TemporaryDirectory(prefix="agentcode-demo-") as folder:
         home = Path(folder)
         _write_history(home, system_clock().astimezone())
-        with Host(home=home, env=variables, plugins={"demo": DemoQuota()}) as host:
+        with _DemoHost(home=home, env=variables, plugins={"demo": DemoQuota()}) as host:
+            host.environment.data_folder.mkdir(parents=True, exist_ok=True)
+            (host.environment.data_folder / "access.db").touch()  # or a report by agent would not look for any
             yield host
+
+
+class _DemoHost(Host):
+    """Its agents are added when they are first asked for, which most reports never do."""
+
+    @cached_property
+    def access(self) -> Access:
+        from agentcode_usage.testing.demo_agents import add_agents
+
+        add_agents(self.environment.home, self.environment.now())
+        return super().access
 
 
 def _write_history(home: Path, now: datetime) -> None:

@@ -1,0 +1,5 @@
+"""The owner's pages, as an ASGI app: Usage, Quota, Agents and Settings, each with a JSON twin."""
+
+from agentcode_usage.web.app import PagesApp
+
+__all__ = ["PagesApp"]

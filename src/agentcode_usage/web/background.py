@@ -1,0 +1,50 @@
+"""Slow work that a page starts, and waits for only a moment."""
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from typing import Generic, TypeVar
+
+from agentcode_usage.concurrency import in_daemon_thread
+from agentcode_usage.history.scan.scanner import Progress
+
+T = TypeVar("T")
+
+_PATIENCE_SECONDS = 0.5
+_COMES_BACK_WITHIN_SECONDS = 5
+_LINGER_SECONDS = 3
+
+
+class Background(Generic[T]):
+    """One run at a time. Whoever asks meanwhile shares it."""
+
+    def __init__(self, work: Callable[[Progress], T]) -> None:
+        self._work = work
+        self._starting = threading.Lock()
+        self._run: Future[T] | None = None
+        self._kept_until = 0.0
+        self.has_finished_once = False
+        self.progress = (0, 0)
+
+    def attend(self, *, patient: bool) -> Future[T]:
+        """The current run, which is done unless it is slow and the caller is not `patient`."""
+        with self._starting:
+            # A page that was told to come back gets the run that it waited for, or slow work would never be seen done.
+            is_expected = not patient and time.monotonic() < self._kept_until
+            if self._run is None or (self._run.done() and not is_expected):
+                self.progress = (0, 0)
+                self._run = in_daemon_thread(self._perform)
+            run = self._run
+        wait([run], None if patient else 0 if is_expected else _PATIENCE_SECONDS)
+        self._kept_until = 0 if run.done() else time.monotonic() + _COMES_BACK_WITHIN_SECONDS
+        return run
+
+    def linger(self) -> None:
+        """Give a run that was told to stop the time to do so."""
+        wait([self._run] if self._run else [], _LINGER_SECONDS)
+
+    def _perform(self) -> T:
+        result = self._work(lambda done, total: setattr(self, "progress", (done, total)))
+        self.has_finished_once = True
+        return result

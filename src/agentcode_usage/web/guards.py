@@ -1,0 +1,88 @@
+"""Who gets in, and what another site can do with the pages: nothing."""
+
+import re
+import secrets
+from urllib.parse import quote, urlencode
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from agentcode_usage.errors import InputError
+from agentcode_usage.web.rendering import Templates
+
+_POLICY = (
+    "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; "
+    "form-action 'self'; base-uri 'none'; frame-ancestors 'self'"
+)
+_HEADERS = {
+    "Content-Security-Policy": _POLICY,
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",  # with no-referrer, our own forms would say `Origin: null`
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+
+
+class SameOriginOnly:
+    """ASGI middleware, for use behind `HostCheck`. A change must name its `Origin`, as every browser does."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_guarded(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        headers = Headers(scope=scope)
+        is_own = headers.get("origin", "").lower().partition("://")[2] == headers["host"].lower()
+        if is_own or scope["method"] in ("GET", "HEAD"):
+            await self._app(scope, receive, send_guarded)
+        else:
+            await PlainTextResponse("A change must come from these pages' Origin.", 403)(scope, receive, send_guarded)
+
+
+class OwnerOnly:
+    """ASGI middleware. Trades `?key=` for a cookie, and admits only those who hold it."""
+
+    def __init__(self, app: ASGIApp, key: str, templates: Templates) -> None:
+        if not re.fullmatch(r"[\w-]{22,}", key, re.ASCII):
+            raise InputError("the key must be 22 or more letters, digits, - and _; try secrets.token_urlsafe()")
+        self._app = app
+        self._key = key
+        self._templates = templates
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await (self._instead(Request(scope)) or self._app)(scope, receive, send)
+
+    def _instead(self, request: Request) -> Response | None:
+        # Browsers share cookies among a name's ports, so two servers need two names.
+        port = request.headers["host"].rpartition("]")[2].partition(":")[2]
+        cookie = f"agentcode-usage-{port or 'default'}"
+        offered = request.query_params.get("key")
+        is_admitted = self._is_key(request.cookies.get(cookie))
+        if is_admitted and offered is None:
+            return None
+
+        rest = urlencode([item for item in request.query_params.multi_items() if item[0] != "key"])
+        target = f"./{quote(request.scope['path'].rpartition('/')[2])}{rest and '?'}{rest}"
+        # After a link from another site, a Strict cookie is held back through redirects, until our own page moves on.
+        is_from_afar = request.headers.get("sec-fetch-site") == "cross-site"
+        if not (is_admitted or self._is_key(offered)):
+            return self._templates.page("locked", 401, target=is_from_afar and target)
+        response = self._templates.page("entering", target=target) if is_from_afar else RedirectResponse(target, 303)
+        response.set_cookie(
+            cookie,
+            self._key,
+            path=quote(f"{request.scope.get('root_path', '')}/"),
+            secure=request.scope.get("scheme") == "https",
+            httponly=True,
+            samesite="strict",
+        )
+        return response
+
+    def _is_key(self, offered: str | None) -> bool:
+        return secrets.compare_digest((offered or "").encode(errors="replace"), self._key.encode())

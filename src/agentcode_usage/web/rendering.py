@@ -1,0 +1,97 @@
+"""Turns what a view gives into HTML, JSON or CSV."""
+
+from collections.abc import Mapping
+from datetime import date, datetime, tzinfo
+from decimal import Decimal
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import jinja2
+import msgspec
+from markupsafe import Markup
+from pydantic import BaseModel
+from starlette.responses import HTMLResponse, Response
+
+from agentcode_usage.access.refusals import SENTENCES
+from agentcode_usage.formats import compact, counted, dollars, percent, short_path
+from agentcode_usage.history.ledger.schema import COUNTS
+from agentcode_usage.history.reports.results import SCHEMA_VERSION, Report, Sums
+from agentcode_usage.history.reports.spreadsheet import to_csv
+from agentcode_usage.host import Host
+from agentcode_usage.quota.wording import short_span
+from agentcode_usage.text import printable
+from agentcode_usage.web.chart import Chart
+
+
+class Templates:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._jinja = jinja2.Environment(
+            loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+            autoescape=True,
+            finalize=_harmless,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            auto_reload=False,
+        )
+        self._jinja.globals.update(Chart=Chart, refusals=SENTENCES)
+        self._jinja.filters.update(
+            compact=compact,
+            counted=counted,
+            dollars=dollars,
+            percent=percent,
+            span=short_span,
+            thousands="{:,}".format,
+            short_path=lambda path: short_path(str(path), host.environment.home),
+            folder=lambda path: PureWindowsPath(path).name or path,  # which knows both kinds of separator
+            zip=zip,
+            tokens=_tokens,
+            share=_share,
+            day=_day,
+            moment=_moment,
+        )
+
+    def page(self, template: str, status: int = 200, /, **context: object) -> Response:
+        defaults = {"visit": None, "section": None, "now": self._host.environment.now()}
+        return HTMLResponse(self._jinja.get_template(f"{template}.html").render(defaults | context), status)
+
+
+def as_json(content: Mapping[str, object], status: int = 200) -> Response:
+    encoder = msgspec.json.Encoder(decimal_format="number", enc_hook=_plain)
+    return Response(
+        encoder.encode({"schema_version": SCHEMA_VERSION, **content}), status, media_type="application/json"
+    )
+
+
+def as_csv(report: Report) -> Response:
+    disposition = f'attachment; filename="{"-".join(["usage", *report.by])}.csv"'
+    # Without the mark, Excel reads the file in a legacy encoding.
+    return Response(to_csv(report).encode("utf-8-sig"), 200, {"Content-Disposition": disposition}, "text/csv")
+
+
+def _plain(value: object) -> object:
+    return value.model_dump() if isinstance(value, BaseModel) else str(value)
+
+
+def _harmless(value: object) -> object:
+    """Escaping keeps text from becoming markup. This keeps it from reordering the text around it."""
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _tokens(sums: Sums | Mapping[str, Any]) -> str:
+    return compact(sums.tokens if isinstance(sums, Sums) else sum(sums[count] for count in COUNTS))
+
+
+def _share(part: Decimal | None, whole: Decimal | None) -> float | None:
+    return None if part is None or not whole else float(part / whole)
+
+
+def _day(day: date | str, *, year: bool = False) -> str:
+    day = date.fromisoformat(day) if isinstance(day, str) else day
+    return f"{day.day} {day:%b %Y}" if year else f"{day.day} {day:%b}"
+
+
+def _moment(instant: datetime, zone: tzinfo | None, *, year: bool = False, seconds: bool = False) -> str:
+    local = instant.astimezone(zone)
+    return f"{_day(local, year=year)}, {local.time().isoformat('seconds' if seconds else 'minutes')}"

@@ -1,0 +1,13 @@
+"""Quota: what each provider has left."""
+
+from agentcode_usage.web.visit import Content, Visit
+
+
+def view(visit: Visit) -> Content:
+    visit.accept()
+    reading = visit.quota.attend(patient=visit.patient)
+    visit.is_waiting = not reading.done()
+    failures = {each.name: each.error for each in visit.host.quota.providers() if each.enabled and each.error}
+    for name, error in (visit.host.plugins.failures() | failures).items():
+        visit.errors[f"Plugin {name}"] = error
+    return {"snapshot": None if visit.is_waiting else reading.result()}

@@ -1,0 +1,123 @@
+"""Quota, Agents and Settings."""
+
+import threading
+from datetime import timedelta
+
+import pytest
+
+from agentcode_usage import hookimpl
+from agentcode_usage.access import Domain, MemoryAudit
+from agentcode_usage.quota import QuotaProvider, QuotaSource, Reading, Window
+from agentcode_usage.testing.demo import demo_host
+from agentcode_usage.testing.demo_quota import DemoQuota
+from tests.web.sample import AWKWARD_ID, MARKUP, harnesses
+
+
+class Tools:
+    @hookimpl
+    def mcp_domains(self):
+        yield Domain(id="notes", title="Notes", description=MARKUP, harnesses=("alpha",))
+        yield Domain(id="root", title="Root", needs_confirmation=True)
+
+
+def test_quota_tells_severity_pace_and_errors_in_words(pages):
+    client = pages({"demo": DemoQuota()})
+    words = client.words("/quota")
+    assert "7-day window Nearly used up 96% Resets in 1d 6h · 21 Jan, 18:30 At this pace, runs out in 5h 43m" in words
+    assert "Grok Error The login has expired. Start" in words
+    snapshot = client.get("/quota.json").json()["snapshot"]
+    assert snapshot == client.host.quota.read().model_dump(mode="json")
+
+
+def test_a_slow_provider_does_not_hold_up_the_page(pages):
+    answer = threading.Event()
+
+    class Slow:
+        @hookimpl
+        def quota(self):
+            source = QuotaSource("Slow", lambda _: answer.wait(20) and Reading([Window(None, 3600, None)]), "program")
+            return QuotaProvider(name="slow", label="Slow", sources=[source], login=lambda: "me")
+
+    client = pages({"slow": Slow()})
+    assert "Asking the providers" in client.get("/quota", headers={"Prefer": ""}).text
+    answer.set()
+    assert "1-hour window Unknown" in client.words("/quota")
+
+
+def test_agents_are_a_tree_with_limits_drops_and_costs(pages):
+    client = pages(harnesses() | {"tools": Tools()})
+    agents = client.host.access.agents
+    agents.add("lead", harness="beta", budget_usd=20, max_uses=9, expires=timedelta(hours=2))
+    agents.add("other", harness="beta")
+    agents.add("child", harness="alpha", parent="lead", domains=["notes"])
+    agents.link("child", session=AWKWARD_ID)
+
+    tree = client.get("/agents.json").json()["agents"]
+    assert [(each["name"], each["level"]) for each in tree] == [("lead", 0), ("child", 1), ("other", 0)]
+    words = client.words("/agents")
+    assert "9 of 9 In 2h $9.50+ of $20.00 At most $10.50 left" in words
+    assert "Dropped notes : its parent does not hold it" in words
+    assert "other beta None No limit Never — Linked to no session or directory" in words
+    assert [each["event"] for each in client.get("/agents.json?agent=child").json()["events"]] == ["linked", "added"]
+
+
+def test_an_old_page_cannot_revoke_a_new_agent_of_the_same_name(pages):
+    client = pages()
+    agents = client.host.access.agents
+    old = agents.add("worker", harness="alpha")
+    assert client.post(f"/agents.json?revoke={old.caller.id}").json()["agents"][0]["state"] == "revoked"
+    agents.add("worker", harness="alpha")
+    client.post(f"/agents?revoke={old.caller.id}")
+    assert agents.get("worker").state == "live"
+
+
+def test_only_the_latest_ended_agents_are_shown_at_first(pages, monkeypatch):
+    monkeypatch.setattr("agentcode_usage.web.views.agents.SHOWN_ENDED", 1)
+    client = pages()
+    client.host.access.agents.add("lead", harness="alpha")
+    client.host.access.agents.add("child", harness="alpha", parent="lead")
+    client.host.access.agents.revoke("lead")
+    assert [each["name"] for each in client.get("/agents.json").json()["agents"]] == ["lead"]
+    assert len(client.get("/agents.json?ended=all").json()["agents"]) == 2
+
+
+def test_a_part_that_fails_leaves_the_others(pages):
+    client = pages(audit_sink=MemoryAudit())
+    client.host.access.agents.add("lead", harness="alpha")
+    words = client.words("/agents")
+    assert "Audit trail: this host sends its audit events to a sink of its own" in words
+    assert "Revoke lead?" in words
+
+
+def test_settings_show_flags_locks_and_load_errors(pages, configure):
+    configure("[domains.notes]\nalpha = true\n")
+    client = pages(harnesses() | {"tools": Tools(), "hollow": object()})
+    words = client.words("/settings")
+    assert f"{MARKUP} Only a holder passes it on On Locked Unsupported" in words
+    assert "Needs confirmation for each agent Not configurable Off Locked" in words
+    assert "hollow Failed: it implements no hook" in words
+    refused = client.post("/settings.json?domain=notes&harness=alpha&state=off")
+    assert (refused.status_code, "config.toml" in refused.json()["error"]) == (400, True)
+
+
+def test_plugins_and_providers_can_be_switched_off(pages):
+    client = pages({"demo": DemoQuota()})
+    client.post("/settings?provider=grok&state=off")
+    assert [each.label for each in client.host.quota.read().providers] == ["Claude", "Codex", "z.ai"]
+    client.post("/settings?plugin=demo&state=off")
+    assert "No provider is switched on" in client.words("/quota")
+
+
+@pytest.mark.parametrize("query", ["plugin=alpha", "state=on", "provider=none&state=on", "plugin=none&state=on"])
+def test_a_wrong_switch_changes_nothing(pages, query):
+    client = pages()
+    assert (client.post(f"/settings?{query}").status_code, client.host.switches.all()) == (400, {})
+
+
+def test_the_demo_has_agents_at_work():
+    with demo_host() as host:
+        named = {row.agent for row in host.report("agent").rows}
+        agents = host.access.agents.list()
+    assert len(named & {agent.name for agent in agents}) > 4
+    assert {agent.state for agent in agents} == {"live", "revoked"}
+    assert any(agent.dropped for agent in agents)
