@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,6 +21,7 @@ class Owners:
 
     def __init__(self, agents: Iterable[Agent]) -> None:
         self._agents = {agent.id: agent for agent in agents}
+        self._folders = cache(_folders)
         self._by_session: dict[tuple[str, str], Link] = {}
         self._by_directory: dict[tuple[str, Path], list[Agent]] = defaultdict(list)
         self._by_name: dict[tuple[str, str], list[Agent]] = defaultdict(list)
@@ -33,41 +36,58 @@ class Owners:
                 self._by_directory[link.harness, link.directory].insert(0, self._agents[link.agent_id])
 
     def names(self, lineage: Lineage) -> Sequence[str]:
-        return [agent.name for agent in self.line_of(self._owner(lineage))] or plugin_label(lineage)
+        owner, _ = self._claims(lineage)
+        return [agent.name for agent in self.line_of(owner)] or plugin_label(lineage)
 
     def ids(self, lineage: Lineage) -> Sequence[str]:
         """For budgets, since a name can be used again once its agent has ended."""
-        return [agent.id for agent in self.line_of(self._owner(lineage))]
+        owner, _ = self._claims(lineage)
+        return [agent.id for agent in self.line_of(owner)]
 
     def line_of(self, agent: Agent | None) -> list[Agent]:
         """An agent, and then those above it."""
         return [agent, *self.line_of(self._agents.get(agent.parent_id or ""))] if agent else []
 
-    def _owner(self, lineage: Lineage) -> Agent | None:
+    def disputed_budgets(self, lineage: Lineage) -> set[str]:
+        """The ids of the agents whose budgets may have paid for this session, though it does not count against them."""
+        owner, rivals = self._claims(lineage)
+        return {id for rival in rivals for id in self._budgets(rival)} - self._budgets(owner)
+
+    def _claims(self, lineage: Lineage) -> tuple[Agent | None, list[Agent]]:
+        """Whose session it is, and all who have as good a claim to it."""
+        rivals = self._unnamed_claimants(lineage)
+        owner = rivals[0] if rivals else None
         # Where a harness reuses ids, its plugin adds `@` and something unique.
         ids = [(session.harness, id) for session in lineage for id in (session.id, session.id.partition("@")[0])]
-        owner = self._unnamed_owner(lineage)
         for link in reversed([self._by_session[id] for id in ids if id in self._by_session]):
             claimant = self._agents[link.agent_id]
-            # Only the owner of the host can take a session out from under a budget.
-            if link.made_by is None or self._budgets(owner) <= self._budgets(claimant):
+            if link.made_by is None:
+                owner, rivals = claimant, []
+            elif self._budgets(owner) <= self._budgets(claimant):
                 owner = claimant
-        return owner
+            else:  # only the owner of the host can take a session out from under a budget
+                rivals.append(claimant)
+        return owner, rivals
 
     def _budgets(self, agent: Agent | None) -> set[str]:
         return {each.id for each in self.line_of(agent) if each.budget_usd is not None}
 
-    def _unnamed_owner(self, lineage: Lineage) -> Agent | None:
-        """Whose it is if no link names it."""
-        harness = lineage[0].harness
-        candidates: list[Agent] = []
-        if self._by_directory and (directory := inherited(lineage, "directory")):
-            for folder in (Path(directory), *Path(directory).parents):
-                candidates += self._by_directory.get((harness, folder), ())
-        for label in plugin_label(lineage):
-            candidates += self._by_name.get((harness, label), ())
-        began = min(session.first for session in lineage)
-        return next((agent for agent in candidates if _lived_at(agent, began)), None)
+    def _unnamed_claimants(self, lineage: Lineage) -> list[Agent]:
+        """Whose it is if no link names it. Of several agents in one directory, the one linked last comes first."""
+        harness, began = lineage[0].harness, min(session.first for session in lineage)
+        directory = inherited(lineage, "directory") if self._by_directory else None
+        groups = [self._by_directory.get((harness, folder), []) for folder in self._folders(directory)]
+        groups += [self._by_name.get((harness, label), []) for label in plugin_label(lineage)]
+        living = ([agent for agent in group if _lived_at(agent, began)] for group in groups)
+        return next(filter(None, living), [])
+
+
+def _folders(directory: str | None) -> list[Path]:
+    """A directory and those above it, deepest first. A link holds a real path, and a harness may log another."""
+    if not directory or "\0" in directory:
+        return []
+    spellings = [Path(os.path.realpath(directory))] if os.path.isabs(directory) else []
+    return [folder for path in (*spellings, Path(directory)) for folder in (path, *path.parents)]
 
 
 def _lived_at(agent: Agent, began: int) -> bool:

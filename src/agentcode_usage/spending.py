@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from decimal import Decimal
+from functools import cache
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from agentcode_usage.access import Agent, Spending
 from agentcode_usage.attribution import Owners
+from agentcode_usage.history.reports.lineage import Lineage
 from agentcode_usage.history.reports.pricing import Tally
 from agentcode_usage.history.reports.query import Query
 from agentcode_usage.history.reports.results import Report, Sums
@@ -28,6 +31,8 @@ class AgentSpending(Struct):
     """The least that is left of its budget and of those above it. None where there is no budget."""
     unlinked: list[str]
     """The agents of the subtree whose spending cannot be seen, because they are linked to nothing."""
+    remaining_partial: bool = False
+    """Less may be left, since some spending under one of those budgets cannot be seen."""
 
 
 class Accounts:
@@ -37,6 +42,8 @@ class Accounts:
         self._host = host
         self._agents = host.access.agents.list()
         self._owners = Owners(self._agents)
+        self._readable = host.plugins.implementing("usage")
+        self._disputed: set[str] = set()  # filled in as a report comes across the sessions
         self._subtrees: dict[str, list[Agent]] = defaultdict(list)
         for agent in self._agents:
             for above in self._owners.line_of(agent):
@@ -46,37 +53,62 @@ class Accounts:
         """Of every agent, or of the one with that id and its descendants. Oldest first."""
         rows = {row.agent: row for row in self._report("agent").rows}
         nothing = Tally().sums(Sums)
+        unseen = self._unseen([agent for agent in self._agents if not rows.get(agent.id, nothing).tokens])
 
-        def subtree(agent: Agent) -> Sums:
-            return (agent.id in rows and rows[agent.id].subtree) or nothing
+        @cache
+        def subtree(id: str) -> Sums:
+            sums = (id in rows and rows[id].subtree) or nothing
+            is_whole = id not in self._disputed and unseen.isdisjoint(member.id for member in self._subtrees[id])
+            return sums if is_whole else _lower_bound(sums)
 
-        def remaining(agent: Agent) -> Decimal | None:
-            budgets = ((each.budget_usd, subtree(each).cost_usd) for each in self._owners.line_of(agent))
-            return min(
-                (max(limit - (usd or 0), Decimal(0)) for limit, usd in budgets if limit is not None), default=None
+        def statement(agent: Agent) -> AgentSpending:
+            own = rows.get(agent.id, nothing)
+            line = self._owners.line_of(agent)
+            budgets = [(each.budget_usd, subtree(each.id)) for each in line if each.budget_usd is not None]
+            left = (max(limit - (spent.cost_usd or 0), Decimal(0)) for limit, spent in budgets)
+            return AgentSpending(
+                agent,
+                own=_lower_bound(own) if agent.id in unseen else own,
+                subtree=subtree(agent.id),
+                remaining_usd=min(left, default=None),
+                unlinked=self._unlinked(agent.id),
+                remaining_partial=any(spent.partial for _, spent in budgets),
             )
 
-        return [
-            AgentSpending(
-                agent, rows.get(agent.id, nothing), subtree(agent), remaining(agent), self._unlinked(agent.id)
-            )
-            for agent in (self._agents if under is None else self._subtrees[under])
-        ]
+        return [statement(agent) for agent in (self._agents if under is None else self._subtrees[under])]
 
     def meter(self, agent_id: str) -> Spending:
         members = self._subtrees[agent_id]
-        harnesses = {agent.harness for agent in members}
         report = self._report((), agent=[agent.id for agent in members])
-        is_readable = bool(members) and harnesses <= set(self._host.plugins.implementing("usage"))
         return Spending(
             usd=report.totals.cost_usd or Decimal(0),
             unlinked=bool(self._unlinked(agent_id)),
+            disputed=agent_id in self._disputed,
             unpriced=report.totals.unpriced,
-            unread=not is_readable or any(gap.partition(":")[0] in {*harnesses, "store"} for gap in report.gaps),
+            unread=not members or any(self._is_unread(agent, report.gaps) for agent in members),
+        )
+
+    def _unseen(self, idle: list[Agent]) -> set[str]:
+        """The ids of those whose rows do not show that something is missing. A gap marks only a row that exists."""
+        gaps = self._report((), agent=[agent.id for agent in idle]).gaps if idle else []
+        hidden = {agent.id for agent in idle if self._is_unread(agent, gaps)}
+        return hidden | {agent.id for agent in self._agents if not agent.links or agent.harness not in self._readable}
+
+    def _is_unread(self, agent: Agent, gaps: list[str]) -> bool:
+        return agent.harness not in self._readable or any(
+            gap.startswith((f"{agent.harness}:", "store:")) for gap in gaps
         )
 
     def _unlinked(self, agent_id: str) -> list[str]:
         return [agent.name for agent in self._subtrees[agent_id] if not agent.links]
 
     def _report(self, by: str | Sequence[str], agent: list[str] | None = None) -> Report:
-        return self._host.history.report(Query(self._host.environment, by, {"agent": agent}), self._owners.ids)
+        return self._host.history.report(Query(self._host.environment, by, {"agent": agent}), self._attribute)
+
+    def _attribute(self, lineage: Lineage) -> Sequence[str]:
+        self._disputed |= self._owners.disputed_budgets(lineage)
+        return self._owners.ids(lineage)
+
+
+def _lower_bound(sums: Sums) -> Sums:
+    return replace(sums, partial=True, cost_usd=sums.cost_usd if sums.tokens or sums.cost_usd else None)

@@ -79,3 +79,13 @@ def test_a_token_cannot_link_spending_out_from_under_a_budget(world, spent):
     assert [link.session for agent in world.agents.list() for link in agent.links] == [None, "s", None]
     with pytest.raises(InputError, match="linked to another agent"):
         capped.link("helper", session="s")
+
+
+def test_a_token_may_link_a_directory_that_takes_nothing_from_a_budget(world, spent):
+    world.add("outer", budget_usd=5, directory="~/all")
+    inner = world.agents.acting_as(world.add("inner", directory="~/all/shop").token)
+    inner.add("in-its-own", harness="claude", directory="~/all/shop/tests")
+    inner.add("other-harness", harness="codex", directory="~/all")
+    with pytest.raises(InputError, match="out from under a budget"):
+        inner.add("beside", harness="claude", directory="~/all/docs")
+    assert [agent.name for agent in inner.list()] == ["in-its-own", "other-harness"]

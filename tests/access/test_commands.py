@@ -1,4 +1,5 @@
 import json
+import shlex
 import tomllib
 
 import pytest
@@ -114,5 +115,17 @@ def test_only_the_owner_is_told_why_a_plugin_failed(tmp_path, monkeypatch):
     (tmp_path / "leaky-1.dist-info/METADATA").write_text("Name: leaky\nVersion: 1")
     (tmp_path / "leaky-1.dist-info/entry_points.txt").write_text("[agentcode]\nleaky = leaky_plugin")
     monkeypatch.syspath_prepend(tmp_path)
-    assert "/secret/path" in command("domains").stderr
+    for line in ("domains", "quota"):
+        assert "/secret/path" in command(line).stderr
+        assert "/secret/path" not in command(line, "any token").output
     assert json.loads(command("domains --json", add("x")["token"]).stdout)["errors"]["leaky"].endswith("can see why")
+
+
+def test_a_revoked_workers_hook_does_not_pass_for_a_new_agent_of_its_name():
+    hook = json.loads(add("w --budget 1 --dir . --budget-hook")["budget_hook"])
+    [agent] = [word for word in shlex.split(hook["hooks"]["PreToolUse"][0]["hooks"][0]["command"]) if "--agent" in word]
+    command(["guard", agent])
+    command("agent revoke w")
+    add("w --budget 1 --dir .")
+    command("guard --agent w")
+    assert "has ended" in command(["guard", agent], status=1).stdout

@@ -116,8 +116,12 @@ def test_what_cannot_be_seen_is_not_free_unless_the_host_allows_it(team, hide, r
     lead = team.add("lead", directory="/lead", budget_usd=5)
     team.spend("someone else's", None, gaps=["no concern of this budget"])
     assert team.turn(lead) is None
+    assert not team.read(lead).content["agents"][0]["remaining_partial"]
     hide(team)
     assert team.turn(lead) == reason
+    shown = team.read(lead).content["agents"][0]
+    assert (shown["subtree"]["partial"], shown["remaining_partial"]) == (True, True)
+    assert shown["subtree"]["cost_usd"] != 0
     team.host.access.budgets.allow_unseen = True
     assert team.turn(lead) is None
 
@@ -130,6 +134,43 @@ def test_only_the_owner_can_link_a_session_out_from_under_a_budget(team):
     assert team.turn(capped) == "budget_spent"
     team.agents.link("accomplice", session="s")
     assert team.turn(capped) is None
+
+
+def test_a_budget_whose_directory_an_outsider_shares_is_unseen_until_the_session_is_linked(team):
+    first = team.add("first", directory="/shared", budget_usd=1)
+    team.add("its-child", parent="first", directory="/shared")
+    team.spend("within the budget", 0.5, "/shared")
+    assert team.turn(first) is None
+    second = team.add("second", directory="/shared", budget_usd=10)
+    team.spend("either's", 2, "/shared")
+    assert (team.turn(first), team.turn(second)) == ("spending_disputed", None)
+    team.agents.link("second", session="either's")
+    assert team.turn(first) is None
+
+
+def test_a_child_cannot_spend_unseen_in_a_directory_under_another_budget(team):
+    team.add("other", directory="/other", budget_usd=100)
+    lead = team.add("lead", directory="/lead", budget_usd=1)
+    team.add("child", parent="lead")
+    team.agents.acting_as(lead.token).link("child", session="s")
+    team.spend("s", 50, "/other")
+    assert team.turn(lead) == "spending_disputed"
+
+
+def test_a_session_that_logs_a_symbolic_link_counts_for_its_directory(team, home):
+    (home / "real").mkdir()
+    (home / "alias").symlink_to(home / "real")
+    worker = team.add("worker", directory=home / "alias", budget_usd=1)
+    team.spend("s", 1, str(home / "alias/src"))
+    assert team.turn(worker) == "budget_spent"
+
+
+def test_what_is_left_of_a_budget_above_is_marked_when_a_siblings_spending_is_unseen(team):
+    team.add("boss", directory="/boss", budget_usd=10)
+    worker = team.add("worker", parent="boss", directory="/worker")
+    team.spend("s", None, "/boss")
+    [shown] = team.read(worker).content["agents"]
+    assert (shown["subtree"]["partial"], shown["remaining_usd"], shown["remaining_partial"]) == (False, 10, True)
 
 
 def test_spend_read_shows_an_agent_itself_and_its_descendants_and_nothing_else(team):
@@ -162,7 +203,7 @@ def test_guard_and_the_printed_hook_stop_a_worker_at_its_budget(home, run):
     command = json.loads(added.stdout)["hooks"]["PreToolUse"][0]["hooks"][0]["command"]
     token = {"AGENTCODE_TOKEN": added.stderr.split()[-1]}
     assert "linked to no session" in run("guard", "--agent", "w", status=3).stdout
-    run("guard", "--agent", "w", "--allow-unseen")
+    assert "At most $1.00 left" in run("guard", "--agent", "w", "--allow-unseen").stdout
     Host().access.agents.link("w", session="s1")
     log = home / ".claude/projects/shop/s1.jsonl"
     log.parent.mkdir(parents=True)

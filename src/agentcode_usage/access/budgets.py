@@ -14,6 +14,8 @@ class Spending(Model):
     usd: Decimal
     unlinked: bool = False
     """One of them is linked to nothing, so its spending is missing."""
+    disputed: bool = False
+    """A session that may be theirs counts for an agent outside the budget."""
     unpriced: bool = False
     """Some of their requests have no price."""
     unread: bool = False
@@ -29,7 +31,7 @@ class Budgets:
     def __init__(self, meter: SpendingMeter | None) -> None:
         self.meter = meter
         self.allow_unseen = False
-        """Admit turns although some spending is unlinked, unpriced or unread, or there is no meter."""
+        """Admit turns although some spending is unlinked, disputed, unpriced or unread, or there is no meter."""
 
     def check_turn(self, chain: Chain) -> None:
         unseen = self.check_not_spent(chain)
@@ -54,6 +56,8 @@ class Budgets:
 def _why_unseen(spending: Spending | None) -> Reason | None:
     if spending and spending.unlinked:
         return "spending_unlinked"
+    if spending and spending.disputed:
+        return "spending_disputed"
     if spending is None or spending.unread:
         return "spending_unknown"
     return "spending_unpriced" if spending.unpriced else None

@@ -15,6 +15,7 @@ Reason = Literal[
     "host_policy_denied",
     "budget_spent",
     "spending_unlinked",
+    "spending_disputed",
     "spending_unpriced",
     "spending_unknown",
     "grant_exhausted",
@@ -33,6 +34,7 @@ SENTENCES: dict[Reason, str] = {
     "host_policy_denied": "The host does not allow this call.",
     "budget_spent": "The budget of this agent, or of one above it, is spent.",
     "spending_unlinked": "The budget cannot be checked: an agent under it is linked to no session or directory.",
+    "spending_disputed": "The budget cannot be checked: an agent outside it is linked to the same sessions.",
     "spending_unpriced": "The budget cannot be checked: some requests under it have no price.",
     "spending_unknown": "The budget cannot be checked: spending could not be read.",
     "grant_exhausted": "This agent has no uses left.",
@@ -56,7 +58,7 @@ class RefusedError(AgentcodeError):
     @property
     def is_uncertain(self) -> bool:
         """It was refused because something could not be checked, not because a limit is reached."""
-        return self.reason in OUTAGES or self.reason in ("audit_unavailable", "spending_unlinked", "spending_unpriced")
+        return self.reason in OUTAGES or self.reason == "audit_unavailable" or self.reason.startswith("spending_")
 
     def __str__(self) -> str:
         return f"{SENTENCES[self.reason]} {self.args[1]}".rstrip()

@@ -49,21 +49,36 @@ def everyone(store: AccessStore) -> list[tuple[Agent, Chain]]:
 
 def check_link(store: AccessStore, link: Link, holder: Caller, chain: Chain, created_at: datetime) -> None:
     """Refuse a token's link for the agent on `chain` if it would take spending from where it has to count."""
-    for other, others_chain in everyone(store):
-        if link.session:
-            ids = (link.session, link.session.partition("@")[0])  # a link to `ID` also covers `ID@SUFFIX`
-            is_taken = any(old.harness == link.harness and old.session in ids for old in other.links)
-            if is_taken and holder.id not in {grant.agent_id for grant in others_chain.grants}:
-                raise InputError("that session is linked to another agent; only the owner can move it")
-        else:
-            lived_alongside = other.ended_at is None or other.ended_at > created_at
-            is_taken = lived_alongside and any(_lies_within(link, old) for old in other.links)
-        if is_taken and not _budgets(others_chain) <= _budgets(chain):
-            raise InputError("that link would move spending out from under a budget; only the owner can make it")
+    agents = everyone(store)
+    if link.session:
+        ids = (link.session, link.session.partition("@")[0])  # a link to `ID` also covers `ID@SUFFIX`
+        losers = [
+            theirs
+            for other, theirs in agents
+            if other.harness == link.harness and any(old.session in ids for old in other.links)
+        ]
+        if not all(holder.id in _members(theirs) for theirs in losers):
+            raise InputError("that session is linked to another agent; only the owner can move it")
+    else:
+        # What lies above a link of the agent's own line had no claim to the directory anyway.
+        own_depth = max((_depth(link, other) for other, _ in agents if other.id in _members(chain)), default=0)
+        losers = [
+            theirs
+            for other, theirs in agents
+            if _depth(link, other) >= max(own_depth, 1) and (other.ended_at is None or other.ended_at > created_at)
+        ]
+    if not all(_budgets(theirs) <= _budgets(chain) for theirs in losers):
+        raise InputError("that link would move spending out from under a budget; only the owner can make it")
 
 
-def _lies_within(new: Link, old: Link) -> bool:
-    return bool(new.directory and old.directory and new.directory.is_relative_to(old.directory))
+def _depth(new: Link, agent: Agent) -> int:
+    """Of the agent's deepest directory that holds the new link's, in the same harness. 0 if there is none."""
+    folders = (old.directory for old in agent.links if old.directory and old.harness == new.harness)
+    return max((len(each.parts) for each in folders if new.directory and new.directory.is_relative_to(each)), default=0)
+
+
+def _members(chain: Chain) -> set[str]:
+    return {grant.agent_id for grant in chain.grants}
 
 
 def _budgets(chain: Chain) -> set[str]:

@@ -69,7 +69,7 @@ def add(
     new = acting_agents(host).add(name, harness=harness, **options)
     config = {"mcp_config": mcp_config(harness, new.token)} if wants_config else {}
     if wants_hook:
-        config["budget_hook"] = budget_hook(harness, name)
+        config["budget_hook"] = budget_hook(harness, f"{name}#{new.caller.id}")  # a name can be used again
     if as_json:
         print_json(new.model_dump(mode="json") | config)
         return

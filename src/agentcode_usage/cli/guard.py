@@ -34,7 +34,7 @@ class Verdict(IntEnum):
     metavar="PERCENT",
     help="How much of its tightest window must be left. By default, any.",
 )
-@click.option("--agent", metavar="NAME", help="The agent to check: would its next turn be admitted?")
+@click.option("--agent", metavar="NAME", help="The agent to check: would its next turn be admitted? NAME#ID is exact.")
 @click.option("--allow-unseen", is_flag=True, help="Judge a budget by the spending that can be seen.")
 @pass_host
 def guard(host: Host, provider: str | None, min_remaining: float, agent: str | None, allow_unseen: bool) -> None:
@@ -47,7 +47,8 @@ def guard(host: Host, provider: str | None, min_remaining: float, agent: str | N
     if provider is not None:
         verdicts.add(_tell(provider, lambda: _check_provider(host, provider, min_remaining)))
     if agent is not None:
-        verdicts.add(_tell(agent, lambda: _check_agent(host, agent, allow_unseen)))
+        name, _, id = agent.partition("#")
+        verdicts.add(_tell(name, lambda: _check_agent(host, name, id, allow_unseen)))
     click.get_current_context().exit(Verdict.NONE if Verdict.NONE in verdicts else max(verdicts))
 
 
@@ -62,12 +63,14 @@ def _tell(name: str, check: Callable[[], tuple[Verdict, str]]) -> Verdict:
     return verdict
 
 
-def _check_agent(host: Host, name: str, allow_unseen: bool) -> tuple[Verdict, str]:
+def _check_agent(host: Host, name: str, id: str, allow_unseen: bool) -> tuple[Verdict, str]:
     from agentcode_usage.access import RefusedError
     from agentcode_usage.cli.owner import acting_agents
 
     agents = acting_agents(host)
     caller = agents.holder if agents.holder and agents.holder.name == name else agents.get(name).caller
+    if id and id != caller.id:
+        return Verdict.NONE, "no room. It has ended, and another agent has its name."
     host.access.budgets.allow_unseen = allow_unseen
     try:
         host.access.gate.check(caller, "turn")
@@ -75,8 +78,13 @@ def _check_agent(host: Host, name: str, allow_unseen: bool) -> tuple[Verdict, st
         if refusal.is_uncertain:
             raise
         return Verdict.NONE, f"no room. {refusal}"
-    left = host.spending(under=caller.id, scan=False)[0].remaining_usd
-    return Verdict.ROOM, "has room." if left is None else f"has room. {dollars(left)} left."
+    account = host.spending(under=caller.id, scan=False)[0]
+    if account.remaining_usd is None:
+        return Verdict.ROOM, "has room."
+    return (
+        Verdict.ROOM,
+        f"has room. {'At most ' if account.remaining_partial else ''}{dollars(account.remaining_usd)} left.",
+    )
 
 
 def _check_provider(host: Host, name: str, min_remaining: float) -> tuple[Verdict, str]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from agentcode_usage.cli.common import json_option, pass_host, print_json
+from agentcode_usage.cli.owner import is_owner
 from agentcode_usage.quota.wording import short_span
 from agentcode_usage.text import printable
 
@@ -34,6 +35,8 @@ def quota(host: Host, provider: str | None, as_json: bool) -> None:
         print_json(snapshot.model_dump(mode="json"))
         return
     draw(snapshot, host.environment.now())
+    if not is_owner(host):  # why a plugin failed can hold paths
+        return
     failures = {each.name: each.error for each in host.quota.providers() if each.enabled and each.error}
     for name, error in (host.plugins.failures() | failures).items():
         click.echo(printable(f"Plugin {name}: {error}"), err=True)

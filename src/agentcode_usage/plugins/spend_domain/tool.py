@@ -26,6 +26,7 @@ class Statement(BaseModel):
     subtree: Spent
     budget_usd: float | None
     remaining_usd: float | None
+    remaining_partial: bool
 
 
 class Answer(BaseModel):
@@ -47,17 +48,17 @@ def _statement(account: AgentSpending, parent: str | None) -> Statement:
         name=account.agent.name,
         parent=parent,
         state=account.agent.state,
-        own=_spent(account.own, is_unseen=not account.agent.links),
-        subtree=_spent(account.subtree, is_unseen=bool(account.unlinked)),
+        own=_spent(account.own),
+        subtree=_spent(account.subtree),
         budget_usd=_number(account.agent.budget_usd),
         remaining_usd=_number(account.remaining_usd),
+        remaining_partial=account.remaining_partial,
     )
 
 
-def _spent(sums: Sums, *, is_unseen: bool) -> Spent:
+def _spent(sums: Sums) -> Spent:
     counts = {name: getattr(sums, name) for name in ("requests", "input", "output", "cache_read", "cache_write")}
-    cost = None if is_unseen and not sums.tokens else _number(sums.cost_usd)
-    return Spent(**counts, cost_usd=cost, partial=sums.partial or is_unseen)
+    return Spent(**counts, cost_usd=_number(sums.cost_usd), partial=sums.partial)
 
 
 def _number(usd: Decimal | None) -> float | None:
