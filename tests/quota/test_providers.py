@@ -142,3 +142,46 @@ def test_a_rollout_line_without_windows_counts_only_if_it_tells_of_a_block(machi
     last = token_count(machine.now, None, primary=None, rate_limit_reached_type=reached)
     machine.write(".codex/sessions/a.jsonl", earlier, last)
     assert machine.read("codex").has_room is room
+
+
+@pytest.mark.parametrize("provider", ["codex", "grok"])
+def test_a_new_account_in_the_same_folder_never_sees_the_former_ones_log(machine, provider):
+    def log_in(who, token):
+        machine.write(".codex/auth.json", {"tokens": {"access_token": token, "account_id": who}})
+        machine.write(".grok/auth.json", {"https://auth.x.ai::client": {"key": token, "email": who}})
+
+    def log(percent, **limit):
+        machine.write(f".codex/sessions/{percent}.jsonl", token_count(machine.now, percent, **limit))
+        billing = {"msg": "billing: fetched credits config", "ctx": {"config": {"creditUsagePercent": percent}}}
+        machine.write(".grok/logs/unified.jsonl", {"ts": machine.now.isoformat(), **billing})
+
+    def shown():
+        return [row.percent for row in machine.read(provider, after=31).rows]
+
+    machine.serve({"rate_limit": {"primary_window": {"used_percent": 90}}, "config": {"creditUsagePercent": 90}})
+    log_in("ann", "first")
+    log(10)
+    assert shown() == [10]
+    log_in("ann", "renewed")
+    assert shown() == [10]
+    log(11, limit_id="spark")
+    log_in("bob", "other")
+    assert shown() == shown() == [90]
+    log(91)
+    assert shown() == [91]
+
+
+def test_a_rejection_without_figures_leaves_no_room_until_its_reset(machine):
+    resets_at = machine.now.timestamp() + 600
+    idle = {"rate_limits": {"five_hour": {"used_percentage": 90, "resets_at": resets_at}}}
+    info = {"status": "rejected", "rateLimitType": "five_hour", "resetsAt": resets_at}
+    for message in (idle, {"type": "rate_limit_event", "rate_limit_info": info}, idle):
+        machine.host().quota.receive(message)
+    assert (machine.read("claude").has_room, machine.read("claude", after=601).has_room) == (False, None)
+
+
+def test_a_grok_period_without_dates_or_a_percent_is_unknown_and_not_unmetered(machine):
+    machine.log_in("grok")
+    period = {"currentPeriod": {"type": "USAGE_PERIOD_TYPE_WEEKLY"}, "billingPeriodEnd": "2027-01-09T00:00:00Z"}
+    machine.serve({"config": period})
+    assert [(row.percent, row.resets_at.day) for row in machine.read("grok").rows] == [(None, 9)]

@@ -188,6 +188,11 @@ def test_room_and_pace_follow_the_windows_that_bind(machine, windows, room, left
         "KeyError in reader",
         "\x1b[2Jpro",
         "made-up-secret",
+        "xai-abc",
+        "CANARY-0101",
+        "QmFzZTYfVGVkdEhlcmU",
+        "MySecretValueGoesHere",
+        "Traceback (most recent call last)",
     ],
 )
 def test_a_field_that_is_no_plain_name_is_dropped_whole(machine, text):
@@ -198,3 +203,12 @@ def test_a_field_that_is_no_plain_name_is_dropped_whole(machine, text):
 
     assert found.plan is None
     assert [row.label for row in found.rows] == ["Current window", "Current window (some models)"]
+
+
+def test_the_names_that_providers_really_use_are_kept():
+    names = [
+        *("claude-opus-4-20250514", "gpt-4o-2024-08-06", "grok-4-0709", "GPT-5.3-Codex-Spark-Preview"),
+        *("Claude Sonnet 4.5 (1M context)", "Opus 4.6[1m]", "GrokImagineVideoPro", "Voice & Video", "xAI API"),
+        *("self_serve_business_usage_based", "default_claude_max_20x", "X Premium+", "Token Plan", "k12"),
+    ]
+    assert [Reading([], plan=name).plan for name in names] == names

@@ -47,6 +47,11 @@ class Entry(Struct, frozen=True):
         return self.basis == basis and self.shown.at <= now < self.shown.at + TTL
 
 
+class _Tenure(Struct, frozen=True):
+    account: str
+    since: datetime | None
+
+
 def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
@@ -76,6 +81,15 @@ class Cache:
             self._unwritten.pop(key, None)
         except OSError:
             self._unwritten[key] = encoded
+
+    def changed_hands_at(self, key: str, account: object, now: datetime) -> datetime | None:
+        """When a folder was first seen with this account in place of another. None if it has had no other."""
+        known = self.get(key, _Tenure)
+        if account is not None and (known is None or known.account != digest(account)):
+            known = _Tenure(digest(account), now if known else None)
+        if known:
+            self.put(key, known)  # also keeps it from being forgotten as old
+        return known.since if known else None
 
     @contextmanager
     def fetching(self, key: str, seconds: float) -> Iterator[None]:

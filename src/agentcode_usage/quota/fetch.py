@@ -50,6 +50,19 @@ def fetch(
     return replace(_most_telling([*stored, asked]), at=now, observation=_newest([*stored, asked], now)), asked
 
 
+def stored_since(since: datetime, source: QuotaSource) -> QuotaSource:
+    """The source without the windows that were read before `since`."""
+
+    def read(probe: Probe) -> Reading | None:
+        reading = source.read(probe)
+        if reading is None:
+            return None
+        at = reading.observed_at or probe.now
+        return replace(reading, windows=[each for each in reading.windows if min(each.observed_at or at, at) >= since])
+
+    return replace(source, read=read)
+
+
 def _ask(sources: Sequence[QuotaSource], probe: Probe, min_interval: float) -> Outcome:
     outcomes = [Outcome(probe.now, error="not_configured")]
     for source in sources:

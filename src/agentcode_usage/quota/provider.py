@@ -38,6 +38,11 @@ class QuotaProvider(Struct, frozen=True, kw_only=True):
     """Whether `direct` sources are used where `config.toml` does not say."""
     min_interval: float = 0
     """Seconds between two requests, for a provider that wants more than the cache gives."""
+    account: Callable[[], tuple[str, object]] | None = None
+    """For stored readings that name no account: their folder, and whose login it holds now (None if unknown).
+
+    When that changes, what was stored until then is no longer shown. Unlike `login`, it outlasts a token's renewal.
+    """
     receive: Callable[[Json], Reading | None] | None = None
     """Finds the reading in a message that a harness hands over. None means that it is some other harness's."""
 

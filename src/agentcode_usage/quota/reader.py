@@ -207,11 +207,15 @@ class QuotaReader:
             return entry.shown, False
 
     def _new_entry(self, job: _Job, asked: Outcome | None, seconds: float, kinds: set[str]) -> Entry:
-        from agentcode_usage.quota.fetch import fetch
+        from agentcode_usage.quota.fetch import fetch, stored_since
 
         base_url = job.settings.base_url and job.settings.base_url.rstrip("/")
         probe = Probe(self._environment, self._environment.now(), base_url, time.monotonic() + seconds)
         sources = [source for source in job.provider.sources if source.kind in kinds]
+        if job.provider.account:
+            folder, account = job.provider.account()
+            if since := self._cache.changed_hands_at(digest(job.provider.name, "account", folder), account, probe.now):
+                sources = [stored_since(since, source) if source.kind == "stored" else source for source in sources]
         return Entry(*fetch(sources, probe, job.received, asked, job.provider.min_interval), job.basis)
 
 

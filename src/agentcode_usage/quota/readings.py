@@ -11,19 +11,27 @@ from agentcode_usage.quota.documents import Json
 WindowScope = Literal["all-models", "model-family", "spend", "tools", "unknown"]
 
 _MAX_WINDOW_SECONDS = 10 * 366 * 86400
-_NAME = re.compile(r"[\w.+()-]{1,40}( [\w.+()-]{1,40}){0,3}", re.ASCII)
-_NOT_A_NAME = re.compile(
+_MAX_NAME_LENGTH = 48
+_NAME = re.compile(r"[\w.+()&-]+( [\w.+()&-]+){0,3}( ?[(\[][\w.+ -]{1,14}[)\]])?", re.ASCII)
+_PRIVATE = re.compile(
     r"""(?<!\d)\. | \.(?!\d) | \d\.\d+\.\d       # a host, a file or an address; a version such as 5.3 passes
-      | [a-z\d]{17} | \d{4} | (\d[a-z]+){2}\d    # random characters
-      | (\b|_)(sk|pk|xai|gh[a-z]|key|token|secret|bearer|user|acct|org)[-_ ] | eyJ | error | exception""",
+      | (\b|_)(sk|pk|xai|gh[a-z])[-_] | eyJ      # a credential
+      | (\b|_)(key|token|bearer|user|acct|org)[-_ ](?!plan|tier) | secret | password | error | exception""",
     re.IGNORECASE | re.VERBOSE,
+)
+_RANDOM = re.compile(r"[a-z\d]{17}|\d{4}|(\d[a-z]+){2}\d", re.IGNORECASE)
+_NOT_RANDOM = re.compile(
+    r"""\b([A-Z][a-z]{2,11})+\b                                   # words run together
+      | -20[23]\d-?[01]\d-?[0-3]\d\b | (?<=\d)-[01]\d[0-3]\d\b    # a model's date""",
+    re.VERBOSE,
 )
 
 
 def plain_name(text: object) -> str | None:
     """`text` if all of it looks like the name of a plan or model. A part of it is never kept."""
-    is_plain = isinstance(text, str) and len(text) <= 40 and _NAME.fullmatch(text) and not _NOT_A_NAME.search(text)
-    return str(text) if is_plain else None
+    if not (isinstance(text, str) and len(text) <= _MAX_NAME_LENGTH and _NAME.fullmatch(text)):
+        return None
+    return None if _PRIVATE.search(text) or _RANDOM.search(_NOT_RANDOM.sub(" ", text)) else text
 
 
 def percent_of(used: float | None, limit: float | None) -> float | None:

@@ -39,13 +39,7 @@ def from_usage(usage: Json, *, plan: str | None = None, observed_at: datetime | 
 def from_session(message: Json) -> Reading | None:
     """What Claude Code hands its status line, or a `rate_limit_event` of its JSON stream. None for other messages."""
     if message["type"].text == "rate_limit_event":
-        info = message["rate_limit_info"]
-        windows = [
-            Window(percent_of(window["utilization"].number, 1), seconds, window["resetsAt"].epoch_seconds)
-            for key, seconds in _LENGTHS.items()
-            if (window := info["unifiedWindows"][key]).is_object
-        ]
-        return Reading(windows, blocked=info["status"].text == "rejected" and info["rateLimitType"].text in _LENGTHS)
+        return _from_event(message["rate_limit_info"])
     if not message.has("rate_limits", "context_window", "model"):
         return None
     return Reading(
@@ -55,6 +49,19 @@ def from_session(message: Json) -> Reading | None:
             if (window := message["rate_limits"][key]).is_object
         ]
     )
+
+
+def _from_event(info: Json) -> Reading:
+    rejected_by = info["rateLimitType"].text if info["status"].text == "rejected" else None
+    windows = []
+    for key, seconds in _LENGTHS.items():
+        if (window := info["unifiedWindows"][key]).is_object:
+            windows.append(
+                Window(percent_of(window["utilization"].number, 1), seconds, window["resetsAt"].epoch_seconds)
+            )
+        elif key == rejected_by:  # it gives no figure, but a window that refuses work is full
+            windows.append(Window(100, seconds, info["resetsAt"].epoch_seconds))
+    return Reading(windows, blocked=rejected_by in _LENGTHS)
 
 
 def _listed_window(entry: Json) -> Window:

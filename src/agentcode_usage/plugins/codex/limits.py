@@ -47,6 +47,7 @@ def provider(environment: Environment) -> QuotaProvider:
             QuotaSource("Codex API", _call_endpoint),
         ],
         login=lambda: _login(_home(environment)),
+        account=lambda: _account(_home(environment)),
     )
 
 
@@ -57,6 +58,12 @@ def _home(environment: Environment) -> Path:
 def _login(home: Path) -> list[str | None]:
     tokens = peek_json(home / "auth.json")["tokens"]
     return [os.path.realpath(home), tokens["account_id"].text, tokens["access_token"].text]
+
+
+def _account(home: Path) -> tuple[str, object]:
+    tokens = peek_json(home / "auth.json")["tokens"]
+    workspace, user = tokens["account_id"].text, tokens["access_token"].claims["sub"].text
+    return os.path.realpath(home), (workspace, user) if workspace or user else None
 
 
 def _read_rollouts(probe: Probe) -> Reading | None:

@@ -32,6 +32,7 @@ def provider(environment: Environment) -> QuotaProvider:
         label="Grok",
         sources=[QuotaSource("Grok log", _read_log, "stored"), QuotaSource("Grok API", _call_endpoint)],
         login=lambda: [os.path.realpath(home), _entry(peek_json(home / "auth.json"))["key"].text],
+        account=lambda: (os.path.realpath(home), _account(_entry(peek_json(home / "auth.json")))),
     )
 
 
@@ -72,6 +73,10 @@ def _entry(logins: Json) -> Json:
     return next(filter(_is_api_key, keyed.values()), Json())
 
 
+def _account(entry: Json) -> str | None:
+    return entry["key"].claims["sub"].text or entry["email"].text
+
+
 def _is_api_key(entry: Json) -> bool:
     return (entry["key"].text or "").startswith("xai-")
 
@@ -85,7 +90,7 @@ def _reading(billing: Json, at: datetime) -> Reading:
     config = billing["config"]
     percent, period = config["creditUsagePercent"].number, config["currentPeriod"]
     start, end = _time(period["start"]), _time(period["end"])
-    if percent is None and not (start or end):
+    if percent is None and not (start or end or period["type"]):
         return Reading([])
     seconds = (end - start).total_seconds() if start and end else None
     resets_at = end or _time(config["billingPeriodEnd"])
