@@ -4,6 +4,9 @@ Each run makes 50 to 200 concurrent calls on a new three-level tree, over thread
 (some killed), while 20 to 80% of the decision records fail. A seed fixes the plan, not the interleaving.
 
     python benchmarks/stress.py [--runs 10000] [--seed 0]
+    python -m benchmarks.stress --postgres
+
+With `--postgres` the store is a throw-away server, which in one run of ten crashes and restarts under the processes.
 """
 
 import argparse
@@ -16,10 +19,11 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from agentcode_usage import Domain, Host, ToolContext, hookimpl
+from agentcode_usage.access.refusals import OUTAGES
 
 THREADS = 16
 
@@ -27,11 +31,12 @@ THREADS = 16
 class Rig:
     """A host whose sink fails on purpose. Its journal, a file, survives the death of the process."""
 
-    def __init__(self, home, seed, failing):
+    def __init__(self, home, store, seed, failing):
         self.random = random.Random(seed)
+        self.store = store
         self.failing = failing
         self.journal = os.open(home / "journal", os.O_WRONLY | os.O_APPEND | os.O_CREAT)
-        self.host = Host(home=home, plugins={"rig": self}, entry_points=False, audit_sink=self)
+        self.host = Host(home=home, store=store, plugins={"rig": self}, entry_points=False, audit_sink=self)
         self.access = self.host.access
         self.access.gate.on_error = lambda *_: None
 
@@ -39,6 +44,8 @@ class Rig:
         os.write(self.journal, f"{what} {agent}\n".encode())
 
     def record(self, event):
+        if event.fail_closed:
+            self.note("outage", event.agent)
         if event.event in ("allowed", "refused") and self.random.random() < self.failing:
             raise OSError("the sink is down")
         if event.event == "allowed":
@@ -58,7 +65,7 @@ class Rig:
     def over_threads(self, callers):
         with ThreadPoolExecutor(THREADS) as pool:
             results = list(pool.map(lambda caller: self.access.call(caller, "work"), callers))
-        unexpected = {result.refusal for result in results} - {None, "audit_unavailable", "grant_exhausted"}
+        unexpected = {result.refusal for result in results} - {None, "audit_unavailable", "grant_exhausted", *OUTAGES}
         assert not unexpected, unexpected
 
     async def over_tasks(self, callers):
@@ -77,21 +84,23 @@ class Rig:
         os.close(self.journal)
 
 
-def in_child(home, seed, failing, callers, start):
-    rig = Rig(home, seed, failing)
+def in_child(home, store, seed, failing, callers, start):
+    rig = Rig(home, store, seed, failing)
     rig.access.tools(callers[0])
     start.wait()
     rig.over_threads(callers)
 
 
-def over_processes(rig, home, callers, kill):
+def over_processes(rig, home, callers, kill=False, meanwhile=None):
     method = "forkserver" if "forkserver" in multiprocessing.get_all_start_methods() else "spawn"
     context = multiprocessing.get_context(method)
     if method == "forkserver":
         context.set_forkserver_preload(["__main__"])
     start = context.Barrier(3)
     children = [
-        context.Process(target=in_child, args=(home, rig.random.random(), rig.failing, callers[half::2], start))
+        context.Process(
+            target=in_child, args=(home, rig.store, rig.random.random(), rig.failing, callers[half::2], start)
+        )
         for half in (0, 1)
     ]
     for child in children:
@@ -100,9 +109,25 @@ def over_processes(rig, home, callers, kill):
     if kill:
         time.sleep(rig.random.uniform(0.002, 0.03))
         children[0].kill()
+    if meanwhile:
+        meanwhile()
     for child in children:
         child.join()
     assert not any(child.exitcode for child in children[kill:]), "a process failed"
+
+
+def across_a_restart(rig, home, callers, server):
+    """The server crashes as soon as a call has been decided. Once it is back, the same calls are made again."""
+
+    def restart():
+        deadline = time.monotonic() + 1
+        while not (home / "journal").stat().st_size and time.monotonic() < deadline:
+            time.sleep(0.001)
+        server.stop(crash=True)
+        server.start()
+
+    over_processes(rig, home, callers, meanwhile=restart)
+    rig.over_threads(callers)
 
 
 def plant_tree(rig, seed):
@@ -116,14 +141,17 @@ def plant_tree(rig, seed):
     return lines
 
 
-def run(home, seed):
+def run(home, seed, server=None):
     with suppress(FileNotFoundError):
         (home / "journal").unlink()
-    rig = Rig(home, seed, failing=random.Random(seed).uniform(0.2, 0.8))
+    rig = Rig(home, server and server.address, seed, failing=random.Random(seed).uniform(0.2, 0.8))
     lines = plant_tree(rig, seed)
     callers = rig.random.choices([caller for caller, _ in lines.values()][:-1], k=rig.random.randint(50, 200))
     way = {8: "processes", 9: "killed"}.get(seed % 10, "tasks" if seed % 2 else "threads")
-    if way == "threads":
+    if server and seed % 10 == 7:
+        way = "restarted"
+        across_a_restart(rig, home, callers, server)
+    elif way == "threads":
         rig.over_threads(callers)
     elif way == "tasks":
         asyncio.run(rig.over_tasks(callers))
@@ -134,28 +162,36 @@ def run(home, seed):
     for line in (home / "journal").read_text().splitlines():
         what, name = line.split()
         seen.update((what, above) for above in lines[name][1])
+    outages = seen["outage", f"{seed}r"]
+    assert way == "restarted" or not outages, f"seed {seed} over {way}: the store failed {outages} calls"
     for name, (caller, _) in lines.items():
         agent = rig.access.agents.get(name)
         if agent.max_uses is not None:
             entered, recorded = seen["entered", name], seen["recorded", name]
-            # Only a killed process may strand uses, one for each thread it had; the bystander never pays.
-            stranded = THREADS if way == "killed" and not name.endswith("x") else 0
+            # Only a killed process or server may strand uses, one for each thread it cut off; the bystander never pays.
+            stranded = 0 if name.endswith("x") else {"killed": THREADS, "restarted": 2 * THREADS}.get(way, 0)
             state = f"seed {seed} over {way}: {caller.name} entered {entered}, recorded {recorded}, {agent}"
             assert entered <= recorded <= agent.uses <= min(agent.max_uses, recorded + stranded), state
             assert entered == recorded or way in ("tasks", "killed"), state
     rig.close()
-    return Counter({way: 1, "calls": len(callers), "entered": seen["entered", f"{seed}r"]})
+    return Counter({way: 1, "calls": len(callers), "entered": seen["entered", f"{seed}r"], "outages": outages})
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--runs", type=int, default=10_000)
     parser.add_argument("--seed", type=int, default=0, help="the first run's seed")
+    parser.add_argument("--postgres", action="store_true")
     options = parser.parse_args()
     totals, started = Counter(), time.monotonic()
-    with tempfile.TemporaryDirectory() as home:
+    with tempfile.TemporaryDirectory() as home, ExitStack() as stack:
+        server = None
+        if options.postgres:
+            from benchmarks.postgres import Postgres
+
+            server = stack.enter_context(Postgres())
         for seed in range(options.seed, options.seed + options.runs):
-            totals += run(Path(home), seed)
+            totals += run(Path(home), seed, server)
     print(f"{options.runs} runs held in {time.monotonic() - started:.1f} s: {dict(totals)}")
 
 

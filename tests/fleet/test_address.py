@@ -90,7 +90,8 @@ def test_a_report_waits_only_once_for_a_server_that_never_answers():
         assert host.report("agent").gaps == ["store: the server did not answer in time"]
         silent.setblocking(False)
         silent.accept()[0].close()
-        pytest.raises(BlockingIOError, silent.accept)
+        with pytest.raises(BlockingIOError):
+            silent.accept()
 
 
 def test_a_connection_that_falls_silent_is_replaced(machine, server, monkeypatch):
@@ -98,7 +99,8 @@ def test_a_connection_that_falls_silent_is_replaced(machine, server, monkeypatch
     before = host.store_time()
     monkeypatch.setattr("agentcode_usage.storage.server.ANSWER_SECONDS", 0.3)
     ((backend,),) = server.run(
-        "SELECT pid FROM pg_stat_activity WHERE application_name = 'agentcode-usage' ORDER BY backend_start DESC LIMIT 1"
+        "SELECT pid FROM pg_stat_activity WHERE application_name = 'agentcode-usage'"
+        " ORDER BY backend_start DESC LIMIT 1"
     )
     os.kill(backend, signal.SIGSTOP)
     try:

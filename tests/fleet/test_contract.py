@@ -49,7 +49,8 @@ def test_a_write_is_all_or_nothing(database, fail, error):
             fail(db)
 
     things = database()
-    pytest.raises(error, write)
+    with pytest.raises(error):
+        write()
     assert things.fetch("SELECT n FROM things") == []
 
 

@@ -4,10 +4,11 @@ import platform
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from itertools import permutations
+from types import SimpleNamespace
 
 import pytest
 
-from agentcode_usage import Files, Host, InputError, Session, StoreError
+from agentcode_usage import Cancelled, Files, Host, InputError, Session, StoreError
 from agentcode_usage.history import fleet
 from agentcode_usage.history.ledger import outbox
 from tests.history.logs import Log, host_with, plugin, request
@@ -59,7 +60,7 @@ def test_without_a_store_the_machine_is_this_one(home, run, configure):
 
 
 def test_old_history_goes_along_and_then_only_what_changed(machine, sent, monkeypatch):
-    monkeypatch.setattr(fleet, "PART_SIZE", 20)
+    monkeypatch.setattr(outbox, "ENTRY_SIZE", 20)
     old = spent(*map(str, range(50)))
     machine("a", old, store=None).history.scan()
     machine("a").history.scan()
@@ -91,9 +92,18 @@ def test_dying_between_the_commits_loses_nothing(machine, monkeypatch, step, has
     machine("a", spent("1"), **{} if has_joined else {"store": None}).history.scan()
     with monkeypatch.context() as patch:
         patch.setattr(fleet if step == "merge" else outbox, step, die)
-        pytest.raises(KeyboardInterrupt, machine("a", spent("2")).history.scan)
+        with pytest.raises(KeyboardInterrupt):
+            machine("a", spent("2")).history.scan()
     assert by_machine(machine("a"), scan=False) == {"a": 2}
     assert by_machine(machine("a", spent("3"))) == {"a": 3}
+
+
+def test_a_join_that_is_cancelled_goes_on_where_it_stopped(machine, monkeypatch, sent):
+    monkeypatch.setattr(outbox, "ENTRY_SIZE", 20)
+    with pytest.raises(Cancelled):
+        machine("a", spent(*map(str, range(50)))).history.scan(cancel=SimpleNamespace(is_set=lambda: bool(sent)))
+    assert sent == [20]
+    assert (by_machine(machine("a")), sent) == ({"a": 50}, [20, 20, 10])
 
 
 def test_a_ledger_that_stopped_keeping_track_sends_everything(machine, monkeypatch, sent):
@@ -177,7 +187,8 @@ def test_while_the_server_is_away_a_report_is_local_says_so_and_catches_up(machi
     assert [session.gaps for session in host.sessions()] == [["store: the server is away"]]
     assert host.report(agent="nobody").totals.partial
     assert machine("a").switches.all() == {"plugins.off": False}
-    pytest.raises(StoreError, host.switches.set, "plugins.off", True)
+    with pytest.raises(StoreError):
+        host.switches.set("plugins.off", True)
     server.start()
     assert by_machine(host, scan=False) == by_machine(machine("b")) == {"a": 2, "b": 1}
 

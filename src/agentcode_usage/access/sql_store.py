@@ -125,5 +125,5 @@ class SqlStore:
         return [Link.model_validate_json(body) for body in self._column("SELECT body FROM links ORDER BY position")]
 
     def _column(self, query: str, *parameters: str) -> list[Any]:
-        with self._reading, self._database.read() as db:
-            return [value for (value,) in db.execute(query, parameters)]
+        with self._reading:
+            return [value for (value,) in self._database.fetch(query, parameters)]

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.types.numeric import Int8BinaryDumper
 
 from agentcode_usage.errors import ConfigError, StoreError
 from agentcode_usage.times import from_ms
@@ -22,7 +23,10 @@ ANSWER_SECONDS = 2
 """How long a server may take to connect, or to answer what takes no work."""
 
 _DEFAULTS = {"connect_timeout": ANSWER_SECONDS, "application_name": "agentcode-usage"}
-_SETTINGS = f"SET search_path = {NAMESPACE}; SET statement_timeout = '5s'; SET jit = off; SET work_mem = '32MB'"
+_SETTINGS = (
+    f"SET search_path = {NAMESPACE}; SET statement_timeout = '5s'; SET jit = off; SET work_mem = '32MB';"
+    "SET plan_cache_mode = force_custom_plan"  # a plan made for an empty table must not outlive its filling
+)
 _CAUSES = {
     "password": "the server did not accept the user and password",
     "pg_hba.conf": "the server's pg_hba.conf does not let this machine in",
@@ -111,7 +115,9 @@ class Server:
         started, (until, cause) = time.monotonic(), self._away
         if started >= until:
             try:
-                link = Link.connect(autocommit=True, prepare_threshold=None, **self._options)  # type: ignore[arg-type]
+                link = Link.connect(autocommit=True, **self._options)  # type: ignore[arg-type]
+                # One type for all integers lets a statement be prepared once, which halves the time of inserts.
+                link.adapters.register_dumper(int, Int8BinaryDumper)
                 link.execute(_SETTINGS)
                 return link
             except (psycopg.Error, UnicodeError) as error:

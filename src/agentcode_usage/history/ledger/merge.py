@@ -33,7 +33,8 @@ def merge(db: Connection, batch: Batch) -> int:
     withdrawn = records.correct(batch.corrections)
     records.settle_copies()
     if (records.changed or sessions or withdrawn) and outbox.is_kept(db):
-        outbox.add(db, outbox.Changed([record[ID] for record in records.changed], sessions, withdrawn))
+        outbox.note(db, sessions, [record[ID] for record in records.changed], withdrawn)
+        outbox.drop_if_abandoned(db)
     delete(db, "gaps", [id for id, gap in batch.gaps.items() if gap is None])
     save_bodies(db, "gaps", [(id, gap) for id, gap in batch.gaps.items() if gap])
     files = {file.id: file for file in batch.files}.values()

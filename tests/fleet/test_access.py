@@ -1,0 +1,65 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from agentcode_usage import Session
+from agentcode_usage.access import RefusedError
+from tests.history.logs import request
+
+
+def turn(host, caller):
+    """Why a turn was refused, or None."""
+    try:
+        with host.access.gate.enter(caller, "turn"):
+            return None
+    except RefusedError as refusal:
+        return refusal.reason
+
+
+def test_a_token_its_limit_its_revocation_and_its_trail_are_the_same_everywhere(machine):
+    a, b = machine("a"), machine("b")
+    parent = a.access.agents.add("parent", harness="acme", max_uses=3)
+    child = b.access.authenticate(a.access.agents.add("child", harness="acme", parent="parent").token)
+    assert [turn(host, child) for host in (a, b, a, b)] == [None, None, None, "grant_exhausted"]
+    assert len(list(a.access.trail.events(agent="child", event="allowed"))) == 3
+    assert [event.reason for event in a.access.trail.events(last=1)] == ["grant_exhausted"]
+    b.access.agents.revoke("parent")
+    assert (a.access.authenticate(parent.token), turn(a, child)) == (None, "delegation_chain_invalid")
+
+
+def test_expiry_goes_by_the_servers_clock(machine):
+    slow, fast = (machine(f"{days}", clock=lambda days=days: datetime.now(UTC) + timedelta(days)) for days in (-1, 1))
+    agent = slow.access.agents.add("worker", harness="acme", expires=timedelta(hours=1))
+    assert turn(fast, agent.caller) is None
+    assert (
+        abs(fast.access.agents.get("worker").expires_at - datetime.now(UTC) - timedelta(hours=1)).total_seconds() < 600
+    )
+
+
+def test_a_budget_counts_every_machine_and_is_never_judged_on_one(machine, server):
+    a = machine("a", Session("on a", [request("1", cost_usd=3)]))
+    agent = a.access.agents.add("worker", harness="acme", budget_usd=5)
+    for session in ("on a", "on b"):
+        a.access.agents.link("worker", session=session)
+    assert turn(a, agent.caller) is None
+    machine("b", Session("on b", [request("2", cost_usd=3)])).history.scan()
+    assert turn(a, agent.caller) == "budget_spent"
+    assert [(row.agent, row.cost_usd) for row in machine("c").report("agent").rows] == [("worker", 6)]
+    server.run("UPDATE versions SET version = 99 WHERE name = 'ledger'")  # so that only history is out of reach
+    assert turn(machine("a"), agent.caller) == "spending_unknown"
+    assert [(row.agent, row.cost_usd, row.partial) for row in machine("a").report("agent").rows] == [
+        ("worker", 3, True)
+    ]
+
+
+def test_calls_are_refused_while_the_server_is_away_and_pass_once_it_is_back(machine, server):
+    host, idle = machine("a"), machine("b")
+    agent = host.access.agents.add("worker", harness="acme", max_uses=9)
+    assert turn(idle, agent.caller) is None
+    server.stop(crash=True)
+    with pytest.raises(RefusedError, match=r"^Access could not be checked, so nothing ran\. Try again later\.$"):
+        host.access.authenticate(agent.token)
+    assert turn(host, agent.caller) == "audit_unavailable"
+    server.start()
+    assert [turn(each, agent.caller) for each in (idle, host)] == [None, None]
+    assert host.access.agents.get("worker").uses == 3
