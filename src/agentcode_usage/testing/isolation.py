@@ -1,0 +1,89 @@
+"""A host that sees nothing of the machine it runs on."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, TypedDict, Unpack
+
+from agentcode_usage.environment import Clock, Environment
+from agentcode_usage.errors import InputError
+from agentcode_usage.host import Host
+
+if TYPE_CHECKING:
+    from agentcode_usage.access import AccessStore, AuditSink
+
+Plugins = Mapping[str, object]
+
+
+class ManualClock:
+    """Stands still until `now` is set or `advance` is called."""
+
+    def __init__(self, now: datetime = datetime(2027, 1, 1, tzinfo=UTC)) -> None:
+        self.now = now
+
+    def __call__(self) -> datetime:
+        return self.now
+
+    def advance(self, **span: float) -> None:
+        """Takes `timedelta`'s keywords."""
+        self.now += timedelta(**span)
+
+
+class Setup(TypedDict, total=False):
+    """What a plugin finds on the made-up machine."""
+
+    sample: str | os.PathLike[str]
+    """A folder that the home starts as a copy of. It is only read."""
+    env: Mapping[str, str]
+    """All its variables. A leading `~` in a value stands for the home."""
+    config: str
+    """The text of `config.toml`."""
+
+
+@contextmanager
+def isolated_host(
+    plugins: Plugins,
+    *,
+    clock: Clock | None = None,
+    access_store: AccessStore | None = None,
+    audit_sink: AuditSink | None = None,
+    **setup: Unpack[Setup],
+) -> Iterator[Host]:
+    """A host with only these plugins, by name, in a temporary home, in UTC, and with a clock that stands still."""
+    if not isinstance(plugins, Mapping):
+        raise TypeError('give plugins by name, as in {"acme": plugin}')
+    if unknown := setup.keys() - Setup.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    with TemporaryDirectory(prefix="agentcode-test-") as folder:
+        environment = _furnish(Path(folder).resolve(), setup)
+        with Host(
+            home=environment.home,
+            env=environment.variables,
+            clock=clock or ManualClock(),
+            plugins=plugins,
+            entry_points=False,
+            access_store=access_store,
+            audit_sink=audit_sink,
+        ) as host:
+            yield host
+
+
+def _furnish(home: Path, setup: Setup) -> Environment:
+    expand = Environment(home, {}).expand
+    given = {name: str(expand(text)) if text.startswith("~") else text for name, text in setup.get("env", {}).items()}
+    environment = Environment(home, {"TZ": "UTC"} | given)
+    for own in (environment.config_file, environment.data_folder, environment.cache_folder):
+        if not own.resolve().is_relative_to(home):
+            raise InputError(f"`env` would make the test write to {own}; start its folders with ~")
+    if "sample" in setup:
+        shutil.copytree(setup["sample"], home, dirs_exist_ok=True, copy_function=shutil.copyfile)
+    if "config" in setup:
+        environment.config_file.parent.mkdir(parents=True, exist_ok=True)
+        environment.config_file.write_text(setup["config"], "utf-8")
+    return environment
