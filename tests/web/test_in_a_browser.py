@@ -87,8 +87,10 @@ def test_filtering_and_opening_a_session(page, fleet):
     enter(page, fleet.link)
     assert page.url == fleet.address
     page.get_by_role("link", name="7 days").click()
-    page.get_by_role("combobox", name="Harness").select_option("claude")
-    page.get_by_role("button", name="Filter").click()
+    page.wait_for_url("**/?days=7")
+    harness = page.get_by_role("combobox", name="Harness")
+    harness.dispatch_event("pointerdown")  # picked with the pointer, it needs no button
+    harness.select_option("claude")
     expect(page).to_have_url(f"{fleet.address}?days=7&harness=claude")
     [session] = fleet.host.sessions(harness="claude")
     expect(page.locator("#total-cost")).to_have_text(dollars(session.totals.cost_usd))

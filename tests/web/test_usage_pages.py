@@ -40,7 +40,7 @@ def test_every_figure_equals_the_commands_for_the_same_filters(pages, home, run,
 
 def test_a_week_is_compared_with_the_week_before(pages):
     words = pages().words("/?days=7")
-    assert "Cost $7.50 up 50% $1.07 a day $5.00 the period before" in words
+    assert "Cost $7.50 up 50% $1.07 a day $5.00 before" in words
     assert "Ada alpha · model-a" in words
 
 

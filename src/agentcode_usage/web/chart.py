@@ -62,7 +62,7 @@ class Chart:
 
 
 def _cost(rows: Iterable[Mapping[str, Any]]) -> Decimal:
-    return sum((row["cost_usd"] or 0 for row in rows), Decimal(0))
+    return Decimal(sum(row["cost_usd"] or 0 for row in rows))
 
 
 def _ticks(peak: Decimal) -> list[Decimal]:

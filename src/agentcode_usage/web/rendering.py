@@ -8,7 +8,6 @@ from typing import Any
 
 import jinja2
 import msgspec
-from markupsafe import Markup
 from pydantic import BaseModel
 from starlette.responses import HTMLResponse, Response
 
@@ -76,7 +75,7 @@ def _plain(value: object) -> object:
 
 def _harmless(value: object) -> object:
     """Escaping keeps text from becoming markup. This keeps it from reordering the text around it."""
-    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+    return printable(value) if isinstance(value, str) and not hasattr(value, "__html__") else value
 
 
 def _tokens(sums: Sums | Mapping[str, Any]) -> str:

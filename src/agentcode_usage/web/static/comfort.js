@@ -9,17 +9,20 @@ const main = () => document.querySelector("main");
 async function show(url, options) {
   const turn = ++latest;
   const response = await fetch(url, options);
-  const fresh = new DOMParser().parseFromString(await response.text(), "text/html").querySelector("main");
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  const fresh = page.querySelector("main");
   if (!fresh) throw new Error(`not one of these pages: ${response.status}`);
   if (turn !== latest || (options.method !== "POST" && isInUse())) return;
   const focused = document.activeElement.id;
   main().replaceWith(fresh);
+  document.title = page.title;
   document.getElementById(focused)?.focus({ preventScroll: true });
   touchedAt = Date.now();
 }
 
 function isInUse() {
-  return document.querySelector("main :is(:focus-visible:not([id]), select:focus, input:focus, :popover-open)") || !getSelection().isCollapsed;
+  const busy = "main :is(:focus-visible:not([id]), select:focus, input:focus, :popover-open)";
+  return document.querySelector(busy) || !getSelection().isCollapsed;
 }
 
 async function keepCurrent() {
@@ -46,6 +49,7 @@ addEventListener("pointerdown", () => (byPointer = true));
 addEventListener("keydown", () => (byPointer = false));
 addEventListener("change", (event) => byPointer && event.target.matches("select") && event.target.form.requestSubmit());
 
+// Filters that are not set stay out of the address.
 addEventListener("formdata", ({ formData }) => {
   const given = [...formData].filter(([, value]) => value);
   for (const name of [...formData.keys()]) formData.delete(name);

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import asdict
+
 from agentcode_usage.access import Agent
 from agentcode_usage.errors import InputError
 from agentcode_usage.web.visit import Content, Visit
@@ -20,10 +22,8 @@ def view(visit: Visit) -> Content:
         agents = host.access.agents.list()
     with visit.part("Spending"):
         if agents and visit.catch_up():
-            spending = {
-                each.agent.id: {name: getattr(each, name) for name in ("own", "subtree", "remaining_usd", "unlinked")}
-                for each in host.spending(scan=False)
-            }
+            statements = map(asdict, host.spending(scan=False))
+            spending = {statement.pop("agent").id: statement for statement in statements}
     with visit.part("Audit trail"):
         events = list(host.access.trail.events(agent=visit.query.get("agent") or None, last=SHOWN_EVENTS))[::-1]
 

@@ -36,8 +36,7 @@ def view(visit: Visit) -> Content:
     before = _before(visit, query, first, last, chosen)
     unit, timeline = _timeline(rows, first, last)
     sessions = grouped(rows, "harness", "session")
-    unfiltered = _report(visit, _BREAKDOWNS, dates).rows if chosen else rows
-    is_new = not unfiltered and not host.report((), scan=False).totals.tokens
+    is_new = not rows and not host.report((), scan=False).totals.tokens
     return {
         "first_day": first,
         "last_day": last,
@@ -50,7 +49,7 @@ def view(visit: Visit) -> Content:
         "session_count": len(sessions),
         "costliest_sessions": [_session(group) for group in sessions[:SHOWN_SESSIONS]],
         "filters": chosen,
-        "choices": {key: [] if key == "session" else _choices(unfiltered, key) for key in FILTERS},
+        "choices": _choices(visit, rows, dates, chosen),
         "unpriced_models": report.unpriced_models,
         "gaps": report.gaps,
         "notes": report.notes,
@@ -98,10 +97,12 @@ def _session(rows: list[Row]) -> Content:
     return added(rows, "session", "harness", "title", "project") | facts
 
 
-def _choices(rows: list[Row], key: str) -> list[str]:
-    """What a filter can be set to, where there is a choice."""
-    names = set(map(attrgetter(key), rows))
-    return sorted(names - {None}) if len(names) > 1 else []
+def _choices(visit: Visit, rows: list[Row], dates: Selection, chosen: Selection) -> dict[str, list[str]]:
+    """What each filter can be set to. Those in use, and the harness, look beyond what is selected."""
+    wide = tuple(key for key in _BREAKDOWNS if key in chosen or key == "harness")
+    unfiltered = _report(visit, wide, dates).rows if chosen else rows
+    names = {key: set(map(attrgetter(key), unfiltered if key in wide else rows)) for key in _BREAKDOWNS}
+    return {key: sorted(names[key] - {None}) if len(names.get(key, ())) > 1 else [] for key in FILTERS}
 
 
 def _day(row: Row) -> date:
