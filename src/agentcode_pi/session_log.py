@@ -14,6 +14,7 @@ LATEST_FORMAT = 3
 TITLE_LENGTH = 200
 
 _TOOL_RESULT = re.compile(rb'\{"type":"message",[^{]*\{"role":"toolResult"')
+_EVENTS = ("message_", "turn_", "agent_", "tool_execution_")
 _SUMMARIES = ("compaction", "branch_summary")
 
 Model = tuple[str | None, str | None]
@@ -144,7 +145,8 @@ class SessionLog(LogParser, omit_defaults=True):
         elif line.type in _SUMMARIES:
             model, provider = branch.model_at(line.from_id or line.parent_id, lines.path)
         else:
-            if self.session:  # else it is some extension's own log, which repeats what a session holds
+            # An extension's own log, or a capture of `--mode json`, repeats what a session holds.
+            if self.session and not line.type.startswith(_EVENTS):
                 lines.reject(f"of the unknown type {line.type!r}, and has usage")
             return None
         if not usage or not at or usage.is_unknown:

@@ -2,13 +2,15 @@
 
 import json
 import os
+import re
+import subprocess
 import sys
 
 import pytest
 from hypothesis import given, strategies as st
 
 from agentcode_usage import Host
-from tests.history.logs import Log, compact
+from tests.history.logs import THREAD, Log, claude_prompt, codex_line, compact
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -37,6 +39,7 @@ ODDITIES = {
     "sorted keys": lambda log: rewritten(log.head + log.answers(1, 2, 3), sort_keys=True, separators=(",", ":")),
     "counts as floats": lambda log: log.head + log.answers(1, 2, 3).replace(b":100,", b":100.0,"),
     "a line of an unknown type": lambda log: log.head + compact({"type": "new", "message": 1}) + log.answers(1, 2, 3),
+    "two lines without a newline between": lambda log: log.head + log.answer(1).rstrip() + log.answers(2, 3),
     "a 20 MB answer": lambda log: log.head + log.answer(1) + log.answer(2, "x" * 20_000_000) + log.answer(3),
 }
 
@@ -70,7 +73,9 @@ DAMAGE = {
     "a count that is a word": lambda line: line.replace(b":100,", b':"many",'),
     "counts under other names": lambda line: line.replace(b'"input', b'"prompt').replace(b'"output', b'"reply'),
     "deep nesting": lambda line: line.replace(b'"Done."', b"[" * 100_000 + b"]" * 100_000),
-    "glued to a torn line": lambda line: line[:60] + line,
+    "usage under another type": lambda line: re.sub(
+        rb'"type":"(assistant|token_count|message)"', b'"type":"new"', line
+    ),
 }
 
 
@@ -89,6 +94,58 @@ def test_a_damaged_line_is_a_gap_on_every_report_until_it_is_mended(log, damage)
     log.write(log.answers(1, 2, 3, 4, 5))
     report = Host().report()
     assert (report.totals.output, report.gaps, report.totals.partial) == (150, [], False)
+
+
+@pytest.mark.parametrize("before", [lambda line: line[:60], lambda line: line[:-2], lambda line: b"\0" * 99])
+def test_a_whole_line_that_was_written_on_to_a_torn_one_counts(log, before):
+    log.write(log.answer(1), before(log.answer(2)) + log.answer(3))
+    report = Host().report()
+    assert (report.totals.output, len(report.gaps)) == (40, 1)
+
+
+def test_a_splice_is_noticed_in_the_lines_that_are_not_decoded(home, claude):
+    claude.write(claude.answer(1)[:40] + claude_prompt())
+    codex = Log(home, "codex")
+    switch = codex_line(1, "turn_context", turn_id=THREAD, model="gpt-5.4")
+    codex.write(codex_line(1, "response_item", text="torn")[:-5] + switch, codex.answer(1))
+    report = Host().report("model")
+    assert ([row.model for row in report.rows], len(report.gaps)) == (["gpt-5.4"], 2)
+
+
+def test_a_gateways_first_guess_at_the_prompt_is_not_a_request_of_its_own(claude):
+    guess = claude.answer(1, stop=None, input_tokens=20_000, output_tokens=0)
+    final = claude.answer(2, input_tokens=1500, cache_read_input_tokens=18_500).replace(b'"p"', b'"u1"')
+    for line in (guess, final, claude.answer(3).replace(b'"p"', b'"u2"')):
+        claude.append(re.sub(rb"msg_\d+", b"chatcmpl-1", line))
+        totals = Host().report().totals
+    assert (totals.requests, totals.input, totals.output, totals.partial) == (2, 1600, 50, False)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on address space")
+def test_an_80_mb_line_that_needs_repair_is_read_under_a_512_mb_cap(claude):
+    claude.write(claude.answer(1, "🙂 half " + "x" * 80_000_000).replace(b"half", rb"\ud83d"), claude.answer(2))
+    script = (
+        "import resource; resource.setrlimit(resource.RLIMIT_AS, (512 << 20, 512 << 20));"
+        "from agentcode_usage import Host; report = Host().report(); print(report.totals.output, report.gaps)"
+    )
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "30 []\n"
+
+
+def test_a_file_that_failed_midway_stays_a_gap_once_it_is_deleted(home):
+    log = Log(home, "codex")
+    packed = log.path.with_suffix(".jsonl.zst")
+    packed.write_bytes(zstd.compress(log.head + log.answer(1) + log.answer(2, os.urandom(1 << 20).hex()) * 2)[:-99])
+    assert "ended before" in Host().report().gaps[0]
+    packed.unlink()
+    assert "ended before" in Host().report().gaps[0]
+
+
+def test_a_stray_file_is_no_gap_once_it_is_no_longer_looked_at(home, configure):
+    (home / "notes.jsonl").write_text("not a log\n")
+    configure('[locations]\nclaude = ["~/notes.jsonl"]')
+    assert Host().report().gaps
+    configure("")
+    assert not Host().report().gaps
 
 
 def test_a_gap_touches_only_its_own_session_harness_and_time(home, claude):

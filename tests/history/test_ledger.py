@@ -42,6 +42,19 @@ def test_a_repeat_reads_only_new_bytes(log):
     assert output() == 60
 
 
+def test_a_scan_that_waited_for_its_turn_does_not_read_again_what_another_read(claude):
+    def meanwhile():
+        claude.append(claude.answer(3))
+        Host().report()
+
+    claude.write(claude.answer(1))
+    Host().report()
+    claude.append(claude.answer(2))
+    progress = []
+    Host(plugins={"zzz": plugin(meanwhile)}).history.scan(lambda done, total: progress.append(done))
+    assert progress == []
+
+
 def test_history_survives_a_deleted_log(log):
     log.write(log.answers(1, 2))
     before = Host().sessions()

@@ -65,6 +65,7 @@ def test_a_host_that_is_given_a_home_ignores_the_processs_variables(home, tmp_pa
 def test_a_claude_title_is_the_best_so_far(claude):
     steps = [
         (claude_prompt("<command-name>/clear</command-name>") + claude_prompt("Injected", isMeta=True), None),
+        (claude_prompt([{"type": "text", "text": "<ide_opened_file>cart.py</ide_opened_file>"}]), None),
         (claude_prompt("Fix the cart\nplease") + claude_answer(1) + claude_prompt("And more"), "Fix the cart"),
         (compact({"type": "summary", "summary": "Another conversation", "leafUuid": "elsewhere"}), "Fix the cart"),
         (compact({"type": "summary", "summary": "Invalid API key", "leafUuid": "u1"}), "Fix the cart"),

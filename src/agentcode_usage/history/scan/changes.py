@@ -1,13 +1,14 @@
 """Compares the files that exist with those that the ledger has read."""
 
 import os
+from contextlib import suppress
 
 import msgspec
 
 from agentcode_usage.history.ledger.schema import LAST_MS, Gap
 from agentcode_usage.history.ledger.tables import among, delete, load_bodies
 from agentcode_usage.history.scan.reading import Job, file_id
-from agentcode_usage.history.scan.survey import Survey
+from agentcode_usage.history.scan.survey import Seen, Survey, look_at
 from agentcode_usage.history.sources.base import Bookmark
 from agentcode_usage.storage import Connection
 
@@ -17,29 +18,17 @@ class Changes:
         self.jobs: list[Job] = []
         self._gone: list[int] = []
         self._moved: list[int] = []
-        bookmarks: dict[int, Job] = {}
+        self._resumed: dict[int, Job] = {}  # by the id of the bookmark to resume from
         for harness, files in survey.files.items():
             rows = db.execute("SELECT path, stamp FROM files WHERE harness = ?", (harness,))
-            stamps = {os.fsdecode(path): stamp for path, stamp in rows}
-            # A file out of sight is not gone: the variable that led to it may be set again tomorrow.
-            gone = [path for path in stamps.keys() - files.keys() if not os.path.lexists(path)]
-            self._gone += [file_id(harness, path) for path in gone]
-            by_name = {_name(path): path for path in gone}
-            for path, (source, stamp, size, modified) in files.items():
-                versioned = stamp and f"{source.version} {stamp}"
-                if versioned and stamps.get(path) == versioned:
-                    continue
-                job = Job(harness, source, path, versioned, size, min(max(int(modified * 1000), 0), LAST_MS))
-                self.jobs.append(job)
-                if path in stamps:
-                    bookmarks[file_id(harness, path)] = job
-                elif source.only_grows and (earlier := by_name.pop(_name(path), None)):
-                    job.was_moved = True  # a guess, which the bookmark's marks will check
-                    bookmarks[file_id(harness, earlier)] = job
-                    self._moved.append(file_id(harness, earlier))
-        decode = msgspec.msgpack.Decoder(Bookmark).decode
-        for id, body in among(db, "SELECT id, body FROM bookmarks WHERE id IN", bookmarks):
-            bookmarks[id].bookmark = decode(body)
+            self._compare(harness, files, {os.fsdecode(path): stamp for path, stamp in rows})
+        for id, body in among(db, "SELECT id, body FROM bookmarks WHERE id IN", self._resumed):
+            with suppress(msgspec.DecodeError):  # the file is then read from its start
+                self._resumed[id].bookmark = msgspec.msgpack.decode(body, type=Bookmark)
+        # A file that held no session stops being a gap once it is no longer looked at.
+        for id, harness, path, body in db.execute("SELECT id, harness, path, body FROM gaps JOIN files USING (id)"):
+            if os.fsdecode(path) not in survey.files.get(harness, ()) and not _sessions_of(body):
+                self._gone.append(id)
 
     def __bool__(self) -> bool:
         return bool(self.jobs or self._gone)
@@ -50,6 +39,31 @@ class Changes:
         delete(db, "bookmarks", self._gone)
         idle = [id for id, gap in load_bodies(db, "gaps", Gap, self._gone).items() if not gap.sessions]
         delete(db, "gaps", idle + self._moved)
+
+    def _compare(self, harness: str, files: dict[str, Seen], stamps: dict[str, str]) -> None:
+        # A file out of sight is not gone: the variable that led to it may be set again tomorrow.
+        gone = [path for path in stamps.keys() - files.keys() if not os.path.lexists(path)]
+        self._gone += [file_id(harness, path) for path in gone]
+        by_name = {_name(path): path for path in gone}
+        for path, (source, stamp, size, modified) in files.items():
+            known = stamps.get(path)
+            if known is not None and stamp != known:
+                with suppress(OSError):  # while this scan waited for its turn, another may have read further
+                    _, stamp, size, modified = look_at(source, path, os.stat(path))
+            if stamp and stamp == known:
+                continue
+            job = Job(harness, source, path, stamp, size, min(max(int(modified * 1000), 0), LAST_MS))
+            self.jobs.append(job)
+            if known is not None:
+                self._resumed[file_id(harness, path)] = job
+            elif source.only_grows and (earlier := by_name.pop(_name(path), None)):
+                job.was_moved = True  # a guess, which the bookmark's marks will check
+                self._resumed[file_id(harness, earlier)] = job
+                self._moved.append(file_id(harness, earlier))
+
+
+def _sessions_of(gap: str) -> list[int]:
+    return msgspec.json.decode(gap, type=Gap).sessions
 
 
 def _name(path: str) -> str:

@@ -1,7 +1,7 @@
 """Reads files into batches. It runs alike in the scanning process and in its workers."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import msgspec
@@ -10,6 +10,7 @@ from msgspec import Struct
 from agentcode_usage.errors import describe
 from agentcode_usage.history.ledger.batch import Batch, Correction, FileState, Intake
 from agentcode_usage.history.ledger.schema import Gap, identify
+from agentcode_usage.history.records import Session
 from agentcode_usage.history.sources.base import Bookmark, Source
 from agentcode_usage.text import printable
 
@@ -35,6 +36,10 @@ class Job(Struct):
         return max(self.size - (self.bookmark.offset if self.bookmark and self.can_resume else 0), 1)
 
     @property
+    def is_correction(self) -> bool:
+        return bool(self.bookmark and (self.bookmark.is_correcting or self.bookmark.version != self.source.version))
+
+    @property
     def can_resume(self) -> bool:
         if not self.bookmark or self.bookmark.version != self.source.version:
             return False
@@ -45,8 +50,6 @@ class Job(Struct):
 class Delivery(Struct, array_like=True):
     batch: Batch
     bytes_read: int
-    failures: list[Gap]
-    """Files that are tried again by the next scan."""
     is_last: bool
 
 
@@ -61,64 +64,89 @@ def prepare_for_long_read() -> None:
 
 def read_parcel(jobs: list[Job], intake: Intake) -> Iterator[Delivery]:
     """Read some files, in deliveries of bounded size. The last one says so."""
-    failures: list[Gap] = []
     undelivered = 0
     for job in jobs:
+        for bytes_read in _FileReader(job, intake).steps():
+            undelivered += bytes_read
+            if undelivered > DELIVERY_BYTES or len(intake.batch.records) > DELIVERY_RECORDS:
+                yield Delivery(intake.take(), undelivered, is_last=False)
+                undelivered = 0
+    yield Delivery(intake.take(), undelivered, is_last=True)
+
+
+class _FileReader:
+    """Adds one file to the batch. Wherever the batch is cut, the bookmark in it is not ahead of the requests."""
+
+    def __init__(self, job: Job, intake: Intake) -> None:
+        self._job, self._intake = job, intake
+        self._id = file_id(job.harness, job.path)
+        self._bookmark = job.bookmark or Bookmark(identify(self._id, job.stamp, job.modified), job.source.version)
+        self._saved = msgspec.msgpack.encode(self._bookmark)
+        self._sessions: set[int] = set()
+
+    def steps(self) -> Iterator[int]:
+        """Yields the bytes read since the last step."""
+        job, bookmark, resume = self._job, self._bookmark, self._job.can_resume
+        remaining, position = job.unread_bytes, bookmark.offset if resume else 0
+        if bookmark.version != job.source.version:
+            bookmark.version, bookmark.is_correcting = job.source.version, True
         try:
-            for bytes_read in _read_file(job, intake):
-                undelivered += bytes_read
-                if undelivered > DELIVERY_BYTES or len(intake.batch.records) > DELIVERY_RECORDS:
-                    yield Delivery(intake.take(), undelivered, [], is_last=False)
-                    undelivered = 0
+            for sessions in job.source.read(Path(job.path), bookmark, resume=resume):
+                self._add(sessions)
+                step = 0
+                if bookmark.offset - position > DELIVERY_BYTES:  # so that a killed scan resumes within a huge log
+                    self._save(size=0, stamp="")
+                    step, position = min(bookmark.offset - position, remaining), bookmark.offset
+                    remaining -= step
+                yield step
+            self._finish()
         except (Exception, SystemExit) as error:
             if not isinstance(error, FileNotFoundError) or os.path.lexists(job.path):
-                failures.append(Gap(job.harness, [printable(describe(error))], printable(job.path)))
-    yield Delivery(intake.take(), undelivered, failures, is_last=True)
+                self._fail(describe(error))
+        yield remaining
 
-
-def _read_file(job: Job, intake: Intake) -> Iterator[int]:
-    """Add a file to the batch in steps, each with the bookmark that goes with it. Yields the bytes of each."""
-    source, id, resume = job.source, file_id(job.harness, job.path), job.can_resume
-    bookmark = job.bookmark or Bookmark(identify(id, job.stamp, job.modified), source.version)
-    if bookmark.version != source.version:
-        bookmark.version, bookmark.is_correcting = source.version, True
-    remaining, position = job.unread_bytes, bookmark.offset if resume else 0
-    touched: set[int] = set()
-
-    def save(stamp: str) -> None:
-        state = FileState(id, job.harness, os.fsencode(job.path), stamp, msgspec.msgpack.encode(bookmark))
-        intake.batch.files.append(state)
-
-    for sessions in source.read(Path(job.path), bookmark, resume=resume):
+    def _add(self, sessions: Iterable[Session]) -> None:
+        job, bookmark = self._job, self._bookmark
         for session in sessions:
-            session_id, gaps = intake.add(job.harness, session, bookmark.origin, source.version)
-            touched.add(session_id)
-            if (gaps or source.only_grows) and session_id not in bookmark.sessions:
-                bookmark.sessions.append(session_id)
+            id, gaps = self._intake.add(job.harness, session, bookmark.origin, job.source.version)
+            if (gaps or job.source.only_grows) and id not in bookmark.sessions:
+                bookmark.sessions.append(id)
             if gaps:
                 bookmark.notes = list(dict.fromkeys(bookmark.notes + gaps))[:MAX_NOTES]
-        if bookmark.offset - position > DELIVERY_BYTES:  # so that a killed scan resumes within a huge log
-            bookmark.size = 0
-            save("")
-            step, position = min(bookmark.offset - position, remaining), bookmark.offset
-            remaining -= step
-            yield step
-        elif len(intake.batch.records) > DELIVERY_RECORDS:
-            yield 0
-    if bookmark.is_correcting:
+            if bookmark.is_correcting:
+                self._sessions.add(id)
+
+    def _finish(self) -> None:
+        job, bookmark = self._job, self._bookmark
+        others = f", and {bookmark.damaged_lines - 1:,} more could not be read" if bookmark.damaged_lines > 1 else ""
+        damage = [bookmark.first_damage[:300] + others] if bookmark.damaged_lines else []
+        self._tell_gap(damage + bookmark.notes, bookmark.sessions)
+        if not bookmark.is_correcting:
+            self._save(job.size, job.stamp)
+            return
         # A database may have dropped whole sessions since, and the ledger is their only copy.
-        scope = None if source.only_grows else sorted(touched)
-        intake.batch.corrections.append(Correction(bookmark.origin, source.version, scope))
+        scope = None if job.source.only_grows else sorted(self._sessions)
+        self._intake.batch.corrections.append(Correction(bookmark.origin, job.source.version, scope))
+        # It is read once more, since some of its requests may have lost to old rows of another file that now go.
         bookmark.is_correcting = False
-    bookmark.size = job.size
-    save(job.stamp)
-    intake.batch.gaps[id] = _gap(job, bookmark)
-    yield remaining
+        bookmark.rewind()
+        self._save(size=0, stamp="")
 
+    def _fail(self, reason: str) -> None:
+        """Without a stamp, the next scan tries again."""
+        self._tell_gap([reason], self._bookmark.sessions if self._job.source.only_grows else [])
+        self._put(self._saved, stamp="")
 
-def _gap(job: Job, bookmark: Bookmark) -> Gap | None:
-    others = f", and {bookmark.damaged_lines - 1:,} more could not be read" if bookmark.damaged_lines > 1 else ""
-    reasons = [printable(bookmark.first_damage[:300]) + others] if bookmark.damaged_lines else []
-    if not reasons and not bookmark.notes:
-        return None
-    return Gap(job.harness, reasons + bookmark.notes, printable(job.path), bookmark.sessions, job.modified)
+    def _tell_gap(self, reasons: list[str], sessions: list[int]) -> None:
+        job = self._job
+        gap = Gap(job.harness, list(map(printable, reasons)), printable(job.path), sessions, job.modified)
+        self._intake.batch.gaps[self._id] = gap if reasons else None
+
+    def _save(self, size: int, stamp: str) -> None:
+        self._bookmark.size = size
+        self._saved = msgspec.msgpack.encode(self._bookmark)
+        self._put(self._saved, stamp)
+
+    def _put(self, bookmark: bytes, stamp: str) -> None:
+        job = self._job
+        self._intake.batch.files.append(FileState(self._id, job.harness, os.fsencode(job.path), stamp, bookmark))

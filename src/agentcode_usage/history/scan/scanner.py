@@ -30,6 +30,9 @@ BYTES_PER_WORKER = 64 << 20
 MAX_WORKERS = 4  # more would only wait for the one process that writes
 LATE_WRITES = timedelta(hours=1)
 
+_ANSWERS = ""
+"""A hook's last good answer is tracked like a file of this harness, with its time for a stamp."""
+
 
 class Scanner:
     def __init__(
@@ -54,13 +57,17 @@ class Scanner:
             self._store_sessions(ledger, harness, sessions, began, found.gaps)
         self._check_cancelled()
         with take_turn(lock, self._check_cancelled):
-            with ledger.read() as db:
-                changes = Changes(db, found)
-            if changes:
-                self._read(ledger, changes, found.gaps)
+            for _ in range(2):  # the files that a fix reaches are read twice
+                with ledger.read() as db:
+                    changes = Changes(db, found)
+                is_correction = any(job.is_correction for job in changes.jobs)
+                if changes:
+                    self._read(ledger, changes)
+                if not is_correction:
+                    break
         return found
 
-    def _read(self, ledger: Database, changes: Changes, gaps: list[Gap]) -> None:
+    def _read(self, ledger: Database, changes: Changes) -> None:
         total = sum(job.unread_bytes for job in changes.jobs)
         done, batch, due = 0, Batch(), time.monotonic() + BATCH_SECONDS
         with closing(self._deliveries(changes.jobs)) as deliveries:
@@ -68,7 +75,6 @@ class Scanner:
                 self._check_cancelled()
                 if delivery:
                     batch.extend(delivery.batch)
-                    gaps += delivery.failures
                     done += delivery.bytes_read
                 if len(batch) >= BATCH_SIZE or time.monotonic() > due:
                     with ledger.write() as db:
@@ -112,14 +118,14 @@ class Scanner:
         batch = intake.take()
         batch.gaps = {id: Gap(harness, told, sessions=[id]) if told else None for id, told in reasons.items()}
         if not any(reasons.values()):  # else it is asked for the same span again, and can mend them
-            batch.files = [FileState(self._answer_id(harness), "", b"", (began - LATE_WRITES).isoformat(), b"")]
+            batch.files = [FileState(self._answer_id(harness), _ANSWERS, b"", (began - LATE_WRITES).isoformat(), b"")]
         with ledger.write() as db:
             merge(db, batch)
 
     def _last_answers(self, ledger: Database) -> dict[str, datetime]:
         """When each plugin that gives sessions itself last did so, with the settings that it has now."""
         with ledger.read() as db:
-            times = dict(db.execute("SELECT id, stamp FROM files WHERE harness = ''").fetchall())
+            times = dict(db.execute("SELECT id, stamp FROM files WHERE harness = ?", (_ANSWERS,)).fetchall())
         ids = {harness: self._answer_id(harness) for harness in self._registry.implementing("usage")}
         return {harness: datetime.fromisoformat(times[id]) for harness, id in ids.items() if id in times}
 

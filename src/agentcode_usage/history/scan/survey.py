@@ -84,8 +84,13 @@ def _look(harness: str, sources: Iterable[Source], found: Survey) -> dict[str, S
             known = len(files)
             for path, status in find_files(source, folder, complain):
                 if path not in files:
-                    files[path] = (source, source.stamp(path, status), status.st_size, status.st_mtime)
+                    files[path] = look_at(source, path, status)
             place = places.setdefault(str(folder), Place(harness, printable(str(folder)), os.path.exists(folder), 0))
             place.files += len(files) - known
     found.places += places.values()
     return files
+
+
+def look_at(source: Source, path: str, status: os.stat_result) -> Seen:
+    stamp = source.stamp(path, status)
+    return source, stamp and f"{source.version} {stamp}", status.st_size, status.st_mtime

@@ -7,14 +7,14 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO, ClassVar, cast
 
-import msgspec
 from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
 from agentcode_usage.errors import AgentcodeError
 from agentcode_usage.history.records import Session
 from agentcode_usage.history.sources.base import Bookmark, Mark, Source, imported
-from agentcode_usage.history.sources.lines import Lines, decode_json
+from agentcode_usage.history.sources.lines import Lines
+from agentcode_usage.history.sources.repair import CUT_SHORT, fault_of, repaired
 
 CHUNK_BYTES = 1 << 20
 MARK_BYTES = 1 << 10
@@ -126,17 +126,10 @@ class _Reading:
 
     def _is_finished(self, last_line: bytes) -> bool:
         """Whether a last line without a newline is whole. One that only lacks its end is still being written."""
-        try:
-            msgspec.json.decode(last_line, type=_AnyObject)
-        except (ValueError, RecursionError) as error:
-            if "truncated" in str(error):
-                return False
-            try:
-                decode_json(last_line, _AnyObject)
-            except ValueError:
-                self._bookmark.notes.append(_BAD_ENDING)
-                return False
-        return True
+        fault = fault_of(repaired(last_line))
+        if fault not in (None, CUT_SHORT):
+            self._bookmark.notes.append(_BAD_ENDING)
+        return fault is None
 
     def _damage(self, line_number: int, reason: str) -> None:
         bookmark = self._bookmark
@@ -148,10 +141,6 @@ class _Reading:
     def _check_expansion(self, pending: int) -> None:
         if self._bookmark.offset + pending > self._limit:
             raise AgentcodeError(f"it expands to over 1 GiB and {MAX_EXPANSION:,} times its size")
-
-
-class _AnyObject(Struct):
-    pass
 
 
 _BAD_ENDING = "its last line is not valid JSON"

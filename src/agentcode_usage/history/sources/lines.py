@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import datetime
 from itertools import filterfalse
 from pathlib import Path
@@ -12,8 +13,12 @@ from msgspec import Struct
 from stringzilla import contains
 
 from agentcode_usage.history.records import Instant
+from agentcode_usage.history.sources.repair import repaired, unspliced
 
 T = TypeVar("T")
+Matters = Callable[[dict[str, Any]], bool]
+
+MAX_INSPECTED_BYTES = 16 << 20
 
 _CLOSING_BRACE = ord("}")
 
@@ -28,22 +33,14 @@ def _decoder(shape: type[T]) -> Callable[[bytes | str], T]:
 def decode_json(raw: bytes | str, shape: type[T]) -> T:
     """Decode JSON as harnesses really write it, or raise `ValueError`."""
     decode = _decoder(shape)
-    try:
+    with suppress(ValueError, RecursionError):
         return decode(raw)
-    except (ValueError, RecursionError):
-        return decode(_repaired(raw))
-
-
-def _repaired(raw: bytes | str) -> bytes:
-    """Without what msgspec refuses: a BOM, invalid UTF-8, NaN, and the half emoji of text that JavaScript cut."""
-    import json
-
-    text = raw if isinstance(raw, str) else raw.decode("utf-8-sig", "replace")
     try:
-        value = json.loads(text, strict=False, parse_constant=lambda _: None)
-        return json.dumps(value, ensure_ascii=False).encode("utf-8", "replace")
+        return decode(repaired(raw.encode("utf-8", "replace") if isinstance(raw, str) else raw))
     except RecursionError:
         raise ValueError("nested too deeply") from None
+    except msgspec.ValidationError:
+        raise
     except ValueError:
         raise ValueError("not valid JSON") from None
 
@@ -65,11 +62,12 @@ class Lines:
         *,
         skip: re.Pattern[bytes] | None = None,
         unless: bytes | None = b"usage",
-        matters: Callable[[dict[str, Any]], bool] | None = lambda line: True,
+        matters: Matters | None = lambda line: True,
     ) -> Iterator[T]:
         """Each line as a `shape`. Every call starts at the first line.
 
-        For speed, a line whose start matches `skip` is not decoded, `unless` it holds those bytes or is cut short.
+        For speed, a line whose start matches `skip` is not decoded, `unless` it holds those bytes after its first,
+        or is cut short.
         A line that is not JSON is a gap. So is one of another shape, if it `matters`.
         """
         if not skip:
@@ -78,7 +76,7 @@ class Lines:
         if not unless:
             return self._decode(filterfalse(is_dull, self._lines), shape, matters)
         kept = [
-            line for line in self._lines if contains(line, unless) or not is_dull(line) or line[-2] != _CLOSING_BRACE
+            line for line in self._lines if contains(line, unless, 1) or not is_dull(line) or line[-2] != _CLOSING_BRACE
         ]
         return self._decode(iter(kept), shape, matters)
 
@@ -91,9 +89,7 @@ class Lines:
         stamped = self._decode(reversed(self._lines), _Stamped, None)
         return next((line.timestamp for line in stamped if line.timestamp), None)
 
-    def _decode(
-        self, lines: Iterator[bytes], shape: type[T], matters: Callable[[dict[str, Any]], bool] | None
-    ) -> Iterator[T]:
+    def _decode(self, lines: Iterator[bytes], shape: type[T], matters: Matters | None) -> Iterator[T]:
         decode = _decoder(shape)
         for self._current in lines:
             try:
@@ -104,18 +100,16 @@ class Lines:
             else:
                 yield decoded
 
-    def _salvage(self, decode: Callable[[bytes], T], matters: Callable[[dict[str, Any]], bool] | None) -> list[T]:
-        try:
-            repaired = _repaired(self._current)
+    def _salvage(self, decode: Callable[[bytes], T], matters: Matters | None) -> Iterator[T]:
+        objects, fault = unspliced(repaired(self._current))
+        if fault:
+            self.reject(fault)
+        for raw in objects:
             try:
-                return [decode(repaired)]
-            except msgspec.ValidationError as error:
-                fields = msgspec.json.decode(repaired)
-                if not isinstance(fields, dict) or (matters and matters(fields)):
+                yield decode(raw)
+            except (ValueError, RecursionError) as error:
+                if matters and _may_matter(raw, matters):
                     self.reject(f"of an unknown shape: {error}")
-        except (ValueError, RecursionError) as error:
-            self.reject(str(error))
-        return []
 
     def rejections(self) -> list[tuple[int, str]]:
         """The index of each line that is a gap, and why."""
@@ -124,3 +118,10 @@ class Lines:
         return [
             (index, self._rejected[id(line)]) for index, line in enumerate(self._lines) if id(line) in self._rejected
         ]
+
+
+def _may_matter(raw: bytes, matters: Matters) -> bool:
+    try:
+        return len(raw) > MAX_INSPECTED_BYTES or matters(msgspec.json.decode(raw))
+    except (ValueError, RecursionError):
+        return True

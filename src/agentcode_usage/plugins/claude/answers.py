@@ -51,6 +51,10 @@ class Message(Struct, gc=False):
     stop_reason: str | None = None
     usage: Usage | None = None
 
+    @property
+    def is_unfinished(self) -> bool:
+        return self.stop_reason is None and ((self.usage and self.usage.output_tokens) or 0) <= PLACEHOLDER_TOKENS
+
 
 def identity(message_id: str | None, attempt: str | None, usage: Usage) -> str:
     """Copies keep Anthropic's id and may lose all else. A gateway's id may be the same for every answer."""
@@ -67,7 +71,7 @@ def requests_of(key: str, at: datetime, message: Message, usage: Usage, cost: fl
         return []
     request.cost_usd = cost
     request.web_searches = (usage.server_tool_use and usage.server_tool_use.web_search_requests) or 0
-    request.is_lower_bound = message.stop_reason is None and (request.output or 0) <= PLACEHOLDER_TOKENS
+    request.is_lower_bound = message.is_unfinished
     if usage.speed == "fast":
         request.mode = "fast"
     elif usage.service_tier == "batch":

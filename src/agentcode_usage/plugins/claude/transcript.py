@@ -12,9 +12,13 @@ from msgspec import Struct, field
 from agentcode_usage import Instant, Lines, LogParser, Request, Session
 from agentcode_usage.plugins.claude.answers import Message, Usage, identity, requests_of
 
-# Lines of the conversation hold no title, so of those only the ones that mention an assistant are decoded.
-_BULK = re.compile(rb'\{"(?:parentUuid"|type":"(?:api-request|file-history-snapshot|queue-operation|last-prompt))')
-_NOT_A_PROMPT = ("<command-", "<local-command-", "<task-notification>", "<system-reminder>", "Caveat:")
+# A line whose first keys show it to be neither an answer nor a title is decoded only if it mentions an assistant.
+_BULK = re.compile(
+    rb'\{"(?:parentUuid":(?:"[\w-]*+"|null),(?:"\w++":(?:"[\w-]*+"|\w++),)*?'
+    rb'"(?:type":"(?:user|progress|system)"|attachment":\{)'
+    rb'|type":"(?:api-request|file-history-snapshot|queue-operation|last-prompt))'
+)
+_NOT_A_PROMPT = ("<command-", "<ide_", "<local-command-", "<task-notification>", "<system-reminder>", "Caveat:")
 _NOT_A_SUMMARY = ("Invalid API key", "API Error", "Credit balance")
 _is_uuid = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}").fullmatch
 
@@ -42,6 +46,7 @@ class Line(Struct, rename="camel", gc=False):
     request_ref: str | None = None
     request_id: str | None = None
     uuid: str | None = None
+    parent_uuid: str | None = None
     cost_usd: float | None = field(default=None, name="costUSD")
     custom_title: str | None = None
     ai_title: str | None = None
@@ -101,6 +106,8 @@ class Transcript(LogParser, omit_defaults=True):
     summaries: dict[str, str] = {}
     """By the uuid of the answer they end at, which may be in another conversation's file."""
     last_answer: str | None = None
+    unfinished: tuple[str | None, str] | None = None
+    """The id and key of the last answer, if that was logged without its final counts."""
     call_models: dict[str, str | None] = {}
 
     def parse(self, lines: Lines) -> Iterator[Session]:
@@ -151,9 +158,11 @@ class Transcript(LogParser, omit_defaults=True):
         previous = Line("")
         for line in lines.decode(Line, skip=_BULK, unless=b'"assistant"', matters=_may_be_answer):
             if line.type != "assistant":
+                if line.message and line.message.usage:
+                    lines.reject(f"of the unknown type {line.type!r}, and has usage")
                 self._read_title(line)
                 continue
-            self.last_answer = line.uuid
+            follows_answer, self.last_answer = line.parent_uuid == self.last_answer, line.uuid
             if line.uuid in self.summaries:
                 self._offer_title(self.summaries.pop(line.uuid), Title.SUMMARY)
             if _repeats(line, previous):
@@ -167,9 +176,19 @@ class Transcript(LogParser, omit_defaults=True):
                 continue
             previous = line
             self.started_at = self.started_at or at
-            key = identity(message.id, line.request_ref or line.request_id, usage)
+            attempt = line.request_ref or line.request_id
+            key = identity(message.id, attempt, usage)
+            if not attempt:
+                key = self._key_of_whole_answer(key, message, follows_answer)
             answers[line.session_id] += requests_of(key, at, message, usage, line.cost_usd)
         return answers
+
+    def _key_of_whole_answer(self, key: str, message: Message, follows_answer: bool) -> str:
+        """Some gateways guess the prompt's size at first, so an answer's last block has other counts than the rest."""
+        if message.stop_reason and follows_answer and self.unfinished and self.unfinished[0] == message.id:
+            key = self.unfinished[1]
+        self.unfinished = (message.id, key) if message.is_unfinished else None
+        return key
 
     def _read_title(self, line: Line) -> None:
         if line.custom_title:

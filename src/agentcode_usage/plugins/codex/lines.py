@@ -13,12 +13,18 @@ COUNTED_EVENTS = ("token_count", "task_started", "thread_settings_applied", "thr
 Fingerprint = tuple[int, int, int, int]
 """The counts that every version logs."""
 
+MIRRORS = ("raw_response_completed",)
+"""Events whose usage is counted from other lines."""
+BULK_TYPES = ("response_item", "compacted", "world_state")
+PROMPT_EVENTS = ("item_completed", "user_message")
+BULK_EVENTS = ("agent_", "task_complete", "exec_command_", "patch_apply_", "mcp_tool_call_", "image_", "turn_diff")
+LINE_START = b'{"timestamp":'
 
-def other_than(types: tuple[str, ...], events: tuple[str, ...]) -> re.Pattern[bytes]:
-    """Matches a line whose first keys show that it is none of these. Most of a rollout's bytes are such lines."""
-    start = r'\{"timestamp":"[^"]*+",(?:"ordinal":\d++,)?+"type":"'
-    event = rf'event_msg","payload":\{{"type":"(?!{"|".join(events)})'
-    return re.compile(rf"{start}(?:{event}|(?!{'|'.join(('event_msg', *types))}))".encode())
+
+def starting_as(types: tuple[str, ...], events: tuple[str, ...]) -> re.Pattern[bytes]:
+    """Matches a line whose first keys show it to be one of these. Most of a rollout's bytes are in such lines."""
+    event = rf'event_msg","payload":\{{"type":"(?:{"|".join(events)})'
+    return re.compile(rf'\{{"timestamp":"[^"]*+",(?:"ordinal":\d++,)?+"type":"(?:{"|".join((*types, event))})'.encode())
 
 
 class Usage(Struct, gc=False):
@@ -51,6 +57,7 @@ class Payload(Struct, gc=False):
     thread_settings: Settings | None = None
     thread_name: str | None = None
     thread_id: str | None = None
+    input_tokens: Any = None
 
 
 class Line(Struct, gc=False):
@@ -61,8 +68,10 @@ class Line(Struct, gc=False):
 
 def is_counted(fields: dict[str, Any]) -> bool:
     payload = fields.get("payload")
-    event = payload.get("type") if isinstance(payload, dict) else None
-    return fields.get("type") in COUNTED_TYPES or event in COUNTED_EVENTS
+    if not isinstance(payload, dict):
+        return fields.get("type") in COUNTED_TYPES
+    has_usage = ("usage" in payload or "info" in payload) and payload.get("type") not in MIRRORS
+    return has_usage or fields.get("type") in COUNTED_TYPES or payload.get("type") in COUNTED_EVENTS
 
 
 class Head(Struct, omit_defaults=True):

@@ -11,8 +11,11 @@ from datetime import datetime
 
 from agentcode_usage import Lines, LogParser, Request, Session
 from agentcode_usage.plugins.codex.lines import (
-    COUNTED_EVENTS,
-    COUNTED_TYPES,
+    BULK_EVENTS,
+    BULK_TYPES,
+    LINE_START,
+    MIRRORS,
+    PROMPT_EVENTS,
     Fingerprint,
     Head,
     HeadLine,
@@ -22,14 +25,14 @@ from agentcode_usage.plugins.codex.lines import (
     PromptLine,
     Usage,
     is_counted,
-    other_than,
+    starting_as,
 )
 
 PROMPT, LOGGED_NAME, INDEXED_NAME = 1, 2, 3
 REMEMBERED_TOTALS = 32
 
-_NOT_COUNTED = other_than(COUNTED_TYPES, COUNTED_EVENTS)
-_NO_PROMPT = other_than((), ("user_message", "item_completed"))
+_NOT_COUNTED = starting_as(BULK_TYPES, (*PROMPT_EVENTS, *BULK_EVENTS))
+_NO_PROMPT = starting_as((*BULK_TYPES, "session_meta", "turn_context", "token_"), ("token_count", *BULK_EVENTS))
 _NO_TOKENS = Usage(0, 0).fingerprint()
 _MODES = {"default": None, "standard": None, "auto": None, "fast": "priority"}
 _is_uuid = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}").fullmatch
@@ -89,11 +92,12 @@ class Rollout(LogParser, omit_defaults=True):
                 return
 
     def _read_requests(self, lines: Lines) -> Iterator[Request]:
-        for line in lines.decode(Line, skip=_NOT_COUNTED, unless=b"token_usage", matters=is_counted):
+        # Such a line can hold something that counts only if it was torn, and another was written on to it.
+        for line in lines.decode(Line, skip=_NOT_COUNTED, unless=LINE_START, matters=is_counted):
             payload = line.payload
             kind = payload.type if line.type == "event_msg" else line.type
             self.started_at = self.started_at or line.timestamp
-            if kind == "token_count":
+            if kind == "token_count" and payload.input_tokens is None and not payload.usage:
                 if not payload.info:
                     self.totals.clear()
                 elif self._is_request(payload.info):
@@ -117,6 +121,8 @@ class Rollout(LogParser, omit_defaults=True):
                 and payload.thread_id == self.head.id
             ):
                 self.title, self.title_rank = payload.thread_name[:200], LOGGED_NAME
+            elif (payload.usage or payload.info or payload.input_tokens) and kind not in MIRRORS:
+                lines.reject(f"of the type {kind!r}, and has usage in an unknown form")
 
     def _enter_turn(self, turn: str | None) -> bool:
         """Whether this is a real turn id. Migration and import invent others, which are not unique."""
