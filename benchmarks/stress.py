@@ -124,6 +124,7 @@ def across_a_restart(rig, home, callers, server):
         while not (home / "journal").stat().st_size and time.monotonic() < deadline:
             time.sleep(0.001)
         server.stop(crash=True)
+        rig.over_threads(callers[:1])
         server.start()
 
     over_processes(rig, home, callers, meanwhile=restart)

@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -25,6 +26,18 @@ def test_a_token_its_limit_its_revocation_and_its_trail_are_the_same_everywhere(
     assert [event.reason for event in a.access.trail.events(last=1)] == ["grant_exhausted"]
     b.access.agents.revoke("parent")
     assert (a.access.authenticate(parent.token), turn(a, child)) == (None, "delegation_chain_invalid")
+
+
+def test_a_crowd_of_threads_shares_a_few_connections(machine, server):
+    count = "SELECT COUNT(*) FROM pg_stat_activity WHERE application_name = 'agentcode-usage'"
+    ((before,),) = server.run(count)
+    host = machine("a")
+    agent = host.access.agents.add("worker", harness="acme", max_uses=30, expires=timedelta(hours=1))
+    with ThreadPoolExecutor(60) as pool:
+        list(pool.map(lambda _: host.store_time(), range(300)))
+        refusals = list(pool.map(lambda _: turn(host, agent.caller), range(60)))
+    assert (refusals.count(None), refusals.count("grant_exhausted")) == (30, 30)
+    assert server.run(count)[0][0] - before <= 4  # to read, to write, for the trail and for the time
 
 
 def test_expiry_goes_by_the_servers_clock(machine):

@@ -7,8 +7,10 @@ from datetime import timedelta
 import pytest
 
 from agentcode_usage import Host, Session, StoreError
+from agentcode_usage.access import sql_store
 from agentcode_usage.history.ledger.schema import FLEET_LEDGER, LEDGER
 from agentcode_usage.storage import Schema
+from agentcode_usage.testing import check_sink, check_store
 from tests.history.logs import NOON, host_with, request
 from tests.history.recordings import unpack
 
@@ -89,6 +91,12 @@ def test_a_store_is_migrated_with_its_rows_and_then_refused_to_an_older_release(
     assert database(newer).fetch("SELECT n, more FROM things") == [(1, None)]
     with pytest.raises(StoreError, match=r"version 2.*upgrade"):
         database().fetch("SELECT n FROM things")
+
+
+def test_the_access_store_and_the_trail_keep_their_contracts(store):
+    with Host(store=store, entry_points=False) as host:
+        check_sink(host.access.trail, host.access.trail.events)
+        check_store(sql_store.SqlStore(host.database(sql_store.SCHEMA), host.store_time))
 
 
 def test_a_switch_reaches_every_host(store):

@@ -65,13 +65,15 @@ class SqlStore:
         return sum(self._column("SELECT used FROM grants WHERE id = ?", grant_id))
 
     def spend(self, decision_id: str, limits: Mapping[str, int]) -> bool:
-        now = self.now()
+        # A whole fleet waits during this write, so it takes as few statements for a long chain as for a short one.
+        now, ids = self.now(), list(limits)
+        chain = f"WHERE id IN ({', '.join('?' * len(ids)) or 'NULL'})"
         with self._database.write() as db:
-            for grant_and_limit in limits.items():
-                if not db.execute("SELECT 1 FROM grants WHERE id = ? AND used < ?", grant_and_limit).fetchone():
-                    return False
-            db.executemany("UPDATE grants SET used = used + 1 WHERE id = ?", [(id,) for id in limits])
-            db.executemany("INSERT INTO charges VALUES (?, ?, ?)", [(decision_id, id, to_ms(now)) for id in limits])
+            used = dict(db.execute(f"SELECT id, used FROM grants {chain}", ids).fetchall())
+            if any(used.get(id, limit) >= limit for id, limit in limits.items()):
+                return False
+            db.execute(f"UPDATE grants SET used = used + 1 {chain}", ids)
+            db.execute(f"INSERT INTO charges SELECT ?, id, ? FROM grants {chain}", (decision_id, to_ms(now), *ids))
             db.execute("DELETE FROM charges WHERE at_ms < ?", (to_ms(now - _CHARGES_KEPT),))
         return True
 

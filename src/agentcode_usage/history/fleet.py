@@ -11,7 +11,7 @@ from agentcode_usage.errors import Cancelled, StoreError
 from agentcode_usage.history.ledger import outbox
 from agentcode_usage.history.ledger.batch import Batch, Correction
 from agentcode_usage.history.ledger.merge import merge
-from agentcode_usage.history.ledger.schema import AT, ID, STRAND, Gap, Profile, Record, SessionEntry
+from agentcode_usage.history.ledger.schema import STRAND, Gap, Profile, SessionEntry
 from agentcode_usage.history.ledger.tables import among, delete, insert, load_bodies, load_strands
 from agentcode_usage.history.scan.turns import take_turn
 from agentcode_usage.storage import Connection, Database, SqliteDatabase
@@ -113,7 +113,7 @@ class Fleet:
     def _load(self, db: Connection, entry: outbox.Entry) -> Batch:
         """The entry's rows as they are now, with this machine's name in their profiles."""
         batch = Batch(sessions=load_bodies(db, "sessions", SessionEntry, entry.sessions))
-        records: list[Record] = among(db, "SELECT * FROM records WHERE id IN", entry.records)
+        records = among(db, "SELECT * FROM records WHERE id IN", entry.records)
         strands = load_strands(db, {record[STRAND] for record in records})
         profiles = load_bodies(db, "profiles", Profile, {strand.profile for strand in strands.values()})
         named = {id: replace(profile, machine=self._machine) for id, profile in profiles.items()}
@@ -121,7 +121,7 @@ class Fleet:
             id: batch.add_strand(s.session, named[s.profile], s.began, bool(s.is_copy), s.origin, s.version)
             for id, s in strands.items()
         }
-        batch.records = [(record[ID], ids[record[STRAND]], *record[AT:]) for record in records]
+        batch.records = [(id, ids[strand], *rest) for id, strand, *rest in records]  # type: ignore[misc]
         still_gone = "SELECT origin, version, session FROM withdrawn WHERE id NOT IN (SELECT id FROM strands) AND id IN"
         batch.corrections = [
             Correction(origin, version + 1, [session])

@@ -2,6 +2,7 @@
 
 import os
 import re
+import threading
 import time
 import weakref
 from collections.abc import Callable, Generator, Iterator
@@ -64,11 +65,12 @@ class Server:
         self._options = _DEFAULTS | _parse(address) | {"client_encoding": "utf8"}
         self._idle: dict[int, list[Link]] = {}  # by process: a connection must not cross a fork
         self._away = (0.0, "")
+        self._asking_time = threading.Lock()  # or each calling thread would open a connection for it
         weakref.finalize(self, _close, self._idle)
 
     def now(self) -> datetime:
         sql = "SELECT CAST(extract(epoch FROM clock_timestamp()) * 1000 AS BIGINT)"
-        with self.borrow(lambda link: link.execute(sql).fetchall()) as (_, rows):
+        with self._asking_time, self.borrow(lambda link: link.execute(sql).fetchall()) as (_, rows):
             return from_ms(rows[0][0])
 
     @contextmanager
