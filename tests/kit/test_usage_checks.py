@@ -42,6 +42,10 @@ def session(line):
     return Session("s", [Request(line["id"], AT, "acme-1", 1, line["output"])])
 
 
+def numbered(id, at, input):
+    return Session(id, [Request("line 1", at, "acme-1", input, 1)])
+
+
 class Sound(LogParser):
     model: str | None = None
 
@@ -111,6 +115,7 @@ def test_a_sound_plugin_passes_and_its_sample_is_left_alone(sample, plugins, out
         ({"acme": SimpleNamespace(quota=hookimpl(lambda: None))}, "No plugin has a `usage` hook"),
         (plugin(lambda: 1 / 0), "has gaps: .*ZeroDivisionError"),
         (plugin(lambda environment: Files(places=[environment.home / "lgos"], parse=read_sound)), "in: ~.lgos"),
+        (plugin(lambda: [numbered("s", AT, 10), numbered("t", AT.replace(day=2), 20)]), "share a key.*Fix: .*unique"),
         (logs(RandomKeys), "a second time.*is new.*Fix: .*chance"),
         (
             plugin(

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from itertools import pairwise
 from pathlib import Path
@@ -12,10 +12,11 @@ from typing import Any, Unpack
 from msgspec.structs import asdict
 
 from agentcode_usage.history.ledger.schema import LEDGER
+from agentcode_usage.history.records import Request, Session
 from agentcode_usage.history.reports.results import Report
 from agentcode_usage.history.scan.scanner import Scanner
 from agentcode_usage.history.scan.survey import survey
-from agentcode_usage.history.sources import Source
+from agentcode_usage.history.sources.base import Bookmark, Source
 from agentcode_usage.host import Host
 from agentcode_usage.testing.contract import ContractError, require, require_hook
 from agentcode_usage.testing.isolation import ManualClock, Plugins, Setup, isolated_host
@@ -34,13 +35,14 @@ _RESAVINGS: dict[str, Callable[[bytes], bytes]] = {
 
 
 def check_usage(plugins: Plugins, **setup: Unpack[Setup]) -> Report:
-    """Check stable identities, appends and odd bytes. Returns the sample's report by session, to assert its figures."""
+    """Check unique, stable keys, appends and odd bytes. Returns the sample's report, by session."""
     trial = _Trial(plugins, setup)
     require(
         _records(trial.expected),
         f"No request was found. It looked in: {', '.join(trial.places) or 'no folder'}.",
         "Give a `sample` that is laid out like a home in which the harness has worked, and any `env` it needs.",
     )
+    trial.compare_keys()
     trial.read_again()
     trial.read_elsewhere()
     trial.read_in_appends(_CUTS)
@@ -71,6 +73,19 @@ class _Trial:
             f"The sample has gaps: {_gaps(self.expected)}",
             "Mend the plugin or, if the sample is damaged, use a clean one: the check does its own damage.",
         )
+
+    def compare_keys(self) -> None:
+        """The ledger keeps one record of a key, so this looks at what the plugins tell before it gets there."""
+        seen: dict[tuple[str, str], Request] = {}
+        with self._host() as host:
+            for harness, session in _told(host):
+                for request in (request for request in session.requests if not request.is_sum):
+                    first = seen.setdefault((harness, request.key), request)
+                    require(
+                        first.at == request.at or first.input == request.input,
+                        f"Two requests share a key, so one would be lost:\n  {first}\n  {request}",
+                        "A key must be unique in the whole harness: no line number, and no id that starts again.",
+                    )
 
     def read_again(self) -> None:
         clock = ManualClock()
@@ -180,6 +195,16 @@ def _look_around(host: Host) -> tuple[list[str], dict[Path, Source]]:
         )
     files = {Path(path).relative_to(home): seen[0] for each in found.files.values() for path, seen in each.items()}
     return [place.path.replace(str(home), "~") for place in found.places], files
+
+
+def _told(host: Host) -> Iterator[tuple[str, Session]]:
+    found = survey(host.environment, host.config, host.plugins, {})
+    for harness, sessions in found.sessions.items():
+        yield from ((harness, session) for session in sessions)
+    for harness, files in found.files.items():
+        for path, (source, *_) in files.items():
+            for part in source.read(Path(path), Bookmark(0, source.version), resume=False):
+                yield from ((harness, session) for session in part)
 
 
 def _pieces(path: Path, cuts: int, dice: Random) -> list[bytes]:
