@@ -1,0 +1,1 @@
+"""Crew: a small agent application."""

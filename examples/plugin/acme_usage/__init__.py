@@ -1,0 +1,1 @@
+"""Plugins for Acme, a made-up harness and provider."""
