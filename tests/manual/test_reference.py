@@ -1,0 +1,88 @@
+"""docs/reference.md says what the code does."""
+
+import ast
+import inspect
+import re
+from importlib import import_module
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from agentcode_usage import Host, Report, Row, Sums, hookspecs
+from agentcode_usage.config import Config
+from agentcode_usage.history import transfer
+from agentcode_usage.registry import HOOKS
+from tests.manual.pages import ROOT, rows
+from tests.manual.reference import PAGE, regenerated
+
+SOURCE = "\n".join(path.read_text("utf-8") for path in (ROOT / "src").rglob("*.py"))
+
+
+def listed(heading, page="docs/reference.md"):
+    return {name for first, *_ in rows(page, heading) for name in first}
+
+
+def test_the_generated_parts_are_current():
+    text = PAGE.read_text("utf-8")
+    assert text == regenerated(text), "run `python -m tests.manual.reference`"
+
+
+def test_every_argument_of_a_hook_is_explained():
+    assert listed("Hooks") == {
+        name for hook in HOOKS for name in inspect.signature(getattr(hookspecs, hook)).parameters
+    }
+
+
+def test_every_argument_of_the_host_is_explained():
+    assert listed("The host", "docs/embedding.md") == set(inspect.signature(Host).parameters)
+
+
+def keys(kind, path=()):
+    if isinstance(kind, msgspec.inspect.StructType):
+        return {key for field in kind.fields for key in keys(field.type, (*path, field.name))}
+    if isinstance(kind, msgspec.inspect.DictType) and "NAME" not in path:
+        return keys(kind.value_type, (*path, "NAME"))
+    return {".".join(path)}
+
+
+def test_every_key_of_the_configuration_is_listed():
+    assert listed("Configuration") == keys(msgspec.inspect.type_info(Config))
+
+
+def test_the_variables_are_those_that_the_code_names():
+    read = re.findall(r'(?:variables\.get\(|variables\[|environment\.path\(|_base\(|_own\()"([A-Z_]+)"', SOURCE)
+    assert set(read) - {"USER", "SYSTEMROOT"} <= listed("Variables")
+    assert [name for name in listed("Variables") if f'"{name}"' not in SOURCE] == []
+
+
+def test_every_store_is_among_the_files():
+    assert {f"{name}.db" for name in re.findall(r'Schema\(\s*"([\w-]+)"', SOURCE)} == {
+        name for name in listed("Files") if name.endswith(".db")
+    }
+
+
+def test_every_field_of_a_report_is_listed():
+    assert listed("The report's JSON") == set(Report((), Host().report().totals, [], [], []).to_dict())
+    assert listed("Sums") == set(Sums.__struct_fields__)
+    assert listed("A row's keys") == set(Row.__struct_fields__) - set(Sums.__struct_fields__)
+
+
+def test_every_line_of_the_export_is_listed_with_its_fields():
+    table = {kind: set(fields) for (kind,), _, fields in rows("docs/reference.md", "The export")}
+    for kind in ("sum", "echo"):
+        table[kind] |= table["request"]
+    structs = [each for each in vars(transfer).values() if isinstance(each, type) and issubclass(each, msgspec.Struct)]
+    assert table == {
+        each.__struct_config__.tag: set(each.__struct_fields__) for each in structs if each.__struct_config__.tag
+    }
+
+
+@pytest.mark.parametrize("package", ["agentcode_usage", "agentcode_usage.testing"])
+def test_type_checkers_see_the_same_names_as_programs(package):
+    module = import_module(package)
+    static = next(node for node in ast.parse(Path(module.__file__).read_text("utf-8")).body if isinstance(node, ast.If))
+    declared = {
+        name.asname: getattr(import_module(line.module), name.name) for line in static.body for name in line.names
+    }
+    assert declared == {name: getattr(module, name) for name in module.__all__}
