@@ -88,7 +88,7 @@ def test_the_mcp_configuration_has_the_token_in_the_environment_only(harness, se
 
 def test_the_goose_configuration_has_the_token_under_envs():
     new = json.loads(command("agent add x --harness goose --mcp-config --json").stdout)
-    assert new["mcp_config"].endswith(f'envs:\n      AGENTCODE_TOKEN: "{new["token"]}"')
+    assert json.loads(new["mcp_config"].partition("\n    envs: ")[2])["AGENTCODE_TOKEN"] == new["token"]
     assert new["mcp_config"].count(new["token"]) == 1
 
 
@@ -123,7 +123,8 @@ def test_only_the_owner_is_told_why_a_plugin_failed(tmp_path, monkeypatch):
 
 def test_a_revoked_workers_hook_does_not_pass_for_a_new_agent_of_its_name():
     hook = json.loads(add("w --budget 1 --dir . --budget-hook")["budget_hook"])
-    [agent] = [word for word in shlex.split(hook["hooks"]["PreToolUse"][0]["hooks"][0]["command"]) if "--agent" in word]
+    words = shlex.split(hook["hooks"]["PostToolBatch"][0]["hooks"][0]["command"])
+    [agent] = [word for word in words if "--agent" in word]
     command(["guard", agent])
     command("agent revoke w")
     add("w --budget 1 --dir .")

@@ -200,7 +200,7 @@ def test_guard_and_the_printed_hook_stop_a_worker_at_its_budget(home, run):
         return subprocess.run(command, shell=True, capture_output=True, text=True, check=True).stdout
 
     added = run("agent", "add", "w", "--harness", "claude", "--budget", "1", "--budget-hook")
-    command = json.loads(added.stdout)["hooks"]["PreToolUse"][0]["hooks"][0]["command"]
+    command = json.loads(added.stdout)["hooks"]["PostToolBatch"][0]["hooks"][0]["command"]
     token = {"AGENTCODE_TOKEN": added.stderr.split()[-1]}
     assert "linked to no session" in run("guard", "--agent", "w", status=3).stdout
     assert "At most $1.00 left" in run("guard", "--agent", "w", "--allow-unseen").stdout
