@@ -1,0 +1,33 @@
+"""Install the pinned programs into `.live/`, from npm and PyPI. No npm install script is run."""
+
+import platform
+import subprocess
+import sys
+from pathlib import Path
+
+FOLDER = Path(__file__).parent.parent / ".live"
+MODULES = FOLDER / "node_modules"
+PYTHON = FOLDER / "venv/bin/python"
+SYSTEM = "linux-arm64" if platform.machine() == "aarch64" else "linux-x64"
+
+NPM = [
+    f"@anthropic-ai/claude-code-{SYSTEM}@2.1.358",
+    "@openai/codex@0.177.4",
+    f"@aaif/goose-binary-{SYSTEM}@1.52.0",
+    "@earendil-works/pi-coding-agent@1.11.0",
+    f"node-{SYSTEM}@22.24.0",
+]
+PYPI = ["pydantic-ai-slim[anthropic,mcp]==2.85.0"]
+
+
+def main():
+    if sys.platform != "linux":
+        sys.exit("The live tests run on Linux only.")
+    options = ["--ignore-scripts", "--no-package-lock", "--no-audit", "--no-fund", "--save-exact", "--loglevel=error"]
+    subprocess.run(["npm", "install", "--prefix", FOLDER, *options, *NPM], check=True)
+    subprocess.run([sys.executable, "-m", "venv", FOLDER / "venv"], check=True)
+    subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", *PYPI], check=True)
+
+
+if __name__ == "__main__":
+    main()

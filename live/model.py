@@ -1,0 +1,111 @@
+"""A model on loopback that speaks Anthropic's Messages and OpenAI's Responses, and remembers what it served."""
+
+import json
+import threading
+from collections import deque
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+ANSWER = "<summary>Done.</summary>"  # also passes for a compaction's summary
+
+
+@dataclass
+class Call:
+    tool: str
+    arguments: dict = field(default_factory=dict)
+    namespace: str | None = None
+
+
+class Model(ThreadingHTTPServer):
+    """Answers each request with the next step of its `plan`: a `Call`, or None for plain text."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.plan = deque()
+        self.requests = []
+        self.served = []
+        self.on_request = lambda: None
+        self._lock = threading.Lock()
+
+    def serve(self, request, follows_plan):
+        """Every request has counts of its own, so that none can stand in for another."""
+        with self._lock:
+            self.on_request()
+            self.requests.append(request)
+            number = len(self.requests)
+            counts = {"input": 1000 + number, "output": 100 + 3 * number}
+            counts |= {"cache_read": 5000 + 7 * number, "cache_write": 300 + 11 * number}
+            self.served.append({"model": request["model"], **counts})
+            return number, counts, self.plan.popleft() if follows_plan and self.plan else None
+
+    def last_tool_result(self):
+        """The text of the latest one that the model was shown."""
+        request = self.requests[-1]
+        items = request.get("input") or [block for each in request["messages"] for block in _blocks(each["content"])]
+        result = [item for item in items if item.get("type") in ("tool_result", "function_call_output")][-1]
+        return "\n".join(block.get("text", "") for block in _blocks(result.get("output") or result["content"]))
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        events_of = {"/v1/messages": _message_events, "/v1/responses": _response_events}.get(self.path.split("?")[0])
+        if events_of is None:
+            self.send_error(404)
+            return
+        # Codex's subagents run beside their parent, and would take its steps.
+        number, counts, call = self.server.serve(request, follows_plan="x-openai-subagent" not in self.headers)
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.send_header("request-id", f"req_{number:024}")
+        self.end_headers()
+        for kind, fields in events_of(request, number, counts, call):
+            self.wfile.write(f"event: {kind}\ndata: {json.dumps({'type': kind, **fields})}\n\n".encode())
+
+    def log_message(self, *_):
+        pass
+
+
+def _blocks(content):
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def _message_events(request, number, counts, call):
+    usage = {
+        "input_tokens": counts["input"],
+        "output_tokens": counts["output"],
+        "cache_read_input_tokens": counts["cache_read"],
+        "cache_creation_input_tokens": counts["cache_write"],
+    }
+    if call:
+        block = {"type": "tool_use", "id": f"toolu_{number}", "name": call.tool, "input": {}}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(call.arguments)}
+    else:
+        block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": ANSWER}
+    message = {"id": f"msg_01{number:022}", "type": "message", "role": "assistant", "model": request["model"]}
+    yield "message_start", {"message": message | {"content": [], "usage": usage | {"output_tokens": 1}}}
+    yield "content_block_start", {"index": 0, "content_block": block}
+    yield "content_block_delta", {"index": 0, "delta": delta}
+    yield "content_block_stop", {"index": 0}
+    yield "message_delta", {"delta": {"stop_reason": "tool_use" if call else "end_turn"}, "usage": usage}
+    yield "message_stop", {}
+
+
+def _response_events(request, number, counts, call):
+    prompt = counts["input"] + counts["cache_read"] + counts["cache_write"]
+    usage = {
+        "input_tokens": prompt,
+        "input_tokens_details": {"cached_tokens": counts["cache_read"], "cache_write_tokens": counts["cache_write"]},
+        "output_tokens": counts["output"],
+        "output_tokens_details": {"reasoning_tokens": 20},
+        "total_tokens": prompt + counts["output"],
+    }
+    if call:
+        item = {"type": "function_call", "call_id": f"call_{number}", "name": call.tool, "namespace": call.namespace}
+        item["arguments"] = json.dumps(call.arguments)
+    else:
+        item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": ANSWER}]}
+    yield "response.created", {"response": {"id": f"resp_{number}"}}
+    yield "response.output_item.done", {"item": item}
+    yield "response.completed", {"response": {"id": f"resp_{number}", "usage": usage}}

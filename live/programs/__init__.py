@@ -1,0 +1,16 @@
+"""How each program is started and configured: one module each."""
+
+import pytest
+
+from live.programs.claude import Claude
+from live.programs.codex import Codex
+from live.programs.goose import Goose
+from live.programs.pi import Pi
+from live.programs.pydantic_ai import PydanticAi
+
+__all__ = ["Claude", "Codex", "Goose", "Pi", "PydanticAi", "each_of"]
+
+
+def each_of(*programs):
+    """Run a test once for each, as its `program` fixture."""
+    return pytest.mark.parametrize("program", programs, indirect=True)

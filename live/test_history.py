@@ -1,0 +1,70 @@
+"""Our report and export equal what the model served."""
+
+import json
+
+import pytest
+
+from live.model import Call
+from live.programs import Claude, Codex, Goose, Pi, each_of
+
+COUNTS = ("input", "output", "cache_read", "cache_write")
+
+
+@pytest.fixture
+def check(run, model, program):
+    """Compare with the model's own record, which must hold as many requests as the scenario is meant to cause."""
+
+    def check(*, requests, sessions):
+        assert len(model.served) == requests
+        report = json.loads(run("report", "--by", "session", "--harness", program.harness, "--json").stdout)
+        totals = report["totals"]
+        assert {name: totals[name] for name in COUNTS} == {
+            name: sum(each[name] for each in model.served) for name in COUNTS
+        }
+        assert (totals["requests"], len(report["rows"])) == (requests, sessions)
+        assert (totals["partial"], report["gaps"], report["unpriced_models"]) == (False, [], [])
+        lines = [json.loads(line) for line in run("export").stdout.splitlines()]
+        exported = [{name: line[name] for name in ("model", *COUNTS)} for line in lines if line["type"] == "request"]
+        assert sorted(exported, key=lambda each: each["input"]) == model.served
+
+    return check
+
+
+@each_of(Claude, Codex, Goose, Pi)
+def test_a_tool_loop_then_a_resume_then_a_fork(program, model, check):
+    model.plan += [program.shell("echo one"), program.shell("expr 6 '*' 7")]
+    program.ask("Review the cart")
+    assert "42" in model.last_tool_result().split()
+    check(requests=3, sessions=1)
+    program.resume("Now the checkout")
+    check(requests=4, sessions=1)
+    program.fork("Try it another way")
+    assert "Review the cart" in json.dumps(model.requests[-1])
+    check(requests=5, sessions=2)
+
+
+@each_of(Claude, Goose)
+def test_a_subagent_counts_into_its_parents_session(program, model, check):
+    model.plan += [program.subagent, program.shell("echo one")]
+    program.ask("Review the cart")
+    assert "Review the cart" not in json.dumps(model.requests[1])
+    check(requests=4, sessions=1)
+
+
+@each_of(Codex)
+def test_a_subagent_that_inherits_the_conversation_adds_only_its_own_requests(program, model, check):
+    model.plan += [
+        Call("spawn_agent", {"task_name": "helper", "message": "Help", "fork_turns": "all"}, "collaboration"),
+        Call("wait_agent", {"timeout_ms": 30_000}, "collaboration"),
+    ]
+    program.ask("Review the cart", "--model", "gpt-5.6-sol")
+    check(requests=4, sessions=1)
+
+
+@each_of(Claude, Goose)
+def test_a_compaction_is_counted(program, model, check):
+    program.ask("Review the cart")
+    program.resume("Now the checkout")
+    program.compact()
+    program.resume("Go on")
+    check(requests=4, sessions=1)
