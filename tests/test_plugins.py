@@ -238,3 +238,34 @@ def test_the_list_of_plugins_names_both_owners_of_a_domain(install, run):
     (error,) = [plugin["error"] for plugin in json.loads(run("plugins", "--json").stdout) if plugin["error"]]
     assert "acme" in error
     assert "usage_domain" in error
+
+
+def test_an_applications_own_manager_lends_what_implements_our_hooks():
+    manager = pluggy.PluginManager("agentcode")
+    manager.register(SimpleNamespace(theme=hookimpl(lambda: "dark")), "looks")
+    both = SimpleNamespace(theme=hookimpl(lambda: "light"), usage=hookimpl(lambda: Session("s", [request()])))
+    manager.register(both, "claude")
+    report = Host(plugins=manager).report("harness")
+    assert ([(row.harness, row.output) for row in report.rows], report.gaps) == ([("claude", 100)], [])
+
+
+def test_an_application_can_keep_its_stores_apart(home, tmp_path):
+    log = Log(home, "claude")
+    log.write(log.answer(1))
+    assert Host(data_folder=tmp_path / "app").report().totals.output == 10
+    log.path.unlink()
+    assert (Host().report().totals.output, Host(data_folder=tmp_path / "app").report().totals.output) == (0, 10)
+
+
+def test_a_fix_to_a_hook_that_gives_sessions_reaches_the_idle_ones_too():
+    def outputs(version, tokens):
+        def usage(since):
+            for id in ["busy"] if since else ["busy", "idle"]:
+                yield Session(id, [request(f"{id} {version}", output=tokens)], version=version)
+
+        report = Host(plugins={"acme": plugin(usage)}, entry_points=False).report("session")
+        return {row.session: row.output for row in report.rows}
+
+    assert outputs(1, 9) == {"busy": 9, "idle": 9}
+    assert outputs(2, 2) == {"busy": 2, "idle": 9}
+    assert outputs(2, 2) == {"busy": 2, "idle": 2}

@@ -11,6 +11,7 @@ _MODULES = [
     "api",
     "prompt",
     "mcp",
+    "pages",
     "fleet",
 ]
 

@@ -90,9 +90,9 @@ class Config(Table, frozen=True):
 
 
 def load_config(path: Path) -> Config:
-    if not path.exists():
-        return Config()
     try:
+        if not path.exists():
+            return Config()
         if not path.is_file() or path.stat().st_size > MAX_BYTES:
             raise ConfigError("not a file of at most 1 MiB")
         return msgspec.toml.decode(path.read_text("utf-8-sig"), type=Config, dec_hook=lambda kind, value: kind(value))

@@ -24,6 +24,8 @@ class Environment(Struct, frozen=True):
     variables: Mapping[str, str]
     now: Clock = system_clock
     platform: str = sys.platform
+    own_data: Path | None = None
+    """In place of the usual `data_folder`."""
 
     def __repr__(self) -> str:
         return f"Environment(home={self.home!r})"  # the variables hold keys
@@ -66,7 +68,7 @@ class Environment(Struct, frozen=True):
 
     @property
     def data_folder(self) -> Path:
-        return self._own("XDG_DATA_HOME", ".local/share", "Library/Application Support")
+        return self.own_data or self._own("XDG_DATA_HOME", ".local/share", "Library/Application Support")
 
     @property
     def cache_folder(self) -> Path:

@@ -20,6 +20,8 @@ from agentcode_usage.registry import Registry
 from agentcode_usage.storage import Database, Schema, SqliteDatabase
 
 if TYPE_CHECKING:
+    from pluggy import PluginManager
+
     from agentcode_usage.access import Access, AccessStore, AuditSink
     from agentcode_usage.history.history import History
     from agentcode_usage.history.reports.lineage import Attribution
@@ -39,19 +41,23 @@ class Host:
         home: str | os.PathLike[str] | None = None,
         env: Mapping[str, str] | None = None,
         clock: Clock = system_clock,
-        plugins: Mapping[str, object] | None = None,
+        plugins: Mapping[str, object] | PluginManager | None = None,
         entry_points: bool = True,
+        data_folder: str | os.PathLike[str] | None = None,
         store: str | None = None,
         access_store: AccessStore | None = None,
         audit_sink: AuditSink | None = None,
     ) -> None:
         """A host for this process's user or, given a `home`, for that folder alone, with `env` as its variables.
 
-        `plugins` are loaded by name beside the installed ones, or alone with `entry_points=False`.
+        `plugins` are loaded by name beside or in place of the installed ones, or alone with `entry_points=False`.
+        `data_folder` keeps the ledger, agents and settings apart from those of the user's own command.
         `store` is the address of a fleet's PostgreSQL server, in place of the one in `config.toml`.
         """
         variables = dict((os.environ if home is None else {}) if env is None else env)
-        self.environment = Environment(Path(home or variables.get("HOME") or Path.home()).absolute(), variables, clock)
+        home = Path(home or variables.get("HOME") or Path.home()).absolute()
+        own_data = None if data_folder is None else Path(data_folder).absolute()
+        self.environment = Environment(home, variables, clock, own_data=own_data)
         self.config = load_config(self.environment.config_file)
         if store is not None:
             self.config = replace(self.config, store=Secret(store))
@@ -61,9 +67,7 @@ class Host:
         self._databases: dict[str, SqliteDatabase] = {}
         self._shared: dict[str, Database] = {}
         self.switches = self._switches()
-        self.plugins = Registry(
-            self.environment, self.config, self.switches, (plugins or {}).items(), entry_points=entry_points
-        )
+        self.plugins = Registry(self.environment, self.config, self.switches, plugins or {}, entry_points=entry_points)
 
     def report(
         self,
@@ -186,5 +190,5 @@ def _server_at(address: Secret) -> Server:
     try:
         from agentcode_usage.storage.server import Server
     except ImportError as error:
-        raise ConfigError("`store` needs psycopg: pip install 'agentcode-usage[postgres]'") from error
+        raise ConfigError("`store` needs the extra [postgres], which is: pip install 'psycopg[binary]'") from error
     return Server(address.text)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from importlib.metadata import EntryPoint, distributions
-from types import AsyncGeneratorType, CoroutineType
+from types import AsyncGeneratorType, CoroutineType, SimpleNamespace
 from typing import Any, Generic, TypeVar
 
 import pluggy
@@ -49,7 +49,7 @@ class Registry:
         environment: Environment,
         config: Config,
         switches: Switches,
-        extra: Iterable[tuple[str, object]] = (),
+        extra: Mapping[str, object] | pluggy.PluginManager,
         *,
         entry_points: bool = True,
     ) -> None:
@@ -59,13 +59,10 @@ class Registry:
         self._manager = pluggy.PluginManager(hookspecs.PROJECT)
         self._manager.add_hookspecs(hookspecs)
         self._loading = threading.RLock()
-        self._plugins: dict[str, object] = {}
         self._errors: dict[str, str] = {}
         self._clashes: dict[str, str] = {}
-        for name, plugin in [*extra, *(self._installed() if entry_points else ())]:
-            if self._plugins.setdefault(name, plugin) is not plugin:
-                owners = f"{_package(self._plugins[name]) or 'the host'} and {_package(plugin) or 'the host'}"
-                self._clashes[f"{name} (duplicate)"] = f"{owners} both have a plugin {name!r}; only the first is loaded"
+        handed = dict(_ours_among(extra) if isinstance(extra, pluggy.PluginManager) else extra)
+        self._plugins: dict[str, object] = {**(self._installed() if entry_points else {}), **handed}
         if entry_points:
             self._refuse_unknown_names()
 
@@ -165,7 +162,7 @@ class Registry:
         self._manager.unregister(plugin)
         raise AgentcodeError(problem)
 
-    def _installed(self) -> Iterator[tuple[str, EntryPoint]]:
+    def _installed(self) -> dict[str, EntryPoint]:
         found: dict[tuple[str, str], EntryPoint] = {}
         for distribution in distributions():
             # `entry_points(group=...)` fails altogether when any one package's metadata is corrupt.
@@ -175,7 +172,12 @@ class Registry:
                         found.setdefault((entry.name, entry.value), entry)
             except Exception as error:
                 self._clashes[distribution.name] = f"its entry points cannot be read: {describe(error)}"
-        return ((name, found[name, value]) for name, value in sorted(found))
+        installed: dict[str, EntryPoint] = {}
+        for (name, _), entry in sorted(found.items()):
+            if installed.setdefault(name, entry) is not entry:
+                owners = f"{_package(installed[name])} and {_package(entry)}"
+                self._clashes[f"{name} (duplicate)"] = f"{owners} both have a plugin {name!r}; only the first is loaded"
+        return installed
 
     def _refuse_unknown_names(self) -> None:
         for table, names in (("plugins", self._config.plugins), ("locations", self._config.locations)):
@@ -185,6 +187,14 @@ class Registry:
                         f"{self._environment.config_file}: `{table}.{name}` names no installed plugin; "
                         f"there are {', '.join(sorted(self._plugins))}"
                     )
+
+
+def _ours_among(manager: pluggy.PluginManager) -> Iterator[tuple[str, object]]:
+    """What an application's own plugins implement of our hooks. Their other hooks are none of our business."""
+    for name, plugin in manager.list_name_plugin():
+        methods = {hook: getattr(plugin, hook, None) for hook in HOOKS}
+        if ours := {hook: method for hook, method in methods.items() if hasattr(method, f"{hookspecs.PROJECT}_impl")}:
+            yield name, SimpleNamespace(**ours)
 
 
 def _package(plugin: object) -> str | None:

@@ -81,7 +81,7 @@ def test_psycopg_is_needed_only_with_a_store():
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60)
     assert done.stdout == "[]\n"
-    assert done.stderr.endswith("pip install 'agentcode-usage[postgres]'\n")
+    assert done.stderr.endswith("pip install 'psycopg[binary]'\n")
 
 
 def test_a_report_waits_only_once_for_a_server_that_never_answers():

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import pytest
 
 from agentcode_usage import Host, InputError
-from tests.history.logs import claude_answer, claude_prompt
+from tests.history.logs import claude_answer, claude_prompt, compact
 
 
 def test_the_bare_command_fits_80_columns_and_is_plain_in_a_pipe(home, run):
@@ -88,7 +88,8 @@ def test_export_and_import_merge_two_machines(claude, run, tmp_path):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda text: text[:-20], "line 4"),
+        (lambda text: text[:-40], "line 4"),
+        (lambda text: b"".join(text.splitlines(keepends=True)[:3]), "cut short"),
         (lambda text: text.replace(b'"output":20', b'"output":-1'), "line 4: Expected `int` >= 0"),
         (lambda text: text.replace(b'"format":1', b'"format":2'), "version 2"),
         (lambda text: text.partition(b"\n")[2], "an export begins with"),
@@ -103,6 +104,23 @@ def test_a_bad_export_names_its_fault_and_imports_nothing(claude, tmp_path, spoi
     with pytest.raises(InputError, match=message):
         there.history.import_(io.BytesIO(spoil(b"".join(here.history.export()))))
     assert there.report().totals.requests == 0
+
+
+def test_a_later_export_mends_a_gap_and_an_earlier_one_undoes_no_renaming(claude, tmp_path):
+    def export():
+        here.history.scan()
+        return io.BytesIO(b"".join(here.history.export()))
+
+    here, there = Host(), Host(home=tmp_path / "there")
+    claude.write(claude.answer(1), b"torn\n", compact({"type": "custom-title", "customTitle": "Old"}))
+    earlier = export()
+    there.history.import_(earlier)
+    assert there.report().gaps == here.report().gaps != []
+    claude.write(claude.answers(1, 2), compact({"type": "custom-title", "customTitle": "New"}))
+    there.history.import_(export())
+    assert there.report().gaps == []
+    here.history.import_(io.BytesIO(earlier.getvalue()))
+    assert (here.sessions()[0].title, here.report().gaps) == ("New", [])
 
 
 def test_doctor_shows_where_it_looked_and_what_is_wrong(claude, configure, run):

@@ -160,6 +160,7 @@ def test_a_gap_touches_only_its_own_session_harness_and_time(home, claude):
     assert not host.report(harness="codex").gaps
     assert not host.report(session="s2").gaps
     assert not host.report(since="2100-01-01").gaps
+    assert not host.report(until="2026-12-14").gaps
 
 
 def test_a_gap_in_a_session_outlives_its_file_but_a_stray_files_does_not(claude):

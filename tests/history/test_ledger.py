@@ -139,6 +139,37 @@ def test_a_home_that_cannot_be_written_still_gets_its_report(home, claude):
     assert "counted, but not kept" in report.notes[0]
 
 
+def test_stores_in_a_folder_that_cannot_be_written_are_still_read(claude, mocker):
+    def connect(path, **options):
+        return (
+            real(f"file:{folder}/missing/x?mode=ro", uri=True)
+            if str(path).startswith(folder)
+            else real(path, **options)
+        )
+
+    claude.write(claude.answer(1))
+    with Host() as host:
+        host.plugins.switch("codex", False)
+        host.report()
+    claude.write(claude.answer(2))
+    real, folder = sqlite3.connect, str(host.environment.data_folder)
+    mocker.patch("sqlite3.connect", connect)  # a mode would not stop root
+    assert "codex" not in Host().plugins.implementing("usage")
+    assert Host().report().totals.output == 30
+
+
+def test_a_damaged_row_is_named_and_a_damaged_bookmark_is_read_again(claude):
+    claude.write(claude.answer(1))
+    Host().report()
+    claude.append(claude.answer(2))
+    with closing(sqlite3.connect(ledger_file(), isolation_level=None)) as db:
+        db.execute("UPDATE bookmarks SET body = x'c1'")
+        assert output() == 30
+        db.execute("UPDATE profiles SET body = 'x'")
+    with pytest.raises(StoreError, match="is damaged"):
+        output()
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on file size")
 def test_a_full_disk_is_a_clear_error_and_the_next_run_is_exact(claude, run):
     claude.write(claude.answer(1))
@@ -189,6 +220,23 @@ def test_a_fix_corrects_the_rows_whose_logs_still_exist_and_keeps_the_rest(home)
     fixed = ticks(home, 2, lambda n: [request(f"{n}", output=n)])
     assert outputs(fixed) == {"kept": [1], "deleted": [200, 1000], "shortened": [4, 300, 1000]}
     assert fixed.report().totals.output == 2505
+
+
+def test_a_fix_does_not_let_a_copy_oust_an_original_whose_log_is_gone(home):
+    write_ticks(home, "original", 900)
+    write_ticks(home, "placeholder copy", 1)
+    ticks(home, 1, lambda n: [request(output=n)]).report()
+    (home / "ticks/original").unlink()
+    assert [
+        (s.id, s.totals.output) for s in ticks(home, 2, lambda n: [request(output=n)]).sessions() if s.requests
+    ] == [("original", 900)]
+
+
+def test_a_fix_keeps_a_request_that_only_another_file_now_gives(home):
+    write_ticks(home, "read first", 1, 1, 1)
+    write_ticks(home, "read last", 2)
+    ticks(home, 1, lambda n: [request(output=n)]).report()
+    assert ticks(home, 2, lambda n: [request(output=1)] if n == 1 else []).report().totals.output == 1
 
 
 def test_a_fix_keeps_the_sessions_that_a_store_has_dropped(home):

@@ -41,13 +41,7 @@ def test_the_requests_are_those_that_the_mock_served(recording, name):
         assert host.report(since=window["since"]).totals.output == window["totals"]["output"]
 
 
-LAST_DEPENDS_ON_CUTS = ("claude/advisor", "claude/v2.1.76-subagent-killed")
-known_fault = pytest.mark.xfail(strict=True, reason="a cut within one answer's lines moves the exported `last`")
-
-
-@pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=known_fault) if name in LAST_DEPENDS_ON_CUTS else name for name in scenarios()]
-)
+@pytest.mark.parametrize("name", scenarios())
 def test_any_cutting_into_appends_in_any_file_order_gives_the_result_of_one_scan(recording, home, name):
     env = {variable: value.replace("$HOME", "~") for variable, value in recording(name).get("env", {}).items()}
     check_appends(PLUGINS, cuts=3, sample=home, env=env)

@@ -174,7 +174,7 @@ def test_filters_narrow_a_report_and_a_list_of_sessions():
     host = host_with(*spread([request(f"{n}", output=2**n, model=MODELS[n % 2]) for n in range(6)]))
     for selection, output, ids in [
         ({"agent": ["a1", "a2"]}, 54, {"s1", "s2"}),
-        ({"project": "/srv/0"}, 45, {"s0", "s2"}),
+        ({"project": "/srv/0/"}, 45, {"s0", "s2"}),
         ({"session": "s1", "model": MODELS[0]}, 16, {"s1"}),
         ({"agent": "nobody"}, 0, set()),
     ]:

@@ -87,7 +87,7 @@ class OneThreadOnly(MemoryStore):
 @pytest.mark.parametrize(
     ("store", "message"),
     [
-        (object, "lacks add, agents, grant"),
+        (object, "lacks add, agents, all_grants, grant"),
         (NaiveClock, "no time zone"),
         (LosesBudgets, "`grant` gave.*budget_usd=None.*Fix: Keep every field"),
         (IgnoresCase, "For 'Zoë', `add`.*that very name"),

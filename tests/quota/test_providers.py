@@ -73,7 +73,7 @@ def test_on_macos_the_login_comes_from_the_keychain_item_of_its_folder(machine):
     machine.serve(USAGE)
     host = machine.host()
     mac = msgspec.structs.replace(host.environment, platform="darwin")
-    host.plugins = type(host.plugins)(mac, host.config, host.switches)
+    host.plugins = type(host.plugins)(mac, host.config, host.switches, {})
 
     assert QuotaReader(mac, host.config, host.switches, host.plugins).read("claude").providers[0].has_room
     assert machine.requests[0][1]["Authorization"] == "Bearer from-keychain"

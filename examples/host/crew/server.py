@@ -7,6 +7,7 @@ from mcp.server import Server
 from pydantic import BaseModel, ValidationError
 
 from agentcode_usage import InputError, RefusedError
+from agentcode_usage.server import mcp_result, mcp_tool
 from crew.team import Team, Worker
 
 
@@ -32,15 +33,12 @@ def build_server(team: Team, worker: Worker) -> Server:
 
     async def list_tools(_context: object, _params: object) -> types.ListToolsResult:
         held = await asyncio.to_thread(access.tools, caller)
-        adopted = [types.Tool(name=t.name, description=t.description, input_schema=t.input_schema) for t in held]
-        return types.ListToolsResult(tools=[HIRE, *adopted])
+        return types.ListToolsResult(tools=[HIRE, *map(mcp_tool, held)])
 
     async def call_tool(_context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
-        if params.name == HIRE.name:
-            text, is_error = await asyncio.to_thread(hire, params.arguments)
-        else:
-            result = await access.acall(caller, params.name, params.arguments)
-            text, is_error = result.text, result.is_error
+        if params.name != HIRE.name:
+            return mcp_result(await access.acall(caller, params.name, params.arguments))
+        text, is_error = await asyncio.to_thread(hire, params.arguments)
         return types.CallToolResult(content=[types.TextContent(text=text)], is_error=is_error)
 
     return Server("crew", instructions=access.instructions(caller), on_list_tools=list_tools, on_call_tool=call_tool)

@@ -6,7 +6,7 @@ from typing import Self
 
 from agentcode_usage.access.model import Grant
 from agentcode_usage.access.refusals import RefusedError, failing_closed
-from agentcode_usage.access.store import GrantStore
+from agentcode_usage.access.store import GrantReader
 
 MAX_GENERATIONS = 32
 
@@ -18,7 +18,7 @@ class Chain:
         self.limits = {grant.id: grant.max_uses for grant in grants if grant.max_uses is not None}
 
     @classmethod
-    def load(cls, own: Grant, store: GrantStore) -> Self:
+    def load(cls, own: Grant, store: GrantReader) -> Self:
         grants = [own]
         while (parent_id := grants[-1].parent_id) is not None:
             if len(grants) >= MAX_GENERATIONS:
@@ -48,7 +48,7 @@ class Chain:
     def allows_children(self) -> bool:
         return self.depth != 0 and len(self.grants) < MAX_GENERATIONS
 
-    def uses_left(self, store: GrantStore) -> int | None:
+    def uses_left(self, store: GrantReader) -> int | None:
         return min((limit - store.used(id) for id, limit in self.limits.items()), default=None)
 
     def check(self, now: Callable[[], datetime]) -> None:

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from agentcode_usage.access.chain import Chain
-from agentcode_usage.access.model import Agent, AgentRecord, Caller, Link
-from agentcode_usage.access.store import AccessStore
+from agentcode_usage.access.model import Agent, AgentRecord, Caller, Grant, Link
+from agentcode_usage.access.store import AccessStore, GrantReader
 from agentcode_usage.errors import InputError
 
 
-def chain_of(agent: AgentRecord, store: AccessStore) -> Chain:
+def chain_of(agent: AgentRecord, store: GrantReader) -> Chain:
     return Chain.load(store.grants_of(agent.id)[0], store)
 
 
@@ -23,7 +23,7 @@ def links_by_agent(store: AccessStore) -> Mapping[str, Sequence[Link]]:
     return links
 
 
-def standing(record: AgentRecord, chain: Chain, links: Mapping[str, Sequence[Link]], store: AccessStore) -> Agent:
+def standing(record: AgentRecord, chain: Chain, links: Mapping[str, Sequence[Link]], store: GrantReader) -> Agent:
     expired_at = chain.expires_at if chain.expires_at and chain.expires_at <= store.now() else None
     ended_at = min(filter(None, (expired_at, chain.revoked_at)), default=None)
     return Agent(
@@ -42,9 +42,36 @@ def standing(record: AgentRecord, chain: Chain, links: Mapping[str, Sequence[Lin
 
 
 def everyone(store: AccessStore) -> list[tuple[Agent, Chain]]:
-    links = links_by_agent(store)
-    chains = [(record, chain_of(record, store)) for record in store.agents()]
-    return [(standing(record, chain, links, store), chain) for record, chain in chains]
+    records = store.agents()  # first, so that each has its grant in what is read next
+    if not records:
+        return []
+    grants, links = _AllGrants(store), links_by_agent(store)
+    chains = [(record, chain_of(record, grants)) for record in records]
+    return [(standing(record, chain, links, grants), chain) for record, chain in chains]
+
+
+class _AllGrants:
+    """Read at once. Every budget check lists all agents, and the store may be across a network."""
+
+    def __init__(self, store: AccessStore) -> None:
+        self._now = store.now()
+        self._by_id: dict[str, tuple[Grant, int]] = {}
+        self._by_agent: dict[str, list[Grant]] = defaultdict(list)
+        for grant, used in store.all_grants():
+            self._by_id[grant.id] = grant, used
+            self._by_agent[grant.agent_id].append(grant)
+
+    def now(self) -> datetime:
+        return self._now
+
+    def grants_of(self, agent_id: str) -> Sequence[Grant]:
+        return self._by_agent[agent_id]
+
+    def grant(self, grant_id: str) -> Grant | None:
+        return self._by_id[grant_id][0] if grant_id in self._by_id else None
+
+    def used(self, grant_id: str) -> int:
+        return self._by_id[grant_id][1]
 
 
 def check_link(store: AccessStore, link: Link, holder: Caller, chain: Chain, created_at: datetime) -> None:

@@ -117,6 +117,11 @@ class SqlStore:
             bodies = self._column("SELECT body FROM agents WHERE name = ? ORDER BY position", name)
         return [AgentRecord.model_validate_json(body) for body in bodies]
 
+    def all_grants(self) -> list[tuple[Grant, int]]:
+        with self._reading:
+            rows = self._database.fetch("SELECT body, used FROM grants")
+        return [(Grant.model_validate_json(body), used) for body, used in rows]
+
     def link(self, link: Link) -> None:
         with self._database.write() as db:
             db.execute("INSERT INTO links (body) VALUES (?)", (link.model_dump_json(),))

@@ -10,9 +10,7 @@ from agentcode_usage.access.model import AgentRecord, Grant, Link
 from agentcode_usage.environment import Clock, system_clock
 
 
-class GrantStore(Protocol):
-    """All that the gate needs. It is called from many threads; whatever it raises becomes a refusal."""
-
+class GrantReader(Protocol):
     def now(self) -> datetime:
         """The time by which grants expire."""
 
@@ -22,6 +20,10 @@ class GrantStore(Protocol):
     def grant(self, grant_id: str) -> Grant | None: ...
 
     def used(self, grant_id: str) -> int: ...
+
+
+class GrantStore(GrantReader, Protocol):
+    """All that the gate needs. It is called from many threads; whatever it raises becomes a refusal."""
 
     def spend(self, decision_id: str, limits: Mapping[str, int]) -> bool:
         """Durably charge one use to each grant id in `limits` or, if any is at its limit, to none."""
@@ -43,6 +45,9 @@ class AccessStore(GrantStore, Protocol):
 
     def agents(self, name: str | None = None) -> Sequence[AgentRecord]:
         """Oldest first, ended ones included."""
+
+    def all_grants(self) -> Sequence[tuple[Grant, int]]:
+        """Each with its uses, in one read."""
 
     def link(self, link: Link) -> None: ...
 
@@ -105,6 +110,9 @@ class MemoryStore:
 
     def agents(self, name: str | None = None) -> list[AgentRecord]:
         return [agent for agent in list(self._holders.values()) if name in (None, agent.name)]
+
+    def all_grants(self) -> list[tuple[Grant, int]]:
+        return [(grant, self.used(grant.id)) for grant in list(self.grants)]
 
     def link(self, link: Link) -> None:
         self._links.append(link)

@@ -20,8 +20,8 @@ _EVENTS = ["allowed", "refused", "succeeded", "failed", "interrupted", "added", 
 
 @click.command()
 @click.option("--agent", metavar="NAME", help="Only this agent's events.")
-@click.option("--event", type=click.Choice(_EVENTS))
-@click.option("--kind", type=click.Choice(["tool", "resource", "send", "turn"]))
+@click.option("--event", type=click.Choice(_EVENTS), help="Only events of this type.")
+@click.option("--kind", type=click.Choice(["tool", "resource", "send", "turn"]), help="Only calls of this kind.")
 @click.option("--since", metavar="T", help="A date, an instant or a span such as 7d.")
 @click.option("--until", metavar="T", help="Likewise; a date is included.")
 @click.option("--last", type=click.IntRange(1, 10**9), metavar="N", help=f"The latest N. A table shows {_TABLE_ROWS}.")

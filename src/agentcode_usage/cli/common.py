@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 import msgspec
 
-from agentcode_usage.errors import AgentcodeError, InputError
+from agentcode_usage.errors import AgentcodeError, InputError, describe
 from agentcode_usage.text import printable
 
 if TYPE_CHECKING:
@@ -50,6 +50,10 @@ def pass_host(command: Callable[..., T]) -> Callable[..., T]:
             failure = click.ClickException(printable(str(error)))
             failure.exit_code = 2 if isinstance(error, InputError) else 1  # type: ignore[misc]
             raise failure from error
+        except BrokenPipeError:
+            raise  # click ends quietly, as `| head` expects
+        except OSError as error:
+            raise click.ClickException(printable(describe(error))) from error
 
     return demo_option(run)
 

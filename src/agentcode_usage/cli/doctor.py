@@ -6,7 +6,7 @@ import click
 
 from agentcode_usage.cli.columns import columns, show
 from agentcode_usage.cli.common import json_option, pass_host, print_json
-from agentcode_usage.cli.plugins import print_plugins
+from agentcode_usage.cli.plugins import examine_plugins, print_plugins
 from agentcode_usage.cli.scanning import scan
 from agentcode_usage.errors import AgentcodeError, StoreError
 from agentcode_usage.formats import counted, short_path
@@ -29,7 +29,10 @@ def doctor(host: Host, as_json: bool) -> None:
         prices, problems = "not checked", [str(error)]
     files = {"config": environment.config_file, "data": environment.data_folder, "cache": environment.cache_folder}
     fleet = {"machine": host.config.machine_name, "store": _store_state(host)}
-    plugins, places = host.plugins.describe(), host.history.places
+    plugins, places = examine_plugins(host), host.history.places
+    problems += [
+        f"{each.name}: {each.error}" for each in plugins if each.error and each.name not in host.plugins.failures()
+    ]
     if as_json:
         print_json({**files, **fleet, "prices": prices, "plugins": plugins, "places": places, "problems": problems})
         return

@@ -17,6 +17,7 @@ def export(host: Host) -> None:
     """Print the whole ledger as JSON Lines."""
     scan(host)
     sys.stdout.buffer.writelines(host.history.export())
+    sys.stdout.buffer.flush()  # a full disk must fail the command
 
 
 @click.command("import")

@@ -70,7 +70,10 @@ class History:
             self._stand_in, self._notes = None, []
         except StoreNotWritableError as error:
             stand_in = self._stand_in or self._ledger.temporary_copy()
-            found = scanner.scan(stand_in, stand_in.path.with_name("scan.lock"))
+            try:
+                found = scanner.scan(stand_in, stand_in.path.with_name("scan.lock"))
+            except StoreNotWritableError:
+                raise error from None  # the user knows nothing of the copy
             self._stand_in, self._notes = stand_in, [f"{error}; what is new is counted, but not kept"]
         self._passing_gaps, self.places = found.gaps, found.places
         self._try_to_contribute(cancel)

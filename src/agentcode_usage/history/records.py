@@ -65,3 +65,5 @@ class Session(Struct, gc=False):
     last_at: datetime | None = None
     gaps: list[str] = []
     """What could not be read."""
+    version: int = 1
+    """Where the hook gives sessions itself, raise this with a fix: the session's older rows are then replaced."""

@@ -44,6 +44,10 @@ class Header(Line, tag="export"):
     format: int
 
 
+class End(Line, tag="end"):
+    """Without it, an export that was cut between two lines would pass for whole."""
+
+
 class SessionLine(SessionEntry, tag="session"):
     pass
 
@@ -129,48 +133,67 @@ def _lines(db: Connection) -> Iterator[Struct]:
         if isinstance(record, EchoLine) and profile.is_sum:
             record.of = "sum"
         yield record
+    yield End()
 
 
 def import_ledger(db: Connection, file: BinaryIO) -> int:
     """Merge an export within the caller's transaction. Returns how many records were new."""
     name = os.fsdecode(name) if isinstance(name := getattr(file, "name", None), str | bytes) else "the export"
-    decode = msgspec.json.Decoder(Header | SessionLine | GapLine | RequestLine | SumLine | EchoLine).decode
-    new, has_header, batch = 0, False, Batch()
+    decode = msgspec.json.Decoder(Header | End | SessionLine | GapLine | RequestLine | SumLine | EchoLine).decode
+    imported_gaps = load_bodies(db, "gaps", Gap)
+    for (id,) in among(db, "SELECT id FROM files WHERE id IN", imported_gaps):
+        del imported_gaps[id]
+    new, is_open, batch = 0, None, Batch()
     for number, raw in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES), b""), 1):
         try:
             if len(raw) == MAX_LINE_BYTES:
                 raise ValueError("it is longer than 1 MiB")
             if not (text := raw.decode("utf-8-sig").strip()):
                 continue
-            line = decode(text)
-            if isinstance(line, Header):
-                has_header = True
-                if line.format != FORMAT:
-                    raise ValueError(f"its format is version {line.format}, not {FORMAT}; upgrade agentcode-usage")
-            elif not has_header:
-                raise ValueError('an export begins with a line of "type":"export"')
-            else:
-                _add(db, batch, line)
+            match decode(text):
+                case Header(format):
+                    if format != FORMAT:
+                        raise ValueError(f"its format is version {format}, not {FORMAT}; upgrade agentcode-usage")
+                    is_open = True
+                case _ if is_open is None:
+                    raise ValueError('an export begins with a line of "type":"export"')
+                case End():
+                    is_open = False
+                case SessionLine() as line:
+                    _add_session(db, batch, msgspec.convert(line, SessionEntry, from_attributes=True), imported_gaps)
+                case GapLine() as line:
+                    _add_gap(db, batch, line)
+                case line:
+                    _add_record(batch, line)
         except UnicodeDecodeError:
             raise InputError(f"{name}, line {number}: not UTF-8 text; nothing was imported") from None
         except (ValueError, ArithmeticError, RecursionError) as error:
             raise InputError(f"{name}, line {number}: {error}; nothing was imported") from None
         if len(batch) >= BATCH_SIZE:
             new, batch = new + merge(db, batch), Batch()
-    if not has_header:
-        raise InputError(f"{name} is empty; nothing was imported")
+    if is_open is not False:
+        fault = 'is cut short: its last line is not {"type":"end"}' if is_open else "is empty"
+        raise InputError(f"{name} {fault}; nothing was imported")
     return new + merge(db, batch)
 
 
-def _add(db: Connection, batch: Batch, line: SessionLine | GapLine | RequestLine) -> None:
-    if isinstance(line, SessionLine):
-        batch.add_session(msgspec.convert(line, SessionEntry, from_attributes=True))
-    elif isinstance(line, GapLine):
-        id = int(line.id, 16) - SIGN
-        if not among(db, "SELECT 1 FROM files WHERE id IN", [id]):  # of a file that is here, the scan knows better
-            batch.gaps[id] = msgspec.convert(line, Gap, from_attributes=True)
-    else:
-        _add_record(batch, line)
+def _add_session(db: Connection, batch: Batch, entry: SessionEntry, imported_gaps: dict[int, Gap]) -> None:
+    id = batch.add_session(entry)
+    held = load_bodies(db, "sessions", SessionEntry, [id]).get(id)
+    if held and held.latest > entry.latest:  # an old backup must not undo a renaming
+        batch.add_session(held)
+        return
+    # What an earlier export could not read is mended, unless this one says so again further down.
+    for gap_id, gap in list(imported_gaps.items()):
+        if id in gap.sessions or (not gap.sessions and gap.harness == entry.harness):
+            batch.gaps[gap_id] = None
+            del imported_gaps[gap_id]
+
+
+def _add_gap(db: Connection, batch: Batch, line: GapLine) -> None:
+    id = int(line.id, 16) - SIGN
+    if not among(db, "SELECT 1 FROM files WHERE id IN", [id]):  # of a file that is here, the scan knows better
+        batch.gaps[id] = msgspec.convert(line, Gap, from_attributes=True)
 
 
 def _add_record(batch: Batch, line: RequestLine) -> None:

@@ -8,7 +8,7 @@ import mcp_types as types
 from mcp.server import Server
 from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
 
-from agentcode_usage.access import Caller, Tool
+from agentcode_usage.access import Caller, Tool, ToolResult
 from agentcode_usage.environment import APP
 from agentcode_usage.host import Host
 from agentcode_usage.server.backend import Backend
@@ -23,15 +23,10 @@ def server_for(host: Host, caller: Caller) -> Server[Any]:
 
 def build_server(backend: Backend, caller: Caller) -> Server[Any]:
     async def list_tools(_context: object, _params: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[_listed(tool) for tool in await backend.tools(caller)])
+        return types.ListToolsResult(tools=[mcp_tool(tool) for tool in await backend.tools(caller)])
 
     async def call_tool(_context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
-        result = await backend.call(caller, params.name, params.arguments)
-        return types.CallToolResult(
-            content=[types.TextContent(text=result.text)],
-            structured_content=None if result.is_error else result.content,  # an error fits no output schema
-            is_error=result.is_error,
-        )
+        return mcp_result(await backend.call(caller, params.name, params.arguments))
 
     async def add_instructions(ctx: ServerRequestContext[Any, Any], call_next: CallNext) -> HandlerResult:
         """Read only for a handshake, since over HTTP every call builds a server."""
@@ -52,7 +47,17 @@ def build_server(backend: Backend, caller: Caller) -> Server[Any]:
     return server
 
 
-def _listed(tool: Tool) -> types.Tool:
+def mcp_result(result: ToolResult) -> types.CallToolResult:
+    """A call's result, for a server of your own."""
+    return types.CallToolResult(
+        content=[types.TextContent(text=result.text)],
+        structured_content=None if result.is_error else result.content,  # an error fits no output schema
+        is_error=result.is_error,
+    )
+
+
+def mcp_tool(tool: Tool) -> types.Tool:
+    """A tool as `tools/list` shows it, for a server of your own."""
     return types.Tool(
         name=tool.name,
         title=tool.title,

@@ -6,9 +6,11 @@ import threading
 import time
 import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from agentcode_usage.errors import StoreError, StoreNotWritableError, describe
 from agentcode_usage.storage.database import Schema
@@ -23,14 +25,22 @@ class SqliteDatabase:
         self._schema = schema
         self._idle: dict[int, list[sqlite3.Connection]] = {}  # by process: a connection must not cross a fork
         self._writer = threading.Lock()  # threads queue here, which is fairer than SQLite's polling
+        self._copy: tuple[list[float], SqliteDatabase] | None = None
         weakref.finalize(self, _close, self._idle)
 
     def fetch(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
         with self.read() as db:
             return db.execute(sql, parameters).fetchall()
 
-    def read(self) -> AbstractContextManager[sqlite3.Connection]:
-        return self._transaction("BEGIN")
+    @contextmanager
+    def read(self) -> Iterator[sqlite3.Connection]:
+        with ExitStack() as stack:
+            try:
+                connection = stack.enter_context(self._transaction("BEGIN"))
+            except StoreNotWritableError:  # SQLite must write beside the file even to read it
+                copy = self._readable_copy()
+                connection = stack.enter_context(copy._transaction("BEGIN"))
+            yield connection
 
     @contextmanager
     def write(self) -> Iterator[sqlite3.Connection]:
@@ -65,6 +75,12 @@ class SqliteDatabase:
             raise StoreNotWritableError(f"neither {self.path} nor a copy can be written: {describe(error)}") from error
         return copy
 
+    def _readable_copy(self) -> "SqliteDatabase":
+        times = [os.path.getmtime(file) for file in (self.path, f"{self.path}-wal") if os.path.exists(file)]
+        if not self._copy or self._copy[0] != times:
+            self._copy = times, self.temporary_copy()
+        return self._copy[1]
+
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
         idle = self._idle.setdefault(os.getpid(), [])
@@ -76,7 +92,7 @@ class SqliteDatabase:
             with connection:
                 connection.execute(begin)
                 yield connection
-        except sqlite3.Error as error:
+        except (sqlite3.Error, msgspec.DecodeError) as error:
             raise self._explain(error) from error
         finally:
             idle.append(connection)
@@ -133,7 +149,7 @@ class SqliteDatabase:
                 time.sleep(0.005)
 
     def _explain(self, error: Exception) -> StoreError:
-        if _code(error) in _DAMAGED:
+        if _code(error) in _DAMAGED or isinstance(error, msgspec.DecodeError):
             return StoreError(f"{self.path} is damaged ({error}) and was left as it is; restore it or move it away")
         kind = StoreNotWritableError if isinstance(error, OSError) or _code(error) in _NOT_WRITABLE else StoreError
         return kind(f"{self.path}: {error if isinstance(error, sqlite3.Error) else describe(error)}")

@@ -91,6 +91,8 @@ def _spends(store: AccessStore) -> None:
     answers = [store.spend(new_id(), limits) for _ in range(3)]
     _expect(answers, [True, True, False], "Three `spend`s under a limit of 2", "Refuse once `used` equals the limit.")
     _expect([store.used(id) for id in limits], [2, 2], "After a refused `spend`, `used`", "Charge all grants or none.")
+    listed = {grant.id: used for grant, used in store.all_grants() if grant.id in limits}
+    _expect(listed, dict.fromkeys(limits, 2), "`all_grants`", "Give every grant with its uses.")
 
 
 def _gives_back(store: AccessStore) -> None:

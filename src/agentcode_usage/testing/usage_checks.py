@@ -222,7 +222,7 @@ def _ledger(host: Host) -> Ledger:
     home = host.environment.home
     scanned = Scanner(host.environment, host.config, host.plugins).scan(host.database(LEDGER), home / ".scan.lock")
     home_in_json = json.dumps(str(home), ensure_ascii=False).strip('"')
-    lines = [json.loads(line.decode().replace(home_in_json, "~")) for line in host.history.export()][1:]
+    lines = [json.loads(line.decode().replace(home_in_json, "~")) for line in host.history.export()][1:-1]
     lines += [{"type": "gap", "id": index, **asdict(gap)} for index, gap in enumerate(scanned.gaps)]
     return {f"{line['type']} {line['id']} of {line['harness']}": line for line in lines}
 

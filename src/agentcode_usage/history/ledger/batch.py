@@ -31,7 +31,7 @@ BATCH_SIZE = 30_000
 TITLE_LENGTH = 120
 NAME_LENGTH = 4096
 
-_IMPOSSIBLE = "a request has an impossible key, time, count or cost"
+_IMPOSSIBLE = "a request has an impossible key, count or cost, or a time that is out of range or lacks a zone"
 
 
 class FileState(Struct, array_like=True):

@@ -8,7 +8,7 @@ from msgspec.structs import astuple
 
 from agentcode_usage.history.ledger import outbox, rollup
 from agentcode_usage.history.ledger.batch import Batch, Correction
-from agentcode_usage.history.ledger.schema import FOUR_COUNTS, ID, STRAND, Profile, Record, SessionEntry
+from agentcode_usage.history.ledger.schema import FOUR_COUNTS, ID, STRAND, Profile, Record, SessionEntry, Strand
 from agentcode_usage.history.ledger.tables import (
     KEEP,
     among,
@@ -69,7 +69,7 @@ class _Records:
         best: dict[int, Record] = {}
         for record in records:
             rival = best.setdefault(record[ID], record)
-            if rival is not record and self._rank(record) >= self._rank(rival):
+            if rival is not record and self._beats(record, rival):
                 best[record[ID]] = record
         ids = sorted(best)  # in the table's own order, each page is visited once
         held = self._with_strands(among(self._db, "SELECT * FROM records WHERE id IN", ids))
@@ -77,7 +77,7 @@ class _Records:
         beaten = []
         for rival in held:
             record = best[rival[ID]]
-            if record != rival and self._rank(record) >= self._rank(rival):
+            if record != rival and self._beats(record, rival):
                 beaten.append(rival)
             else:
                 del best[rival[ID]]
@@ -127,18 +127,23 @@ class _Records:
         standings = [(copy[ID], 1) for copy in silenced] + [(copy[ID], 0) for copy in orphaned]
         insert(self._db, "copies", standings, replacing("is_echo"))
 
-    def _rank(self, record: Record) -> tuple[int | str, ...]:
-        """Of two records with one id, the higher is kept whole."""
-        _, strand_id, at, input, output, read, write, hour, searches, recorded = record
-        strand = self._strands[strand_id]
+    def _beats(self, record: Record, rival: Record) -> bool:
+        """Of two records with one id, one is kept whole."""
+        ours, theirs = self._strands[record[STRAND]], self._strands[rival[STRAND]]
+        # A fix corrects what was read from the same place. A copy elsewhere must not oust an original that is gone.
+        if ours.version != theirs.version and (ours.session == theirs.session or ours.origin == theirs.origin != 0):
+            return ours.version > theirs.version
+        return self._rank(record, ours) >= self._rank(rival, theirs)
+
+    def _rank(self, record: Record, strand: Strand) -> tuple[object, ...]:
+        _, _, at, input, output, read, write, hour, searches, recorded = record
         profile = self._profiles[strand.profile]
-        when = at if profile.is_sum else -at  # a request is dated by its original, a sum by what it took in last
-        return (
-            *(strand.version, output, input, read, write, hour, profile.is_exact, when, -strand.began),
-            *(not strand.is_copy, profile.model is not None, recorded, searches),
-            *(self._own_ids.get(strand.profile, strand.profile), strand.session, strand.origin != 0),
-            profile.machine or "",
-        )
+        most_complete = (output, input, read, write, hour, profile.is_exact)
+        # A request is dated by its original, and a sum by what it took in last.
+        original = (at if profile.is_sum else -at, -strand.began, not strand.is_copy)
+        best_known = (strand.version, profile.model is not None, recorded, searches)
+        same_everywhere = (self._own_ids.get(strand.profile, strand.profile), strand.session)
+        return most_complete, original, best_known, same_everywhere, strand.origin != 0, profile.machine or ""
 
     def _add(self, records: dict[int, Record], order: list[int]) -> None:
         insert(self._db, "records", list(filter(None, map(records.get, order))))

@@ -1,5 +1,6 @@
 """What a report is asked, checked."""
 
+import os
 from collections.abc import Iterable, Sequence
 from datetime import tzinfo
 from typing import TypedDict
@@ -45,6 +46,8 @@ class Query:
         for key, names in selection.items():
             if key in KEYS and isinstance(names, str | Iterable):
                 self.filters[key] = {names} if isinstance(names, str) else set(names)
+        for project in list(self.filters.get("project", ())):  # as a shell completes it, or as a report shows it
+            self.filters["project"].add(os.path.normpath(environment.expand(project)))
 
     def admits(self, key: str, value: str | None) -> bool:
         return key not in self.filters or value in self.filters[key]

@@ -7,7 +7,7 @@ from functools import cache
 from msgspec import Struct
 
 from agentcode_usage.history.ledger.rollup import QUARTER_MS
-from agentcode_usage.history.ledger.schema import COUNTS, STORE, Gap, Profile
+from agentcode_usage.history.ledger.schema import COUNTS, LAST_MS, STORE, Gap, Profile
 from agentcode_usage.history.prices import Schedule
 from agentcode_usage.history.reports.calendar import PERIODS, label
 from agentcode_usage.history.reports.cells import read_cells
@@ -128,7 +128,11 @@ def _within(db: Connection, query: Query, gaps: list[Gap], attribution: Attribut
     """The gaps that may hide something that the query covers."""
     lineages = load_lineages(db, {session for gap in gaps for session in gap.sessions})
     placements = {id: _place(query, lineage, attribution) for id, lineage in lineages.items()}
-    covered = {id for id, placement in placements.items() if placement.own is not None or placement.above}
+    covered = {
+        id
+        for id, placement in placements.items()
+        if (placement.own is not None or placement.above) and not query.until <= lineages[id][0].first < LAST_MS
+    }
     return [
         gap
         for gap in gaps

@@ -7,10 +7,13 @@ from contextlib import closing
 from datetime import datetime, timedelta
 from pathlib import Path
 
+import msgspec
+from msgspec import Struct
+
 from agentcode_usage.config import Config
 from agentcode_usage.environment import Environment
 from agentcode_usage.errors import Cancelled, describe
-from agentcode_usage.history.ledger.batch import BATCH_SIZE, Batch, FileState, Intake
+from agentcode_usage.history.ledger.batch import BATCH_SIZE, Batch, Correction, FileState, Intake
 from agentcode_usage.history.ledger.merge import merge
 from agentcode_usage.history.ledger.schema import Gap, identify
 from agentcode_usage.history.records import Session
@@ -31,7 +34,18 @@ MAX_WORKERS = 4  # more would only wait for the one process that writes
 LATE_WRITES = timedelta(hours=1)
 
 _ANSWERS = ""
-"""A hook's last good answer is tracked like a file of this harness, with its time for a stamp."""
+"""A hook's last good answer is tracked like a file of this harness, with an `_Answer` for a stamp."""
+
+
+class _Answer(Struct):
+    since: datetime | None = None
+    """What to ask for next time."""
+    version: int = 1
+
+    def followed_by(self, sessions: list[Session], asked_at: datetime) -> "_Answer":
+        version = max((each.version for each in sessions if isinstance(each.version, int)), default=self.version)
+        is_fix = self.since and version != self.version  # it has yet to reach the idle sessions
+        return _Answer(None if is_fix else asked_at - LATE_WRITES, version)
 
 
 class Scanner:
@@ -51,10 +65,12 @@ class Scanner:
 
     def scan(self, ledger: Database, lock: Path) -> Survey:
         """Update the ledger. The gaps that are returned are those that are not stored, since each scan tries again."""
-        began = self._environment.now()
-        found = survey(self._environment, self._config, self._registry, self._last_answers(ledger))
+        began, answers = self._environment.now(), self._last_answers(ledger)
+        since = {harness: answer.since for harness, answer in answers.items()}
+        found = survey(self._environment, self._config, self._registry, since)
         for harness, sessions in found.sessions.items():
-            self._store_sessions(ledger, harness, sessions, began, found.gaps)
+            answer = answers.get(harness, _Answer()).followed_by(sessions, began)
+            self._store_sessions(ledger, harness, sessions, answer, found.gaps)
         self._check_cancelled()
         with take_turn(lock, self._check_cancelled):
             for _ in range(2):  # the files that a fix reaches are read twice
@@ -104,30 +120,33 @@ class Scanner:
             yield from read_parcel(parcel, intake)
 
     def _store_sessions(
-        self, ledger: Database, harness: str, sessions: list[Session], began: datetime, gaps: list[Gap]
+        self, ledger: Database, harness: str, sessions: list[Session], answer: _Answer, gaps: list[Gap]
     ) -> None:
-        intake = Intake(self._environment.home)
+        intake, origin = Intake(self._environment.home), identify(harness)
         reasons: dict[int, list[str]] = {}
         try:
             for session in sessions:
-                id, told = intake.add(harness, session)
+                id, told = intake.add(harness, session, origin, session.version)
                 reasons.setdefault(id, []).extend(told)
+                if session.version > 1:
+                    intake.batch.corrections.append(Correction(origin, session.version, [id]))
         except Exception as error:
             gaps.append(Gap(harness, [f"its usage hook gave a session that cannot be stored: {describe(error)}"]))
             return
         batch = intake.take()
         batch.gaps = {id: Gap(harness, told, sessions=[id]) if told else None for id, told in reasons.items()}
         if not any(reasons.values()):  # else it is asked for the same span again, and can mend them
-            batch.files = [FileState(self._answer_id(harness), _ANSWERS, b"", (began - LATE_WRITES).isoformat(), b"")]
+            batch.files = [
+                FileState(self._answer_id(harness), _ANSWERS, b"", msgspec.json.encode(answer).decode(), b"")
+            ]
         with ledger.write() as db:
             merge(db, batch)
 
-    def _last_answers(self, ledger: Database) -> dict[str, datetime]:
-        """When each plugin that gives sessions itself last did so, with the settings that it has now."""
-        with ledger.read() as db:
-            times = dict(db.execute("SELECT id, stamp FROM files WHERE harness = ?", (_ANSWERS,)).fetchall())
+    def _last_answers(self, ledger: Database) -> dict[str, _Answer]:
+        """Of each plugin that gives sessions itself, with the settings that it has now."""
+        stamps = dict(ledger.fetch("SELECT id, stamp FROM files WHERE harness = ?", (_ANSWERS,)))
         ids = {harness: self._answer_id(harness) for harness in self._registry.implementing("usage")}
-        return {harness: datetime.fromisoformat(times[id]) for harness, id in ids.items() if id in times}
+        return {harness: msgspec.json.decode(stamps[id], type=_Answer) for harness, id in ids.items() if id in stamps}
 
     def _answer_id(self, harness: str) -> int:
         return identify(harness, self._config.plugins.get(harness), self._config.locations.get(harness))

@@ -38,7 +38,9 @@ class Survey(Struct):
     gaps: list[Gap] = []
 
 
-def survey(environment: Environment, config: Config, registry: Registry, since: Mapping[str, datetime]) -> Survey:
+def survey(
+    environment: Environment, config: Config, registry: Registry, since: Mapping[str, datetime | None]
+) -> Survey:
     found = Survey(gaps=[Gap(name, [f"the plugin did not load: {why}"]) for name, why in registry.failures().items()])
     for harness in registry.implementing("usage"):
         named = config.locations.get(harness, [])

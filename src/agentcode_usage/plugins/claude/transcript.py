@@ -38,7 +38,7 @@ class Title(IntEnum):
     CUSTOM = 4
 
 
-class Line(Struct, rename="camel", gc=False):
+class Line(Struct, rename="camel", gc=False, omit_defaults=True):
     type: str
     message: Message | None = None
     timestamp: Instant | None = None
@@ -106,6 +106,7 @@ class Transcript(LogParser, omit_defaults=True):
     summaries: dict[str, str] = {}
     """By the uuid of the answer they end at, which may be in another conversation's file."""
     last_answer: str | None = None
+    previous: Line | None = None
     unfinished: tuple[str | None, str] | None = None
     """The id and key of the last answer, if that was logged without its final counts."""
     call_models: dict[str, str | None] = {}
@@ -155,7 +156,6 @@ class Transcript(LogParser, omit_defaults=True):
 
     def _read_answers(self, lines: Lines) -> Answers:
         answers: Answers = defaultdict(list)
-        previous = Line("")
         for line in lines.decode(Line, skip=_BULK, unless=b'"assistant"', matters=_may_be_answer):
             if line.type != "assistant":
                 if line.message and line.message.usage:
@@ -165,7 +165,7 @@ class Transcript(LogParser, omit_defaults=True):
             follows_answer, self.last_answer = line.parent_uuid == self.last_answer, line.uuid
             if line.uuid in self.summaries:
                 self._offer_title(self.summaries.pop(line.uuid), Title.SUMMARY)
-            if _repeats(line, previous):
+            if self.previous and _repeats(line, self.previous):
                 continue
             message, at = line.message, line.timestamp
             if message and message.model == "<synthetic>":
@@ -174,7 +174,7 @@ class Transcript(LogParser, omit_defaults=True):
             if not (message and usage and at) or (usage.input_tokens is None and usage.output_tokens is None):
                 lines.reject("an answer without a time or token counts")
                 continue
-            previous = line
+            self.previous = line
             self.started_at = self.started_at or at
             attempt = line.request_ref or line.request_id
             key = identity(message.id, attempt, usage)
