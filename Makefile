@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run test lint bench stress
+.PHONY: run test lint bench stress live
 
 ## Your last 30 days, or a sample where there are no logs.
 run: $(READY)
@@ -24,6 +24,11 @@ bench: $(READY)
 
 stress: $(READY)
 	$(BIN)/python -m benchmarks.stress
+
+## The real agent programs against a mock model. Installs them under .live, and needs npm.
+live: $(READY)
+	$(BIN)/python -m live.install
+	$(BIN)/pytest -q live
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -21,15 +21,14 @@ class Owners:
 
     def __init__(self, agents: Iterable[Agent]) -> None:
         self._agents = {agent.id: agent for agent in agents}
-        self._folders = cache(_folders)
+        self._linked_above = cache(self._linked_above_directory)  # thousands of sessions share a few directories
         self._by_session: dict[tuple[str, str], Link] = {}
         self._by_directory: dict[tuple[str, Path], list[Agent]] = defaultdict(list)
         self._by_name: dict[tuple[str, str], list[Agent]] = defaultdict(list)
         for agent in self._agents.values():
             self._by_name[agent.harness, agent.name].append(agent)
-        for link in sorted(
-            (link for agent in self._agents.values() for link in agent.links), key=lambda it: it.made_at
-        ):
+        links = [link for agent in self._agents.values() for link in agent.links]
+        for link in sorted(links, key=lambda link: link.made_at):
             if link.session:
                 self._by_session[link.harness, link.session] = link
             elif link.directory:
@@ -39,22 +38,23 @@ class Owners:
         owner, _ = self._claims(lineage)
         return [agent.name for agent in self.line_of(owner)] or plugin_label(lineage)
 
-    def ids(self, lineage: Lineage) -> Sequence[str]:
-        """For budgets, since a name can be used again once its agent has ended."""
-        owner, _ = self._claims(lineage)
-        return [agent.id for agent in self.line_of(owner)]
-
     def line_of(self, agent: Agent | None) -> list[Agent]:
         """An agent, and then those above it."""
         return [agent, *self.line_of(self._agents.get(agent.parent_id or ""))] if agent else []
 
-    def disputed_budgets(self, lineage: Lineage) -> set[str]:
-        """The ids of the agents whose budgets may have paid for this session, though it does not count against them."""
+    def ids(self, lineage: Lineage) -> tuple[list[str], set[str]]:
+        """For budgets, since a name can be used again once its agent has ended.
+
+        Also the agents whose budgets may have paid for this session, though it does not count against them.
+        """
         owner, rivals = self._claims(lineage)
-        return {id for rival in rivals for id in self._budgets(rival)} - self._budgets(owner)
+        disputed = {id for rival in rivals if rival is not owner for id in self._budgets(rival) - self._budgets(owner)}
+        return [agent.id for agent in self.line_of(owner)], disputed
 
     def _claims(self, lineage: Lineage) -> tuple[Agent | None, list[Agent]]:
         """Whose session it is, and all who have as good a claim to it."""
+        if not self._agents:
+            return None, []
         rivals = self._unnamed_claimants(lineage)
         owner = rivals[0] if rivals else None
         # Where a harness reuses ids, its plugin adds `@` and something unique.
@@ -75,11 +75,14 @@ class Owners:
     def _unnamed_claimants(self, lineage: Lineage) -> list[Agent]:
         """Whose it is if no link names it. Of several agents in one directory, the one linked last comes first."""
         harness, began = lineage[0].harness, min(session.first for session in lineage)
-        directory = inherited(lineage, "directory") if self._by_directory else None
-        groups = [self._by_directory.get((harness, folder), []) for folder in self._folders(directory)]
-        groups += [self._by_name.get((harness, label), []) for label in plugin_label(lineage)]
-        living = ([agent for agent in group if _lived_at(agent, began)] for group in groups)
-        return next(filter(None, living), [])
+        labelled = [self._by_name.get((harness, label), []) for label in plugin_label(lineage)]
+        for group in self._linked_above(harness, inherited(lineage, "directory")) + labelled:
+            if living := [agent for agent in group if _lived_at(agent, began)]:
+                return living
+        return []
+
+    def _linked_above_directory(self, harness: str, directory: str | None) -> list[list[Agent]]:
+        return [group for folder in _folders(directory) if (group := self._by_directory.get((harness, folder)))]
 
 
 def _folders(directory: str | None) -> list[Path]:

@@ -51,9 +51,10 @@ class Accounts:
 
     def statements(self, under: str | None = None) -> list[AgentSpending]:
         """Of every agent, or of the one with that id and its descendants. Oldest first."""
-        rows = {row.agent: row for row in self._report("agent").rows}
-        nothing = Tally().sums(Sums)
-        unseen = self._unseen([agent for agent in self._agents if not rows.get(agent.id, nothing).tokens])
+        report, nothing = self._report("agent"), Tally().sums(Sums)
+        rows = {row.agent: row for row in report.rows}
+        idle = [agent for agent in self._agents if not rows.get(agent.id, nothing).tokens]
+        unseen = self._unseen(idle if report.gaps else [])
 
         @cache
         def subtree(id: str) -> Sums:
@@ -106,8 +107,9 @@ class Accounts:
         return self._host.history.report(Query(self._host.environment, by, {"agent": agent}), self._attribute)
 
     def _attribute(self, lineage: Lineage) -> Sequence[str]:
-        self._disputed |= self._owners.disputed_budgets(lineage)
-        return self._owners.ids(lineage)
+        line, disputed = self._owners.ids(lineage)
+        self._disputed |= disputed
+        return line
 
 
 def _lower_bound(sums: Sums) -> Sums:

@@ -18,7 +18,7 @@ from agentcode_usage.text import printable
 @json_option
 @pass_host
 def doctor(host: Host, as_json: bool) -> None:
-    """Show the files, plugins and places in use, and whatever could not be read or priced."""
+    """Show where it looked, and what could not be read or priced."""
     environment = host.environment
     try:
         scan(host)

@@ -38,7 +38,10 @@ class Verdict(IntEnum):
 @click.option("--allow-unseen", is_flag=True, help="Judge a budget by the spending that can be seen.")
 @pass_host
 def guard(host: Host, provider: str | None, min_remaining: float, agent: str | None, allow_unseen: bool) -> None:
-    """Exit with 0 if a provider or an agent has room, 1 if it has none, and 3 if that is unknown."""
+    """Check that a provider or an agent has room.
+
+    Exits with 0 if it has, 1 if it has none, and 3 if that is unknown.
+    """
     if math.isnan(min_remaining):
         raise click.BadParameter("nan is not a percentage", param_hint="--min-remaining")
     if provider is None and agent is None:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 @click.option("--domains", metavar="A,B", help="Only these of the token's domains; without a token, the ones to serve.")
 @pass_host
 def mcp(host: Host, domains: str | None) -> None:
-    """Serve MCP on stdio, as the agent whose token is in AGENTCODE_TOKEN."""
+    """Serve MCP on stdio, as the agent in AGENTCODE_TOKEN."""
     import asyncio
 
     from agentcode_usage.cli.server_logs import keep_text_out_of_logs

@@ -28,7 +28,7 @@ _SHUTDOWN_SECONDS = 2
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="The port on 127.0.0.1.  [default: a free one]")
 @pass_host
 def serve(host: Host, port: int) -> None:
-    """Serve MCP at /mcp to agents with a token, and the pages to whoever has the printed link."""
+    """Serve MCP to agents and the pages to you, on loopback."""
     require_owner(host)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with _listen(port) as listener, suppress(KeyboardInterrupt):

@@ -24,7 +24,10 @@ _MAX_INPUT_BYTES = 1 << 20
 @click.command()
 @pass_host
 def statusline(host: Host) -> None:
-    """Print quota and today's cost in one line, and save the quota reading in the JSON on standard input."""
+    """Print quota and today's cost in one line.
+
+    Also saves the quota reading in the JSON on standard input.
+    """
     message = Json() if sys.stdin.isatty() else Json.parse(sys.stdin.buffer.read(_MAX_INPUT_BYTES))
     now = host.environment.now()
     parts = [message["model"]["display_name"].text]
