@@ -236,7 +236,7 @@ def test_a_line_past_the_limit_costs_only_itself(claude):
     [
         (zstd.compress(b"x" * (1 << 20)) * 100_000, "it expands to over"),
         (zstd.compress(b"\n" * (1 << 20)) * 100_000, "mostly empty lines"),
-        (zstd.compress(b"junk\n" * (1 << 18)) * 100_000, "given up after 10,000 unreadable lines"),
+        (zstd.compress((b"junk" * 20 + b"\n") * (1 << 14)) * 100_000, "given up after 10,000 unreadable lines"),
         (zstd.compress(os.urandom(9999))[:-50], "ended before"),
         (b"not compressed at all", "Unknown frame"),
     ],

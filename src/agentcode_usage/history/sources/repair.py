@@ -28,7 +28,9 @@ def repaired(raw: bytes) -> bytes:
     if not raw.isascii():
         parts = (raw[start : start + (1 << 20)] for start in range(0, len(raw), 1 << 20))
         raw = b"".join([text.encode() for text in codecs.iterdecode(parts, "utf-8-sig", "replace")])
-    return _NOT_A_NUMBER.sub(b"null", _HALF_EMOJI.sub(rb"\\ufffd", raw))
+    if b"NaN" in raw or b"Infinity" in raw:  # many times quicker than the pattern
+        raw = _NOT_A_NUMBER.sub(b"null", raw)
+    return _HALF_EMOJI.sub(rb"\\ufffd", raw)
 
 
 def fault_of(raw: bytes | memoryview) -> str | None:
