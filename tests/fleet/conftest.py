@@ -1,13 +1,26 @@
+import hashlib
+import hmac
 import os
+import shutil
+from base64 import b64encode
 from contextlib import ExitStack
 
 import pytest
 
 from agentcode_usage import Environment, Host
-from benchmarks.postgres import PROGRAMS, Postgres
+from benchmarks.postgres import PASSWORD, PROGRAMS, Postgres
 from tests.history.logs import plugin
 
 NO_SERVER = "PostgreSQL's server programs are not installed"
+MEMORY = "/dev/shm"  # each test makes the tables anew, which is a hundred files
+
+
+def cheap_secret():
+    """The password as SCRAM stores it, hashed once. The usual 4096 rounds are most of a connection's time."""
+    salted = hashlib.pbkdf2_hmac("sha256", PASSWORD.encode(), b"salt", 1)
+    client, server = (hmac.digest(salted, key, "sha256") for key in (b"Client Key", b"Server Key"))
+    parts = (b64encode(part).decode() for part in (b"salt", hashlib.sha256(client).digest(), server))
+    return "SCRAM-SHA-256$1:{}${}:{}".format(*parts)
 
 
 @pytest.fixture(scope="session")
@@ -15,7 +28,12 @@ def postgres():
     """One for each test process, since tests stop it."""
     if not PROGRAMS:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(NO_SERVER)
-    with Postgres(fsync="off", shared_buffers="16MB") as server:
+    with ExitStack() as stack:
+        with pytest.MonkeyPatch.context() as patch:
+            if os.path.isdir(MEMORY) and shutil.disk_usage(MEMORY).free > 2**31:
+                patch.setattr("tempfile.tempdir", MEMORY)
+            server = stack.enter_context(Postgres(fsync="off", shared_buffers="16MB", autovacuum="off"))
+        server.run(f"ALTER ROLE fleet PASSWORD '{cheap_secret()}'")
         yield server
 
 

@@ -3,9 +3,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from agentcode_usage import Session
+from agentcode_usage import Host, InputError, Session
 from agentcode_usage.access import RefusedError
-from tests.history.logs import request
+from tests.history.logs import plugin, request
 
 
 def turn(host, caller):
@@ -63,6 +63,29 @@ def test_a_budget_counts_every_machine_and_is_never_judged_on_one(machine, serve
     assert [(row.agent, row.cost_usd, row.partial) for row in machine("a").report("agent").rows] == [
         ("worker", 3, True)
     ]
+
+
+def test_a_retired_machines_gaps_refuse_no_budget_unless_it_comes_back(machine):
+    machine("old", Session("s", [request(cost_usd=3)])).history.scan()
+    (old := machine("old", plugins={"acme": plugin(lambda: 1 / 0)})).history.scan()
+    machine("kept", plugins={"other": plugin(lambda: 1 / 0)}).history.scan()
+    host = machine("a")
+    agent = host.access.agents.add("worker", harness="acme", budget_usd=5)
+    host.access.agents.link("worker", session="s")
+    assert turn(host, agent.caller) == "spending_unknown"
+    with pytest.raises(InputError, match="no machine 'odl'; there are: a, kept, old"):
+        host.history.retire("odl")
+    assert host.history.retire("old") == 1
+    assert turn(host, agent.caller) is None
+    report = host.report()
+    assert (report.totals.cost_usd, [gap.split(": ")[1] for gap in report.gaps]) == (3, ["kept"])
+    old.history.scan()
+    assert turn(host, agent.caller) == "spending_unknown"
+
+
+def test_without_a_store_there_is_no_machine_to_retire():
+    with pytest.raises(InputError, match="no `store` is set"):
+        Host(entry_points=False).history.retire("old")
 
 
 def test_calls_are_refused_while_the_server_is_away_and_pass_once_it_is_back(machine, server):

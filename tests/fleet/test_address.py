@@ -62,6 +62,16 @@ def test_a_refused_connection_names_its_cause_and_no_secret(server, caplog, rest
     assert PASSWORD not in shown
 
 
+def test_a_user_without_rights_is_told_so_before_and_after_the_tables_are_made(machine, server):
+    server.run("CREATE ROLE guest LOGIN PASSWORD 'hunter2'")
+    guest = machine("guest", store=server.address.replace(f"fleet:{PASSWORD}", "guest:hunter2"))
+    for _ in range(2):
+        assert guest.report().gaps == [
+            "store: this user may not create or use the schema agentcode_usage and its tables"
+        ]
+        machine("a").report()
+
+
 def test_doctor_tells_the_state_of_the_store_and_the_argument_wins_over_the_file(server, configure, run):
     configure(f'store = "{server.address.replace(PASSWORD, "hunter2")}"\nmachine = "desk"')
     done = run("doctor")

@@ -117,6 +117,22 @@ def test_recordings_give_the_same_answers_from_a_server(server, home, scenario):
         assert joined.sessions() == alone.sessions()
 
 
+@pytest.mark.parametrize("scenario", ["claude/fork", "codex/fork"])
+def test_a_fork_and_its_original_on_different_machines_count_as_on_one(server, home, tmp_path, scenario):
+    unpack(scenario, home)
+    with Host() as alone:
+        expected = alone.report("session")
+    logs = sorted(home.rglob("*.jsonl"), reverse=True)
+    assert len(logs) > 1
+    for number, log in enumerate(logs):
+        moved = tmp_path / f"{number}" / log.relative_to(home)
+        moved.parent.mkdir(parents=True)
+        log.rename(moved)
+        with Host(home=tmp_path / f"{number}", env={"TZ": "UTC"}, store=server.address) as host:
+            report = host.report("session")
+    assert report == expected
+
+
 def test_ranges_are_exact_to_the_millisecond_and_sums_pass_32_bits(store):
     requests = [request(f"{n}", NOON + timedelta(minutes=7 * n), input=2**39) for n in range(9)]
     with host_with(Session("s", requests), store=store) as host:

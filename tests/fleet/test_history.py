@@ -3,6 +3,7 @@ import json
 import platform
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 from itertools import permutations
 from types import SimpleNamespace
 
@@ -11,7 +12,7 @@ import pytest
 from agentcode_usage import Cancelled, Files, Host, InputError, Session, StoreError
 from agentcode_usage.history import fleet
 from agentcode_usage.history.ledger import outbox
-from tests.history.logs import Log, host_with, plugin, request
+from tests.history.logs import NOON, Log, host_with, plugin, request
 
 
 def spent(*keys, session="s", **fields):
@@ -137,6 +138,19 @@ def test_a_fix_withdraws_its_rows_also_from_a_restored_server(machine, server, t
     assert by_machine(machine("a")) == {"a": 2}
 
 
+def test_a_fix_spares_what_another_machine_read_from_a_longer_copy_of_the_log(machine, tmp_path):
+    def host(name, version, *minutes):
+        session = Session("s", [request(f"{version}.{n}", NOON + timedelta(minutes=n)) for n in minutes])
+        source = Files(places=[tmp_path / "log"], parse=lambda path: [session], version=version)
+        return machine(name, plugins={"acme": plugin(lambda: source)})
+
+    (tmp_path / "log").write_text("unchanged")
+    host("a", 1, 0, 1).history.scan()
+    assert by_machine(host("b", 1, 0, 1, 2, 3)) == {"b": 4}
+    assert by_machine(host("a", 2, 0, 1)) == {"a": 2, "b": 2}
+    assert by_machine(host("b", 2, 0, 1, 2)) == {"b": 3}
+
+
 def test_a_gap_is_seen_everywhere_and_mended_only_by_its_own_machine(machine):
     def broken():
         raise OSError("no disk")
@@ -152,6 +166,15 @@ def test_a_gap_is_seen_everywhere_and_mended_only_by_its_own_machine(machine):
     for name in "ac":
         machine(name, spent("1")).history.scan()
     assert namesake.report().gaps == []
+
+
+def test_a_gap_that_is_no_unicode_does_not_keep_a_machine_from_contributing(machine):
+    def broken():
+        raise OSError("no caf\udce9")
+
+    machine("a", plugins={"acme": plugin(lambda: [spent("1")]), "other": plugin(broken)}).history.scan()
+    report = machine("b").report()
+    assert (report.totals.requests, [gap.split(": ")[:2] for gap in report.gaps]) == (1, [["other", "a"]])
 
 
 def test_copies_of_one_home_each_contribute_and_settle_down(machine, tmp_path, sent):

@@ -1,15 +1,11 @@
-import ast
-import subprocess
-import sys
-from pathlib import Path
+import multiprocessing.forkserver
+from collections import Counter
 
-import pytest
+from benchmarks import stress
 
 
-@pytest.mark.usefixtures("postgres")  # for its skip; the stress starts a server of its own
-def test_limits_hold_over_threads_processes_and_a_crash_of_the_server():
-    command = [sys.executable, "-m", "benchmarks.stress", "--postgres", "--seed", "5", "--runs", "5"]
-    done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, timeout=100)
-    assert done.returncode == 0, done.stderr
-    counts = ast.literal_eval(done.stdout.partition(": ")[2])
+def test_limits_hold_over_threads_processes_and_a_crash_of_the_server(server, home):
+    multiprocessing.set_forkserver_preload(["benchmarks.stress", "agentcode_usage.storage.postgres"])
+    multiprocessing.forkserver.ensure_running()  # so that the children need not each import it all
+    counts = sum((stress.run(home, seed, server) for seed in range(5, 10)), Counter())
     assert all(counts[what] for what in ("tasks", "threads", "restarted", "processes", "killed", "outages", "entered"))

@@ -7,14 +7,15 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from agentcode_usage.errors import Cancelled, StoreError
+from agentcode_usage.errors import Cancelled, InputError, StoreError
 from agentcode_usage.history.ledger import outbox
 from agentcode_usage.history.ledger.batch import Batch, Correction
 from agentcode_usage.history.ledger.merge import merge
-from agentcode_usage.history.ledger.schema import STRAND, Gap, Profile, SessionEntry
+from agentcode_usage.history.ledger.schema import AT, STRAND, Gap, Profile, SessionEntry
 from agentcode_usage.history.ledger.tables import among, delete, insert, load_bodies, load_strands
 from agentcode_usage.history.scan.turns import take_turn
 from agentcode_usage.storage import Connection, Database, SqliteDatabase
+from agentcode_usage.text import printable
 
 
 class _Gaps(Struct):
@@ -57,6 +58,16 @@ class Fleet:
             with self._own.write() as db:
                 outbox.confirm(db, receipt)
 
+    def retire(self, machine: str) -> int:
+        """Drop the gaps of every ledger that goes by this name. Returns how many there were."""
+        with self.ledger.write() as shared:
+            names = {name for (name,) in shared.execute("SELECT name FROM members")}
+            if machine not in names:
+                raise InputError(f"there is no machine {machine!r}; there are: {', '.join(sorted(names)) or 'none'}")
+            dropped = sum(gap.machine == machine for gap in self.load_gaps(shared))
+            shared.execute("UPDATE members SET gaps = '{}' WHERE name = ?", (machine,))
+        return dropped
+
     @staticmethod
     def load_gaps(shared: Connection) -> list[Gap]:
         members = [(name, _decode(body)) for name, body in shared.execute("SELECT name, gaps FROM members")]
@@ -69,7 +80,7 @@ class Fleet:
         held = next((_Member(id, name, receipt, _decode(gaps)) for name, receipt, gaps in rows), None)
         if passing is None:
             passing = held.gaps.passing if held else []
-        gaps = _Gaps(list(load_bodies(db, "gaps", Gap).values()), passing)
+        gaps = _Gaps(list(load_bodies(db, "gaps", Gap).values()), [_storable(gap) for gap in passing])
         return held, _Member(id, self._machine, [0, *outbox.receipts(db)][-1], gaps)
 
     def _join(self) -> None:
@@ -94,12 +105,12 @@ class Fleet:
                 check_cancelled()
                 batch.extend(self._load(db, entry))
                 if len(batch) >= outbox.ENTRY_SIZE:  # the other machines wait while it is merged
-                    held, batch = self._deliver(batch, held, replace(due, receipt=receipt)), Batch()
-        if held != due:
-            self._deliver(batch, held, due)
+                    held, batch = self._deliver(db, batch, held, replace(due, receipt=receipt)), Batch()
+            if held != due:
+                self._deliver(db, batch, held, due)
         return due.receipt
 
-    def _deliver(self, batch: Batch, before: _Member, after: _Member) -> _Member:
+    def _deliver(self, db: Connection, batch: Batch, before: _Member, after: _Member) -> _Member:
         with self.ledger.write() as shared:
             signed = shared.execute(
                 "UPDATE members SET name = ?, receipt = ?, gaps = ? WHERE id = ? AND receipt = ?",
@@ -107,7 +118,10 @@ class Fleet:
             )
             if not signed.rowcount:
                 raise StoreError("what the server has of this machine changed in mid-contribution")
+            spared = _continued_elsewhere(db, shared, batch.corrections)
             merge(shared, batch)
+            if spared.records:
+                merge(shared, spared)
         return after
 
     def _load(self, db: Connection, entry: outbox.Entry) -> Batch:
@@ -128,6 +142,21 @@ class Fleet:
             for origin, version, session in among(db, still_gone, entry.withdrawn)
         ]
         return batch
+
+
+def _continued_elsewhere(own: Connection, shared: Connection, corrections: list[Correction]) -> Batch:
+    """What other machines read from longer copies of the corrected logs. A fix that never saw it must not drop it."""
+    sessions = load_bodies(own, "sessions", SessionEntry, {id for fix in corrections for id in fix.sessions or ()})
+    rows = among(shared, "SELECT id, session FROM strands WHERE origin IN", {fix.origin for fix in corrections})
+    seen_until = {id: sessions[session].last for id, session in rows if session in sessions}
+    records = among(shared, "SELECT * FROM records WHERE strand IN", seen_until)
+    later = [record for record in records if record[AT] > seen_until[record[STRAND]]]
+    return Batch(later, load_strands(shared, {record[STRAND] for record in later}))
+
+
+def _storable(gap: Gap) -> Gap:
+    """An error or a path may hold bytes that are no Unicode, which must not keep a machine from contributing."""
+    return replace(gap, path=gap.path and printable(gap.path), reasons=[printable(reason) for reason in gap.reasons])
 
 
 def _decode(gaps: str) -> _Gaps:

@@ -106,6 +106,12 @@ class History:
         self._try_to_contribute()
         return new
 
+    def retire(self, machine: str) -> int:
+        """Drop the gaps of a machine that has left the fleet, and keep its requests. Returns how many were dropped."""
+        if not self._fleet:
+            raise InputError("only a fleet has machines to retire, and no `store` is set")
+        return self._fleet.retire(machine)
+
     @property
     def _current(self) -> Database:
         return self._stand_in or self._ledger

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.errors import InsufficientPrivilege, InvalidSchemaName
 from psycopg.types.numeric import Int8BinaryDumper
 
 from agentcode_usage.errors import ConfigError, StoreError
@@ -91,7 +92,7 @@ class Server:
                     self.close()  # the others are as old
             yield link, begun
         except psycopg.Error as error:
-            raise StoreError(f"store: {error.diag.message_primary or _cause(error)}") from None
+            raise StoreError(f"store: {_explain(error)}") from None
         except UnicodeEncodeError:
             raise StoreError("store: it takes only valid Unicode text") from None
         finally:
@@ -146,6 +147,12 @@ def _is_split_wrongly(address: str, options: dict[str, Any]) -> bool:
     """Whether a part of the password would be taken for the host, port, user or database."""
     place = re.sub(r"^[^/]*//([^/@]*@)?", "", address).partition("?")[0]
     return "@" in place or "?" in options.get("user", "") or not re.fullmatch(r"[0-9,]*", options.get("port", ""))
+
+
+def _explain(error: psycopg.Error) -> str:
+    if isinstance(error, InsufficientPrivilege | InvalidSchemaName):  # the server's words would name the database
+        return f"this user may not create or use the schema {NAMESPACE} and its tables"
+    return error.diag.message_primary or _cause(error)
 
 
 def _cause(error: Exception) -> str:
