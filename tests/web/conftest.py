@@ -1,7 +1,9 @@
 import html
 import re
 from contextlib import ExitStack, closing
+from functools import partial
 
+import jinja2
 import pytest
 from starlette.testclient import TestClient
 
@@ -18,6 +20,17 @@ class Client(TestClient):
         response = self.get(url)
         assert response.status_code == status, response.text
         return " ".join(html.unescape(re.sub("<[^>]*>", " ", response.text)).split())
+
+
+@pytest.fixture(scope="session")
+def compiled_templates(tmp_path_factory):
+    return jinja2.FileSystemBytecodeCache(tmp_path_factory.mktemp("templates"))
+
+
+@pytest.fixture(autouse=True)
+def compile_templates_once(compiled_templates, monkeypatch):
+    """Compiling them anew for each app would take most of these tests' time."""
+    monkeypatch.setattr(jinja2, "Environment", partial(jinja2.Environment, bytecode_cache=compiled_templates))
 
 
 @pytest.fixture

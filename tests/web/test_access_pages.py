@@ -5,12 +5,12 @@ from datetime import timedelta
 
 import pytest
 
-from agentcode_usage import hookimpl
+from agentcode_usage import Session, hookimpl
 from agentcode_usage.access import Domain, MemoryAudit
 from agentcode_usage.quota import QuotaProvider, QuotaSource, Reading, Window
 from agentcode_usage.testing.demo import demo_host
 from agentcode_usage.testing.demo_quota import DemoQuota
-from tests.web.sample import AWKWARD_ID, MARKUP, harnesses
+from tests.web.sample import AWKWARD_ID, MARKUP, Harness, harnesses, spent
 
 
 class Tools:
@@ -56,9 +56,21 @@ def test_agents_are_a_tree_with_limits_drops_and_costs(pages):
     assert [(each["name"], each["level"]) for each in tree] == [("lead", 0), ("child", 1), ("other", 0)]
     words = client.words("/agents")
     assert "9 of 9 In 2h $9.50+ of $20.00 At most $10.50 left" in words
-    assert "Dropped notes : its parent does not hold it" in words
+    assert "Dropped notes : the parent does not hold it" in words
     assert "other beta None No limit Never — Linked to no session or directory" in words
     assert [each["event"] for each in client.get("/agents.json?agent=child").json()["events"]] == ["linked", "added"]
+
+
+def test_an_agent_whose_cost_is_unknown_has_at_most_its_budget_left(pages):
+    client = pages({"alpha": Harness(Session("s", [spent("r", 0, model="mystery")]))})
+    agents = client.host.access.agents
+    agents.add("lead", harness="alpha", budget_usd=20)
+    agents.add("child", harness="alpha", parent="lead")
+    agents.link("child", session="s")
+    words = client.words("/agents")
+    assert "— of $20.00 At most $20.00 left Linked to no session" in words
+    assert "— At most $20.00 left, shared" in words
+    assert "$0.00" not in words
 
 
 def test_an_old_page_cannot_revoke_a_new_agent_of_the_same_name(pages):

@@ -50,6 +50,12 @@ def test_a_foreign_host_name_is_refused(pages):
     assert pages().get("/", headers={"Host": "rebound.example:8000"}).status_code == 421
 
 
+def test_a_file_that_is_not_there_is_no_server_error(pages):
+    client = pages(key=KEY)
+    assert [client.get(path).status_code for path in ("/static/none.css", "/static/%2e%2e/app.py")] == [404, 404]
+    assert client.post("/static/icon.svg").status_code == 405
+
+
 def test_every_answer_carries_the_policy(pages):
     client = pages()
     policies = {client.get(page).headers["content-security-policy"] for page in [*PAGES, "/static/icon.svg"]}

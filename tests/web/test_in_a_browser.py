@@ -26,6 +26,14 @@ QUIET = [
     "--disable-quic",
     "--no-first-run",
 ]
+# These only save time. The features replace Playwright's own list, so nothing but loopback may be looked up.
+FRUGAL = [
+    "--disable-gpu",
+    "--disable-software-rasterizer",
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess,RenderDocument,"
+    "PaintHolding,MediaRouter,OptimizationHints,Translate,BackForwardCache",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1",
+]
 MOUNTED_KEY = "m" * 43
 
 
@@ -36,7 +44,7 @@ def browser(tmp_path_factory):
     expect.set_options(timeout=20_000)
     variables = {"HOME": str(tmp_path_factory.mktemp("browser")), "PATH": os.defpath}
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET, env=variables)
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET + FRUGAL, env=variables)
 
 
 @pytest.fixture(scope="module")
@@ -64,23 +72,35 @@ def mounted(fleet):
         thread.join()
 
 
+@pytest.fixture(scope="module")
+def tab(browser):
+    """Opening one costs more than most tests do."""
+    return browser.new_page()
+
+
 @pytest.fixture
-def page(browser):
-    """Fails the test if a script throws, or the policy blocks something."""
+def page(tab):
+    """The tab, logged out. Fails the test if a script throws, or the policy blocks something."""
+    tab.context.clear_cookies()
+    tab.set_viewport_size({"width": 1000, "height": 600})
     faults = []
-    with browser.new_context() as context:
-        page = context.new_page()
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
-        yield page
+    tab.on("pageerror", lambda error: faults.append(error))
+    tab.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
+    yield tab
     assert not faults
 
 
-def enter(page, link, name=None):
+@pytest.fixture
+def without_scripts(page):
+    devtools = page.context.new_cdp_session(page)
+    devtools.send("Emulation.setScriptExecutionDisabled", {"value": True})
+    yield
+    devtools.send("Emulation.setScriptExecutionDisabled", {"value": False})
+
+
+def enter(page, link):
     page.goto(link)
     expect(page.locator("#total-cost")).to_be_visible()
-    if name:
-        page.get_by_role("link", name=name, exact=True).click()
 
 
 def test_filtering_and_opening_a_session(page, fleet):
@@ -102,7 +122,7 @@ def test_filtering_and_opening_a_session(page, fleet):
 
 def test_a_newly_installed_domain_is_switched_on_by_keyboard_and_the_next_agent_gets_it(page, fleet):
     earlier = fleet.add(harness="goose")
-    enter(page, fleet.link, "Settings")
+    page.goto(fleet.link.replace("?", "settings?"))
     switch = page.get_by_role("switch", name="Workshop for goose")
     switch.press("Space")
     expect(switch).to_be_checked()
@@ -111,7 +131,7 @@ def test_a_newly_installed_domain_is_switched_on_by_keyboard_and_the_next_agent_
     assert "workshop" not in fleet.add(harness="codex").granted
 
 
-def test_revoking_by_keyboard_and_without_scripts_refuses_the_next_call(browser, fleet):
+def test_revoking_by_keyboard_and_without_scripts_refuses_the_next_call(page, without_scripts, fleet):
     lead = fleet.add(["workshop"])
     child = fleet.add(["workshop"], under=lead)
 
@@ -119,14 +139,12 @@ def test_revoking_by_keyboard_and_without_scripts_refuses_the_next_call(browser,
         headers = bearer(child) | {"Accept": "application/json, text/event-stream"}
         return httpx2.post(f"{fleet.address}mcp", json=LIST_TOOLS, headers=headers, verify=False).status_code
 
-    with browser.new_context(java_script_enabled=False) as context:
-        page = context.new_page()
-        enter(page, fleet.link, "Agents")
-        page.get_by_role("button", name=f"Revoke {lead.name}…").press("Enter")
-        assert status_of_a_call() == 200
-        page.keyboard.press("Tab")
-        page.keyboard.press("Enter")
-        expect(page.get_by_role("rowheader", name=child.name)).to_contain_text("Revoked")
+    page.goto(fleet.link.replace("?", "agents?"))
+    page.get_by_role("button", name=f"Revoke {lead.name}…").press("Enter")
+    assert status_of_a_call() == 200
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("rowheader", name=child.name)).to_contain_text("Revoked")
     assert status_of_a_call() == 401
 
 
@@ -156,8 +174,7 @@ def test_under_a_prefix_every_page_loads_whole_and_fits_a_phone(page, fleet, mou
 
 def test_an_open_tab_keeps_itself_current(page, fleet):
     page.clock.install()
-    enter(page, fleet.link, "Agents")
-    page.wait_for_load_state()
+    page.goto(fleet.link.replace("?", "agents?"))
     late = fleet.add()
     page.clock.fast_forward("01:05")
     expect(page.get_by_role("rowheader", name=late.name)).to_be_visible()

@@ -1,4 +1,5 @@
 import csv
+import html
 import json
 import re
 import threading
@@ -57,9 +58,48 @@ def test_a_failed_plugin_is_named_beside_the_rest(pages):
         def usage(self):
             raise ValueError(MARKUP)
 
-    words = pages(harnesses() | {"broken": Broken()}).words("/?days=7")
+    client = pages(harnesses() | {"broken": Broken()})
+    words = client.words("/?days=7")
     assert f"broken: its usage hook failed: ValueError: {MARKUP}" in words
     assert "Cost $7.50+" in words
+    assert "Nothing was found in this selection" in client.words("/?since=2026-01-01&until=2026-01-02")
+
+
+def test_a_count_that_is_unknown_is_never_shown_as_zero(pages):
+    unknown = dict.fromkeys(("input", "output", "cache_read", "cache_write"))
+    blank = Session("blank", [spent("a", 0, model="claude-sonnet-4-5", **unknown)])
+    half = Session("half", [spent("b", 0, model="claude-haiku-4-5", output=None)])
+    client = pages({"alpha": Harness(blank, half)})
+    usage, table = client.words("/"), client.words("/report?by=model")
+    assert "claude-haiku-4-5 1 1.0K + 100% <$0.01 + claude-sonnet-4-5 1 — — —" in usage
+    assert "claude-sonnet-4-5 1 — — — — —" in table
+    assert "may be higher. The logs lack final counts for 2 requests" in table
+
+    session = client.words("/session?harness=alpha&id=blank")
+    assert "Tokens — — input — output Cache hit rate — — read — written" in session
+    assert "No price" not in session
+    assert "1,000 — 0 0 $0.0010 +" in client.words("/session?harness=alpha&id=half")
+
+
+def test_a_session_names_its_unpriced_model_and_its_links_reach_back_to_it(pages):
+    client = pages({"alpha": Harness(Session("s", [spent("r", 90, model="mystery")], project="/work/shop"))})
+    page = client.get("/session?harness=alpha&id=s&tz=Asia/Tokyo").text
+    assert "No price for mystery" in page
+    link = html.unescape(re.search(r'href="([^"]*)">/work/shop', page)[1])
+    assert "tz=Asia%2FTokyo" in link
+    assert "Sessions 1 1 request" in client.words(link)
+
+
+def test_a_filter_offers_a_name_as_it_is_though_it_shows_it_harmless(pages):
+    name = f"/work/\u202e{MARKUP}"
+    client = pages({"alpha": Harness(Session("s", [spent("r", 0, 1)], project=name)), "beta": harnesses()["beta"]})
+    options = re.findall(r'<option value="([^"]*)">([^<]*)', client.get("/").text)
+    assert (name, f"/work/\ufffd{MARKUP}") in [tuple(map(html.unescape, option)) for option in options]
+
+
+def test_an_older_history_of_costs_without_tokens_is_not_taken_for_none(pages):
+    client = pages({"alpha": Harness(Session("s", [spent("r", 90, 5, input=None, output=None)]))})
+    assert "Show all history" in client.words("/")
 
 
 def test_harnesses_beyond_the_colours_are_drawn_as_other(pages):

@@ -52,9 +52,20 @@ class Grant(Model):
     revoked_at: AwareDatetime | None = None
 
 
+_WHY_DROPPED: dict[DropReason, str] = {
+    "needs_confirmation": "the owner must confirm it with --confirm, and it never passes to a child",
+    "not_held_by_parent": "the parent does not hold it",
+    "unsupported_harness": "it does not work with this harness",
+}
+
+
 class Dropped(Model):
     domain: str
     reason: DropReason
+
+    @property
+    def why(self) -> str:
+        return _WHY_DROPPED[self.reason]
 
 
 class Clamped(Model):

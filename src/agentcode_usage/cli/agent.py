@@ -19,12 +19,6 @@ if TYPE_CHECKING:
     from agentcode_usage.access import Agent
     from agentcode_usage.host import Host
 
-_WHY_DROPPED = {
-    "needs_confirmation": "the owner must confirm it with --confirm, and it never passes to a child",
-    "not_held_by_parent": "the parent does not hold it",
-    "unsupported_harness": "it does not work with this harness",
-}
-
 
 def _span(_context: click.Context, _parameter: click.Parameter, text: str | None) -> timedelta | None:
     span = None if text is None else parse_span(text)
@@ -75,7 +69,7 @@ def add(
         return
     click.echo(f"Added {name} with {', '.join(new.granted) or 'no domains'}.", err=True)
     for dropped in new.dropped:
-        click.echo(f"Dropped {dropped.domain}: {_WHY_DROPPED[dropped.reason]}.", err=True)
+        click.echo(f"Dropped {dropped.domain}: {dropped.why}.", err=True)
     if harness not in host.access.domains.harnesses():
         click.echo(f"No plugin reads a harness named {harness}, so this agent's spending cannot be seen.", err=True)
     if wants_hook and not wants_config:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 from functools import partial
 from pathlib import Path
 
+from starlette.middleware.exceptions import ExceptionMiddleware
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import BaseRoute, Mount, Route, Router
@@ -52,7 +53,7 @@ class PagesApp:
         pages = Router(routes, redirect_slashes=False)
         files = Mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
         site = Router([files], default=pages if key is None else OwnerOnly(pages, key, self._templates))
-        self._app = HostCheck(SameOriginOnly(site), allowed_hosts)
+        self._app = HostCheck(SameOriginOnly(ExceptionMiddleware(site)), allowed_hosts)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await self._app(scope, receive, send)

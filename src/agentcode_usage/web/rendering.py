@@ -8,6 +8,7 @@ from typing import Any
 
 import jinja2
 import msgspec
+from msgspec.structs import asdict
 from pydantic import BaseModel
 from starlette.responses import HTMLResponse, Response
 
@@ -35,6 +36,7 @@ class Templates:
             auto_reload=False,
         )
         self._jinja.globals.update(Chart=Chart, refusals=SENTENCES)
+        self._jinja.tests["short"] = _is_short
         self._jinja.filters.update(
             compact=compact,
             counted=counted,
@@ -78,8 +80,14 @@ def _harmless(value: object) -> object:
     return printable(value) if isinstance(value, str) and not hasattr(value, "__html__") else value
 
 
-def _tokens(sums: Sums | Mapping[str, Any]) -> str:
-    return compact(sums.tokens if isinstance(sums, Sums) else sum(sums[count] for count in COUNTS))
+def _tokens(sums: Sums | Mapping[str, Any]) -> int:
+    return sums.tokens if isinstance(sums, Sums) else sum(sums[count] for count in COUNTS)
+
+
+def _is_short(sums: Sums | Mapping[str, Any], gaps: list[str]) -> bool:
+    """Whether tokens may be missing. `partial` alone may only mean that a price is."""
+    fields = asdict(sums) if isinstance(sums, Sums) else sums
+    return bool(fields["incomplete_requests"] or (fields["partial"] and gaps))
 
 
 def _share(part: Decimal | None, whole: Decimal | None) -> float | None:

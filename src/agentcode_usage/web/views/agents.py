@@ -31,7 +31,7 @@ def view(visit: Visit) -> Content:
     ended = sorted((each for each in agents or () if each.ended_at), key=lambda each: each.ended_at or 0, reverse=True)
     hidden = set() if visit.query.get("ended") == "all" else {each.id for each in ended[SHOWN_ENDED:]}
     tree = [
-        agent.model_dump() | {"level": level, "spending": spending.get(agent.id)}
+        agent.model_dump() | {"dropped": agent.dropped, "level": level, "spending": spending.get(agent.id)}
         for agent, level in _tree([each for each in agents or () if each.id not in hidden])
     ]
     return {"agents": None if agents is None else tree, "hidden": len(hidden), "events": events}

@@ -1,6 +1,7 @@
 """One session, with its subagents and requests."""
 
 from agentcode_usage.errors import InputError
+from agentcode_usage.history.ledger.schema import COUNTS
 from agentcode_usage.web.visit import Content, Visit
 
 
@@ -15,4 +16,10 @@ def view(visit: Visit) -> Content:
     found = visit.host.sessions(harness=harness, session=id, tz=visit.calendar.zone, scan=False)
     if not found:
         raise InputError(f"{harness} has no session {id!r}")
-    return {"session": found[0]}
+    # A request without counts has no cost either, though its model may have a price.
+    unpriced = {
+        request.model
+        for request in found[0].requests
+        if request.model and request.cost_usd is None and any(getattr(request, count) for count in COUNTS)
+    }
+    return {"session": found[0], "unpriced_models": sorted(unpriced)}

@@ -36,7 +36,7 @@ def view(visit: Visit) -> Content:
     before = _before(visit, query, first, last, chosen)
     unit, timeline = _timeline(rows, first, last)
     sessions = grouped(rows, "harness", "session")
-    is_new = not rows and not host.report((), scan=False).totals.tokens
+    is_new = not rows and not host.report("harness", scan=False).rows
     return {
         "first_day": first,
         "last_day": last,
