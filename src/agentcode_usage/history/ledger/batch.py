@@ -69,11 +69,11 @@ class Batch(Struct, array_like=True):
         self.gaps |= other.gaps
         self.files += other.files
         self.corrections += other.corrections
-        for entry in other.sessions.values():
-            self.add_session(entry)
+        for id, entry in other.sessions.items():
+            self.add_session(entry, id)
 
-    def add_session(self, entry: SessionEntry) -> int:
-        id = identify(entry.harness, entry.id)
+    def add_session(self, entry: SessionEntry, id: int | None = None) -> int:
+        id = identify(entry.harness, entry.id) if id is None else id
         known = self.sessions.setdefault(id, entry)
         if known is not entry:
             known.absorb(entry)
@@ -119,7 +119,7 @@ class Intake:
             # A fork's copies are older than the fork.
             entry.first, entry.last = min(times) if started is None else started, max(times)
             self.batch.records += records
-        self.batch.add_session(entry)
+        self.batch.add_session(entry, id)
         gaps = [printable(_name(gap)) for gap in session.gaps]
         return id, gaps if len(records) == len(session.requests) else [*gaps, _IMPOSSIBLE]
 
@@ -192,7 +192,8 @@ def _plausible_ms(instant: datetime | None) -> int | None:
 def _name(text: str) -> str:
     if not isinstance(text, str):
         raise AgentcodeError(f"{text!r} should be text")
-    return text[:NAME_LENGTH].encode("utf-8", "replace").decode()  # no database takes a lone surrogate
+    text = text[:NAME_LENGTH]
+    return text if text.isascii() else text.encode("utf-8", "replace").decode()  # no database takes a lone surrogate
 
 
 def _title(text: str) -> str:

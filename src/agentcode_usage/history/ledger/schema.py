@@ -1,7 +1,8 @@
 """The ledger's tables, and their rows as Python sees them.
 
 A record is ten integers, because storing it is the hottest path there is. All that is text stands once, in a
-session or a profile. Ids are hashes of content, so any process or machine can make them without asking.
+session or a profile. Ids are hashes of content, so any process or machine can make them without asking. Where rows
+are long the id is a BIGINT, which makes SQLite append them rather than scatter them by id.
 """
 
 from typing import Annotated
@@ -27,10 +28,10 @@ LEDGER = Schema(
             began INTEGER, is_copy INTEGER, origin INTEGER, version INTEGER
         );
         CREATE TABLE profiles (id INTEGER PRIMARY KEY, body TEXT);
-        CREATE TABLE sessions (id INTEGER PRIMARY KEY, body TEXT);
+        CREATE TABLE sessions (id BIGINT PRIMARY KEY, body TEXT);
         CREATE TABLE gaps (id INTEGER PRIMARY KEY, body TEXT);
-        CREATE TABLE files (id INTEGER PRIMARY KEY, harness TEXT, path BLOB, stamp TEXT);
-        CREATE TABLE bookmarks (id INTEGER PRIMARY KEY, body BLOB);
+        CREATE TABLE files (id BIGINT PRIMARY KEY, harness TEXT, path BLOB, stamp TEXT);
+        CREATE TABLE bookmarks (id BIGINT PRIMARY KEY, body BLOB);
         CREATE TABLE copies (id INTEGER PRIMARY KEY, is_echo INTEGER);
         CREATE TABLE withdrawn (id INTEGER PRIMARY KEY, origin INTEGER, version INTEGER, session INTEGER);
         CREATE TABLE outbox (position INTEGER PRIMARY KEY AUTOINCREMENT, receipt INTEGER, body BLOB);

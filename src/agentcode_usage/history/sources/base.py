@@ -1,6 +1,7 @@
 """What all sources share: where to look, and how far a file was read."""
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib import import_module
 from pathlib import Path
@@ -47,7 +48,7 @@ class Bookmark(Struct, array_like=True):
     def restore(self, parser: type[P]) -> P:
         """The parser as it was saved, or a new one at the start of the file where its fields have changed since."""
         try:
-            restored = msgspec.convert(self.state, parser)
+            restored = parser() if self.state is None else msgspec.convert(self.state, parser)
         except msgspec.ValidationError:
             self.rewind()
             restored = parser()
@@ -60,7 +61,7 @@ def imported(target: T | str) -> T:
     if not isinstance(target, str):
         return target
     module, _, name = target.partition(":")
-    found: T = getattr(import_module(module), name)
+    found: T = getattr(sys.modules.get(module), name, None) or getattr(import_module(module), name)
     return found
 
 

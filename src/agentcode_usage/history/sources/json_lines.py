@@ -44,7 +44,8 @@ class JsonLines(Source, kw_only=True):
     only_grows: ClassVar[bool] = True
 
     def read(self, path: Path, bookmark: Bookmark, *, resume: bool) -> Iterator[Iterable[Session]]:
-        with _open(path) as file:
+        is_compressed = path.suffix == ".zst"
+        with _open(path, is_compressed) as file:
             before = os.fstat(file.fileno())
             if not _still_holds(file, bookmark.marks):
                 _start_anew(bookmark)
@@ -52,7 +53,8 @@ class JsonLines(Source, kw_only=True):
                 bookmark.rewind()
             parser = bookmark.restore(imported(self.parser))
             file.seek(bookmark.offset)
-            reading = _Reading(file, bookmark, limit=_expansion_limit(path, before.st_size))
+            limit = max(ALWAYS_EXPANDED_BYTES, before.st_size * MAX_EXPANSION) if is_compressed else float("inf")
+            reading = _Reading(file, bookmark, limit)
             for chunk in reading.chunks():
                 lines = Lines(path, chunk)
                 sessions = list(parser.parse(lines))
@@ -80,6 +82,8 @@ class _Reading:
                 raise AgentcodeError("it is mostly empty lines, which no log is")
             if block.endswith(b"\n"):
                 yield chunk
+                if len(block) < CHUNK_BYTES:
+                    return
                 continue
             line, length = self._rest_of_line(chunk.pop())
             if line.endswith(b"\n") or self._is_finished(line):
@@ -146,18 +150,14 @@ class _Reading:
 _BAD_ENDING = "its last line is not valid JSON"
 
 
-def _open(path: Path) -> BinaryIO:
-    if path.suffix != ".zst":
-        return open(path, "rb")
+def _open(path: Path, is_compressed: bool) -> BinaryIO:
+    if not is_compressed:
+        return open(path, "rb", 1 << 15)
     if sys.version_info >= (3, 14):
         from compression import zstd
     else:
         from backports import zstd
     return cast(BinaryIO, zstd.open(path))
-
-
-def _expansion_limit(path: Path, size: int) -> float:
-    return max(ALWAYS_EXPANDED_BYTES, size * MAX_EXPANSION) if path.suffix == ".zst" else float("inf")
 
 
 def _mark(offset: int, content: bytes) -> Mark:

@@ -29,7 +29,7 @@ from agentcode_usage.plugins.codex.lines import (
 )
 
 PROMPT, LOGGED_NAME, INDEXED_NAME = 1, 2, 3
-REMEMBERED_TOTALS = 32
+REMEMBERED_TOTALS = 16
 
 _NOT_COUNTED = starting_as(BULK_TYPES, (*PROMPT_EVENTS, *BULK_EVENTS))
 _NO_PROMPT = starting_as((*BULK_TYPES, "session_meta", "turn_context", "token_"), ("token_count", *BULK_EVENTS))
@@ -54,8 +54,9 @@ class Rollout(LogParser, omit_defaults=True):
     record_turn: str | None = ""
     has_begun_turn: bool = False
     has_had_totals: bool = False
-    totals: list[Fingerprint] = []
-    repeats: dict[str, int] = {}
+    totals: dict[Fingerprint, None] = {}
+    """The latest running totals, as a set that keeps its order."""
+    repeats: dict[tuple[str, Fingerprint], int] = {}
     """How often each set of counts has come in this turn."""
 
     def parse(self, lines: Lines) -> Iterator[Session]:
@@ -137,8 +138,9 @@ class Rollout(LogParser, omit_defaults=True):
         total = info.total_token_usage.fingerprint()
         if total in self.totals:  # with two writers, the line that it repeats need not be the last
             return False
-        self.totals.append(total)
-        del self.totals[:-REMEMBERED_TOTALS]
+        self.totals[total] = None
+        if len(self.totals) > 2 * REMEMBERED_TOTALS:
+            self.totals = dict.fromkeys(list(self.totals)[-REMEMBERED_TOTALS:])
         if self.record_turn == self.turn:  # it mirrors a record
             return False
         if info.last_token_usage.fingerprint() == _NO_TOKENS:  # an estimate of the context's size
@@ -158,19 +160,18 @@ class Rollout(LogParser, omit_defaults=True):
         return request
 
     def _request(self, at: datetime, usage: Usage, total: Usage | None) -> Request:
-        counts = usage.fingerprint()
-        scope, is_copy = ("", False) if self.turn else self._scope_without_turn(counts, total)
-        identity = "{} {} {} {} {}".format(scope, *counts)
-        nth = self.repeats[identity] = self.repeats.get(identity, 0) + 1
+        counts = prompt, read, output, reasoning = usage.fingerprint()
+        scope, is_copy = (self.turn, False) if self.turn else self._scope_without_turn(counts, total)
+        nth = self.repeats[scope, counts] = self.repeats.get((scope, counts), 0) + 1
         if self.turn_tier is None or not self.turn:
             self.turn_tier = self.set_tier or "default"
-        read, write = usage.cached_input_tokens or 0, usage.cache_write_input_tokens or 0
+        write = usage.cache_write_input_tokens or 0
         return Request(
-            f"{self.turn or ''}{identity} {nth}",
+            f"{scope} {prompt} {read} {output} {reasoning} {nth}",
             at,
             self.model or self.set_model,
-            max(usage.input_tokens - read - write, 0),
-            usage.output_tokens,
+            max(prompt - read - write, 0),
+            output,
             read,
             write,
             provider=self.head.model_provider if self.head else None,
