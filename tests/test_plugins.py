@@ -200,6 +200,7 @@ def test_a_part_that_is_not_used_opens_no_file_and_imports_nothing(home):
         ("[locations]\nclaud = ['~/x']", "`locations.claud` names no installed plugin"),
         ("[locations]\npi = 3", "Expected `str | array`|Expected `array | str`"),
         ("[plugins.pi]\nenabled = 'no'", "must be true or false"),
+        ("[plugins.pi]\nstore = 'postgresql://'", "move it above the first table"),
         ("[prices.m]\ninput = -1", "must be a price"),
         ("\n\n[locations", "line 3|end of document"),
         ("a = " + "[" * 5000, "config.toml"),

@@ -72,6 +72,8 @@ class Config(Table, frozen=True):
         for name, table in self.plugins.items():
             if not isinstance(table.get("enabled", True), bool):
                 raise ValueError(f"`plugins.{name}.enabled` must be true or false")
+            if misplaced := table.keys() & {"store", "machine"}:  # a line added at the end of the file lands in a table
+                raise ValueError(f"`{min(misplaced)}` is under [plugins.{name}]; move it above the first table")
 
     @property
     def machine_name(self) -> str:

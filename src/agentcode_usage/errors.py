@@ -1,5 +1,7 @@
 """Errors whose text is meant for the user."""
 
+from agentcode_usage.text import printable
+
 
 class AgentcodeError(Exception):
     """The base of every error this package raises on purpose."""
@@ -29,5 +31,5 @@ def describe(error: BaseException) -> str:
     """One line for the owner. Never show it to an agent: it can hold paths and secrets."""
     if isinstance(error, OSError) and error.strerror:
         return error.strerror
-    text = " ".join(str(error).split())
+    text = printable(" ".join(str(error).split()))
     return text if isinstance(error, AgentcodeError) else f"{type(error).__name__}: {text}".removesuffix(": ")

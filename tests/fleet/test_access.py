@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from agentcode_usage import Host, InputError, Session
+from agentcode_usage import InputError, Session
 from agentcode_usage.access import RefusedError
 from tests.history.logs import plugin, request
 
@@ -83,9 +83,8 @@ def test_a_retired_machines_gaps_refuse_no_budget_unless_it_comes_back(machine):
     assert turn(host, agent.caller) == "spending_unknown"
 
 
-def test_without_a_store_there_is_no_machine_to_retire():
-    with pytest.raises(InputError, match="no `store` is set"):
-        Host(entry_points=False).history.retire("old")
+def test_without_a_store_there_is_no_machine_to_retire(run):
+    assert "no `store` is set" in run("retire", "old", status=2).stderr
 
 
 def test_calls_are_refused_while_the_server_is_away_and_pass_once_it_is_back(machine, server):

@@ -151,6 +151,21 @@ def test_a_fix_spares_what_another_machine_read_from_a_longer_copy_of_the_log(ma
     assert by_machine(host("b", 2, 0, 1, 2)) == {"b": 3}
 
 
+def test_a_fix_on_one_machine_does_not_cost_what_another_still_reads(machine, tmp_path):
+    def host(name, version, output):
+        session = Session(name, [request("shared", output=output)] if output else [])
+        source = Files(places=[tmp_path / name], parse=lambda path: [session], version=version)
+        return machine(f"home of {name}", called=name, plugins={"acme": plugin(lambda: source)})
+
+    for name in "ab":
+        (tmp_path / name).write_text("unchanged")
+    host("a", 1, 200).history.scan()
+    host("b", 1, 100).history.scan()
+    assert by_machine(host("b", 2, 100)) == {"a": 1}
+    host("a", 2, None).history.scan()
+    assert by_machine(host("b", 2, 100)) == {"b": 1}
+
+
 def test_a_gap_is_seen_everywhere_and_mended_only_by_its_own_machine(machine):
     def broken():
         raise OSError("no disk")

@@ -14,6 +14,7 @@ _COMMANDS = {
     "report": "report:report",
     "export": "transfer:export",
     "import": "transfer:import_",
+    "retire": "retire:retire",
     "prices": "prices:prices",
     "plugins": "plugins:plugins",
     "doctor": "doctor:doctor",

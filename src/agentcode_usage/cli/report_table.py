@@ -30,7 +30,11 @@ def _table(host: Host, report: Report) -> list[str]:
 
     def figures(sums: Sums) -> list[str]:
         counts = [sums.tokens] if is_brief else [sums.input, sums.output, sums.cache_read, sums.cache_write]
-        return [f"{sums.requests:,}", *map(compact, counts), cost(sums)]
+        return [
+            f"{sums.requests:,}",
+            *(compact(n) if n or not sums.incomplete_requests else "—" for n in counts),
+            cost(sums),
+        ]
 
     tokens = ["Tokens"] if is_brief else ["Input", "Output", "Cached", "Written"]
     rows = [[*(label(host, row, key) for key in keys), *figures(row)] for row in report.rows]
@@ -87,7 +91,7 @@ def caveats(report: Report) -> list[str]:
 def nothing_found(host: Host, otherwise: str) -> list[str]:
     """Where it looked, if there is no history at all."""
     places = host.history.places
-    if host.report((), scan=False).totals.tokens:
+    if host.report("harness", scan=False).rows:
         return [otherwise]
     rows = [(place.harness, short_path(place.path, host.environment.home)) for place in places]
     config = short_path(str(host.environment.config_file), host.environment.home)

@@ -11,11 +11,10 @@ from agentcode_usage.errors import Cancelled, InputError, StoreError
 from agentcode_usage.history.ledger import outbox
 from agentcode_usage.history.ledger.batch import Batch, Correction
 from agentcode_usage.history.ledger.merge import merge
-from agentcode_usage.history.ledger.schema import AT, STRAND, Gap, Profile, SessionEntry
+from agentcode_usage.history.ledger.schema import AT, ID, STRAND, Gap, Profile, SessionEntry
 from agentcode_usage.history.ledger.tables import among, delete, insert, load_bodies, load_strands
 from agentcode_usage.history.scan.turns import take_turn
 from agentcode_usage.storage import Connection, Database, SqliteDatabase
-from agentcode_usage.text import printable
 
 
 class _Gaps(Struct):
@@ -33,6 +32,8 @@ class _Member(Struct):
     receipt: int
     """Of the latest entry of the outbox that the server has."""
     gaps: _Gaps
+    drops_seen: int
+    """How far it has looked through the records that fixes dropped, which it may hold itself."""
 
 
 class Fleet:
@@ -76,12 +77,15 @@ class Fleet:
     def _compare(self, db: Connection, passing: list[Gap] | None) -> tuple[_Member | None, _Member]:
         """This ledger's row as the server has it, and as it should be."""
         (id,) = db.execute("SELECT id FROM membership").fetchone() or (0,)
-        rows = self.ledger.fetch("SELECT name, receipt, gaps FROM members WHERE id = ?", (id,))
-        held = next((_Member(id, name, receipt, _decode(gaps)) for name, receipt, gaps in rows), None)
+        latest_drop = "SELECT COALESCE(MAX(position), 0) FROM dropped"
+        sql = f"SELECT name, receipt, gaps, drops_seen, ({latest_drop}) FROM members WHERE id = ?"
+        held, drops = None, 0
+        for name, receipt, body, drops_seen, latest in self.ledger.fetch(sql, (id,)):
+            held, drops = _Member(id, name, receipt, _decode(body), drops_seen), latest
         if passing is None:
             passing = held.gaps.passing if held else []
-        gaps = _Gaps(list(load_bodies(db, "gaps", Gap).values()), [_storable(gap) for gap in passing])
-        return held, _Member(id, self._machine, [0, *outbox.receipts(db)][-1], gaps)
+        gaps = _Gaps(list(load_bodies(db, "gaps", Gap).values()), passing)
+        return held, _Member(id, self._machine, [0, *outbox.receipts(db)][-1], gaps, drops)
 
     def _join(self) -> None:
         """Start anew, under an id that no copy of this ledger has."""
@@ -92,7 +96,7 @@ class Fleet:
             receipt = outbox.restart(db)
             with self.ledger.write() as shared:
                 delete(shared, "members", earlier)
-                insert(shared, "members", [(id, self._machine, receipt, "{}")])
+                insert(shared, "members", [(id, self._machine, receipt, "{}", 0)])
 
     def _send(self, passing: list[Gap] | None, check_cancelled: Callable[[], None]) -> int | None:
         """Returns the receipt that the server has now, or None where this ledger must join first."""
@@ -100,7 +104,7 @@ class Fleet:
             held, due = self._compare(db, passing)
             if not held or held.receipt not in outbox.receipts(db):
                 return None
-            batch = Batch()
+            batch = self._load(db, outbox.Entry(records=self._wrongly_dropped(db, held, due)))
             for receipt, entry in outbox.entries_after(db, held.receipt):
                 check_cancelled()
                 batch.extend(self._load(db, entry))
@@ -110,18 +114,24 @@ class Fleet:
                 self._deliver(db, batch, held, due)
         return due.receipt
 
+    def _wrongly_dropped(self, db: Connection, held: _Member, due: _Member) -> list[int]:
+        """The server keeps one machine's record of a request. A fix there must not cost what this one reads, fixed."""
+        if held.drops_seen >= due.drops_seen:
+            return []
+        fixes = dict(self.ledger.fetch("SELECT id, version FROM dropped WHERE position > ?", (held.drops_seen,)))
+        own = "SELECT records.id, version FROM records JOIN strands ON strands.id = strand WHERE records.id IN"
+        return [id for id, version in among(db, own, fixes) if version >= fixes[id]]
+
     def _deliver(self, db: Connection, batch: Batch, before: _Member, after: _Member) -> _Member:
+        gaps = msgspec.json.encode(after.gaps).decode()
         with self.ledger.write() as shared:
             signed = shared.execute(
-                "UPDATE members SET name = ?, receipt = ?, gaps = ? WHERE id = ? AND receipt = ?",
-                (after.name, after.receipt, msgspec.json.encode(after.gaps).decode(), before.id, before.receipt),
+                "UPDATE members SET name = ?, receipt = ?, gaps = ?, drops_seen = ? WHERE id = ? AND receipt = ?",
+                (after.name, after.receipt, gaps, after.drops_seen, before.id, before.receipt),
             )
             if not signed.rowcount:
                 raise StoreError("what the server has of this machine changed in mid-contribution")
-            spared = _continued_elsewhere(db, shared, batch.corrections)
-            merge(shared, batch)
-            if spared.records:
-                merge(shared, spared)
+            _merge_with_fixes(db, shared, batch)
         return after
 
     def _load(self, db: Connection, entry: outbox.Entry) -> Batch:
@@ -144,19 +154,23 @@ class Fleet:
         return batch
 
 
-def _continued_elsewhere(own: Connection, shared: Connection, corrections: list[Correction]) -> Batch:
-    """What other machines read from longer copies of the corrected logs. A fix that never saw it must not drop it."""
-    sessions = load_bodies(own, "sessions", SessionEntry, {id for fix in corrections for id in fix.sessions or ()})
-    rows = among(shared, "SELECT id, session FROM strands WHERE origin IN", {fix.origin for fix in corrections})
+def _merge_with_fixes(own: Connection, shared: Connection, batch: Batch) -> None:
+    """Merge, and make up for what the batch's corrections take from other machines."""
+    versions = {fix.origin: fix.version for fix in batch.corrections}
+    sessions = load_bodies(
+        own, "sessions", SessionEntry, {id for fix in batch.corrections for id in fix.sessions or ()}
+    )
+    rows = among(shared, "SELECT id, session FROM strands WHERE origin IN", versions)
     seen_until = {id: sessions[session].last for id, session in rows if session in sessions}
-    records = among(shared, "SELECT * FROM records WHERE strand IN", seen_until)
-    later = [record for record in records if record[AT] > seen_until[record[STRAND]]]
-    return Batch(later, load_strands(shared, {record[STRAND] for record in later}))
-
-
-def _storable(gap: Gap) -> Gap:
-    """An error or a path may hold bytes that are no Unicode, which must not keep a machine from contributing."""
-    return replace(gap, path=gap.path and printable(gap.path), reasons=[printable(reason) for reason in gap.reasons])
+    at_risk = among(shared, "SELECT * FROM records WHERE strand IN", seen_until)
+    strands = load_strands(shared, seen_until)
+    merge(shared, batch)
+    # Another machine read these from a longer copy of the log, which this fix never saw.
+    if later := [record for record in at_risk if record[AT] > seen_until[record[STRAND]]]:
+        merge(shared, Batch(later, {record[STRAND]: strands[record[STRAND]] for record in later}))
+    kept = {id for (id,) in among(shared, "SELECT id FROM records WHERE id IN", [record[ID] for record in at_risk])}
+    dropped = [(record[ID], versions[strands[record[STRAND]].origin]) for record in at_risk if record[ID] not in kept]
+    insert(shared, "dropped (id, version)", dropped)
 
 
 def _decode(gaps: str) -> _Gaps:

@@ -13,6 +13,7 @@ from xxhash import xxh3_64_intdigest
 
 from agentcode_usage.history.records import Count
 from agentcode_usage.storage import Schema
+from agentcode_usage.text import printable
 
 LEDGER = Schema(
     "ledger",
@@ -55,7 +56,8 @@ FLEET_LEDGER = Schema(
     [
         f"""
         {LEDGER.migrations[0]};
-        CREATE TABLE members (id INTEGER PRIMARY KEY, name TEXT, receipt INTEGER, gaps TEXT);
+        CREATE TABLE members (id INTEGER PRIMARY KEY, name TEXT, receipt INTEGER, gaps TEXT, drops_seen INTEGER);
+        CREATE TABLE dropped (position INTEGER PRIMARY KEY AUTOINCREMENT, id INTEGER, version INTEGER);
         CREATE INDEX records_by_time ON records (at);
         CREATE INDEX records_by_strand ON records (strand)
         """
@@ -162,6 +164,10 @@ class Gap(Struct, omit_defaults=True):
     until: Milliseconds = LAST_MS
     """What is missing is no later than this."""
     machine: str | None = None
+
+    def __post_init__(self) -> None:
+        # Errors and paths can hold anything, also bytes that no database or JSON takes.
+        self.reasons, self.path = list(map(printable, self.reasons)), self.path and printable(self.path)
 
     def __str__(self) -> str:
         return ": ".join(filter(None, (self.harness, self.machine, self.path, "; ".join(self.reasons))))

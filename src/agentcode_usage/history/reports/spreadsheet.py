@@ -10,7 +10,7 @@ from agentcode_usage.text import printable
 
 
 def to_csv(report: Report) -> str:
-    """One line per row, or the totals alone where there are no keys. What is unknown is an empty cell."""
+    """One line per row, or the totals alone where there are no keys. An unknown key or cost is an empty cell."""
     fields = (*report.columns, *Sums.__struct_fields__, *(["subtree.cost_usd"] if "agent" in report.by else []))
     output = io.StringIO()
     writer = csv.writer(output, lineterminator="\n")

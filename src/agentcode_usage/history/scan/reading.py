@@ -12,7 +12,6 @@ from agentcode_usage.history.ledger.batch import Batch, Correction, FileState, I
 from agentcode_usage.history.ledger.schema import Gap, identify
 from agentcode_usage.history.records import Session
 from agentcode_usage.history.sources.base import Bookmark, Source
-from agentcode_usage.text import printable
 
 DELIVERY_RECORDS = 2000
 DELIVERY_BYTES = 32 << 20
@@ -139,7 +138,7 @@ class _FileReader:
 
     def _tell_gap(self, reasons: list[str], sessions: list[int]) -> None:
         job = self._job
-        gap = Gap(job.harness, list(map(printable, reasons)), printable(job.path), sessions, job.modified)
+        gap = Gap(job.harness, reasons, job.path, sessions, job.modified)
         self._intake.batch.gaps[self._id] = gap if reasons else None
 
     def _save(self, size: int, stamp: str) -> None:

@@ -76,12 +76,12 @@ def _look(harness: str, sources: Iterable[Source], found: Survey) -> dict[str, S
     places: dict[str, Place] = {}
 
     def complain(path: str, reason: str) -> None:
-        gap = Gap(harness, [reason], printable(path))
+        gap = Gap(harness, [reason], path)
         if gap not in found.gaps:
             found.gaps.append(gap)
 
     for source in sources:
-        found.gaps += [Gap(harness, [printable(reason)]) for reason in source.gaps]
+        found.gaps += [Gap(harness, [reason]) for reason in source.gaps]
         for folder in source.places:
             known = len(files)
             for path, status in find_files(source, folder, complain):
