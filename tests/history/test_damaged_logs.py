@@ -72,7 +72,7 @@ DAMAGE = {
     "a huge count": lambda line: line.replace(b":100,", b":" + b"9" * 30 + b","),
     "a count that is a word": lambda line: line.replace(b":100,", b':"many",'),
     "counts under other names": lambda line: line.replace(b'"input', b'"prompt').replace(b'"output', b'"reply'),
-    "deep nesting": lambda line: line.replace(b'"Done."', b"[" * 100_000 + b"]" * 100_000),
+    "deep nesting": lambda line: line.replace(b'"Done."', b"[" * 1_000_000 + b"]" * 1_000_000),
     "usage under another type": lambda line: re.sub(
         rb'"type":"(assistant|token_count|message)"', b'"type":"new"', line
     ),

@@ -39,6 +39,7 @@ def commands_part():
             continue
         context = click.Context(command)
         arguments = [each.make_metavar(context) for each in command.params if isinstance(each, click.Argument)]
+        arguments = [each.replace("[[", "[").replace("]]", "]") for each in arguments]  # older clicks double them
         summary = " ".join(inspect.cleandoc(command.help).split("\n\n")[0].split())
         sections.append(f"### `{' '.join([*path, *arguments])}`\n\n{summary}")
         records = [each.get_help_record(context) for each in command.params if isinstance(each, click.Option)]

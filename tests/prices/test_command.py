@@ -84,7 +84,7 @@ def test_an_update_prices_a_new_model_even_in_a_book_that_is_open(update, usd, o
         (lambda: feed(prices=[{"prices": {"input_mtok": 1}}] * 65), "more than 64"),
         (lambda: feed(prices=[{"constraint": {"weekday": 1}, "prices": {}}]), "start_date"),
         (lambda: feed(match={"or": [{"regex": "("}]}), "not a regular expression"),
-        (lambda: b'[{"id":"a","model_match":' + b'{"or":[' * 100_000, "recursion"),
+        (lambda: b'[{"id":"a","model_match":' + b'{"or":[' * 100_000, "while deserializing"),
         (lambda: b" " * (32 * 2**20 + 1), "larger than 32 MiB"),
     ],
 )

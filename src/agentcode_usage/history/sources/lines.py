@@ -1,6 +1,7 @@
 """A run of whole lines from a log, decoded so that nothing is lost in silence."""
 
 import re
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime
@@ -10,10 +11,17 @@ from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
-from stringzilla import contains
 
 from agentcode_usage.history.records import Instant
 from agentcode_usage.history.sources.repair import repaired, unspliced
+
+if sys.version_info < (3, 15):
+    from stringzilla import contains
+else:  # stringzilla has no wheel for it, and would need a C compiler and minutes to install
+
+    def contains(line: bytes, part: bytes, start: int) -> bool:
+        return line.find(part, start) >= 0
+
 
 T = TypeVar("T")
 Matters = Callable[[dict[str, Any]], bool]
