@@ -1,11 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --editable
+INSTALLED := .venv/.installed
 READY := .venv/.ready
 
 .PHONY: run test lint bench stress live
 
 ## Your last 30 days, or a sample where there are no logs.
-run: $(READY)
+run: $(INSTALLED)
 	@if [ -n "$$($(BIN)/agentcode-usage report --by harness --csv | sed 1d)" ]; \
 	then $(BIN)/agentcode-usage; else $(BIN)/agentcode-usage --demo; fi
 
@@ -30,7 +32,11 @@ live: $(READY)
 	$(BIN)/python -m live.install
 	$(BIN)/pytest -q live
 
-$(READY): pyproject.toml
+$(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	$(INSTALL) .
+	@touch $@
+
+$(READY): $(INSTALLED)
+	$(INSTALL) '.[dev]'
 	@touch $@
