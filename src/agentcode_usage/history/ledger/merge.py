@@ -146,7 +146,8 @@ class _Records:
         return most_complete, original, best_known, same_everywhere, strand.origin != 0, profile.machine or ""
 
     def _add(self, records: dict[int, Record], order: list[int]) -> None:
-        insert(self._db, "records", list(filter(None, map(records.get, order))))
+        # None can conflict, but a statement that cannot fail spares SQLite a journal.
+        insert(self._db, "records", list(filter(None, map(records.get, order))), KEEP)
         added = list(records.values())
         copying = {id for id, strand in self._strands.items() if strand.is_copy}
         if copying:  # each starts as an echo, until `settle_copies` has looked

@@ -161,13 +161,13 @@ class Rollout(LogParser, omit_defaults=True):
 
     def _request(self, at: datetime, usage: Usage, total: Usage | None) -> Request:
         counts = prompt, read, output, reasoning = usage.fingerprint()
-        scope, is_copy = (self.turn, False) if self.turn else self._scope_without_turn(counts, total)
+        scope, is_copy = ("", False) if self.turn else self._scope_without_turn(counts, total)
         nth = self.repeats[scope, counts] = self.repeats.get((scope, counts), 0) + 1
         if self.turn_tier is None or not self.turn:
             self.turn_tier = self.set_tier or "default"
         write = usage.cache_write_input_tokens or 0
         return Request(
-            f"{scope} {prompt} {read} {output} {reasoning} {nth}",
+            f"{self.turn or scope} {prompt} {read} {output} {reasoning} {nth}",
             at,
             self.model or self.set_model,
             max(prompt - read - write, 0),
