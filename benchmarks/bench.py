@@ -7,7 +7,7 @@ import click
 
 from benchmarks.homes import Home, open_home
 from benchmarks.measure import medians
-from benchmarks.programs import OURS
+from benchmarks.programs import OURS, Program
 
 
 @dataclass
@@ -15,6 +15,8 @@ class Bench:
     size: int
     """Of the main history, in MiB."""
     runs: int
+    peers: Sequence[Program]
+    """Those to race and weigh."""
     goals: list[Sequence[str]] = field(default_factory=list)
 
     @property

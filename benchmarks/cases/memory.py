@@ -5,13 +5,13 @@ from functools import partial
 from benchmarks.bench import Bench
 from benchmarks.homes import Home
 from benchmarks.measure import Memory, peak_memory
-from benchmarks.peers import PEERS, TOKSCALE
+from benchmarks.peers import TOKSCALE
 from benchmarks.programs import OURS, Program
 
 
 def memory(bench: Bench) -> None:
     home = bench.home()
-    peaks = {program.name: _peak(program, home) for program in (OURS, *PEERS)}
+    peaks = {program.name: _peak(program, home) for program in (OURS, *bench.peers)}
     rows = [[name, home.verdict(name), *_cells(peak)] for name, peak in peaks.items()]
     bench.table(f"Peak memory, sampled: {home}", ["Program", "Totals", "PSS", "RSS"], rows)
     bench.goal("Peak PSS", home.label(TOKSCALE.name), peaks[OURS.name].pss / peaks[TOKSCALE.name].pss, 1)

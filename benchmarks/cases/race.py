@@ -5,7 +5,7 @@ from functools import partial
 
 from benchmarks.bench import Bench
 from benchmarks.homes import Home
-from benchmarks.peers import CCUSAGE, PEERS
+from benchmarks.peers import CCUSAGE
 from benchmarks.programs import OURS, Program
 
 _SHAPES = ("small-files", "huge-files", "forks", "claude", "codex", "goose", "pi", "pi-durable")
@@ -18,10 +18,10 @@ def first(bench: Bench, recipe: str = "mixed") -> None:
 
 def repeat(bench: Bench, recipe: str = "mixed") -> None:
     home = bench.home(recipe)
-    for program in (OURS, *PEERS):
+    for program in (OURS, *bench.peers):
         program.report(home)
-    _race(bench, home, f"Repeat report, {recipe}", Program.report, rivals=PEERS, at_most=0.25)
-    _race(bench, home, f"After an append, {recipe}", Program.report_after_append, rivals=PEERS, at_most=0.25)
+    _race(bench, home, f"Repeat report, {recipe}", Program.report, rivals=bench.peers, at_most=0.25)
+    _race(bench, home, f"After an append, {recipe}", Program.report_after_append, rivals=bench.peers, at_most=0.25)
 
 
 def shape(bench: Bench, recipe: str) -> None:
@@ -39,7 +39,7 @@ def _race(
     at_most: float,
 ) -> None:
     """Time everyone. The goal is set against the fastest rival, and one that counts right goes before any other."""
-    times = bench.time({program.name: partial(report, program, home) for program in (OURS, *PEERS)})
+    times = bench.time({program.name: partial(report, program, home) for program in (OURS, *bench.peers)})
     rows = [[name, home.verdict(name), seconds, f"{times[OURS.name] / seconds:.2f}"] for name, seconds in times.items()]
     bench.table(f"{work}: {home}", ["Program", "Totals", "Time", "Ours ÷ theirs"], rows)
     rival = min((rival.name for rival in rivals), key=lambda name: (name in home.miscounts, times[name]))

@@ -6,7 +6,9 @@ from benchmarks.bench import Bench
 from benchmarks.measure import run
 from benchmarks.programs import OURS
 
-_IMPORTS = "import click, importlib.metadata, msgspec, pluggy, sqlite3, stringzilla, xxhash"
+_IMPORTS = "import click, importlib.metadata, msgspec, pluggy, sqlite3, xxhash" + ", stringzilla" * (
+    sys.version_info < (3, 15)
+)
 
 
 def small(bench: Bench) -> None:
