@@ -1,10 +1,13 @@
 """First and repeated reports beside every peer, on each shape of history."""
 
+import sys
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 
 from benchmarks.bench import Bench
 from benchmarks.homes import Home
+from benchmarks.measure import run
 from benchmarks.peers import CCUSAGE
 from benchmarks.programs import OURS, Program
 
@@ -29,6 +32,16 @@ def shape(bench: Bench, recipe: str) -> None:
     repeat(bench, recipe)
 
 
+def floor(bench: Bench) -> None:
+    """How much of ccusage's time is gone before Python has counted anything."""
+    script = [sys.executable, str(Path(__file__).parents[1] / "floor.py")]
+    for recipe in ("mixed", "codex", "small-files"):
+        home = bench.home(recipe)
+        bare = partial(lambda path: run(script, path).seconds, home.path)
+        times = bench.time({"Finding the usage lines": bare, CCUSAGE.name: partial(CCUSAGE.first_report, home)})
+        bench.table(f"The floor, {recipe}: {home}", ["Work", "Time"], times.items())
+
+
 def _race(
     bench: Bench,
     home: Home,
@@ -46,4 +59,9 @@ def _race(
     bench.goal(work, home.label(rival), times[OURS.name] / times[rival], at_most)
 
 
-CASES = {"first": first, "repeat": repeat, **{recipe: partial(shape, recipe=recipe) for recipe in _SHAPES}}
+CASES = {
+    "first": first,
+    "repeat": repeat,
+    "floor": floor,
+    **{recipe: partial(shape, recipe=recipe) for recipe in _SHAPES},
+}
