@@ -120,7 +120,7 @@ class Intake:
             entry.first, entry.last = min(times) if started is None else started, max(times)
             self.batch.records += records
         self.batch.add_session(entry, id)
-        gaps = [printable(_name(gap)) for gap in session.gaps]
+        gaps = [_name(gap) for gap in session.gaps]
         return id, gaps if len(records) == len(session.requests) else [*gaps, _IMPOSSIBLE]
 
     def _records(
