@@ -1,4 +1,4 @@
-"""On-or-off settings: `plugins.NAME`, `quota.PROVIDER` and `domains.ID.HARNESS`."""
+"""On-or-off settings: `plugins.NAME`, `quota.PROVIDER`, `domains.ID.HARNESS` and `agents.NAME.ID`."""
 
 from collections.abc import Mapping
 from contextlib import suppress
