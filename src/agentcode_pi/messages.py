@@ -38,10 +38,10 @@ class Usage(Struct, rename="camel", gc=False):
     def is_unknown(self) -> bool:
         return not self.has_tokens and self.input is None and self.output is None
 
-    def request(self, mark: str, at: datetime, model: str | None, provider: str | None) -> Request:
+    def request(self, mark: tuple[object, ...], at: datetime, model: str | None, provider: str | None) -> Request:
         """The counts join the `mark` in the key, since a response id may be missing, or the same for every answer."""
         input, output, read, write = self.input, self.output, self.cache_read, self.cache_write
-        key = f"{mark} {input} {output} {read} {write}"
+        key = (mark, input, output, read, write)
         return Request(key, at, model, input, output, read, write, self.cache_write_1h or 0, 0, self.usd, provider)
 
 

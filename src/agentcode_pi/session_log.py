@@ -122,7 +122,7 @@ class SessionLog(LogParser, omit_defaults=True):
 
     def _read_fact(self, line: Line, lines: Lines) -> None:
         if line.type == "session" and not self.session:
-            self._begin(line.id, line.timestamp, lines.path)
+            self._begin(line.id, line.timestamp, lines)
             self.directory = line.cwd
             if line.version > LATEST_FORMAT:
                 lines.reject(f"the header of format {line.version}, which is too new to be sure of")
@@ -130,14 +130,16 @@ class SessionLog(LogParser, omit_defaults=True):
             self.name = (line.name or "").strip()[:TITLE_LENGTH]
             self.renamings += 1
 
-    def _begin(self, id: str | None, at: datetime | None, path: Path) -> None:
-        self.session, self.started_at = id or path.stem.rpartition("_")[2], at
+    def _begin(self, id: str | None, at: datetime | None, lines: Lines) -> None:
+        self.session, self.started_at = id or lines.path.stem.rpartition("_")[2], at
 
     def _request(self, line: Line, branch: Branch, lines: Lines) -> Request | None:
         message, written = line.message, line.timestamp
-        usage, at, mark = line.usage, written, line.type
+        usage, at = line.usage, written
+        # A fork copies lines with their times. Their ids change when an old file is migrated.
+        mark: tuple[object, ...] = (written, line.type)
         if message and line.type == "message":
-            usage, mark = message.usage, f"{message.timestamp} {message.response_id or message.tool_call_id}"
+            usage, mark = message.usage, (written, message.timestamp, message.response_id or message.tool_call_id)
             at = from_ms(message.timestamp) if message.timestamp else written
             model, provider = message.response_model or message.model, message.provider
         elif line.type == "usage":
@@ -153,13 +155,8 @@ class SessionLog(LogParser, omit_defaults=True):
             lines.reject(UNCOUNTABLE)
             return None
         if not self.session:  # the header is lost
-            self._begin(None, at, lines.path)
-        # A fork copies lines with their times. Their ids change when an old file is migrated.
-        return (
-            usage.request(f"{written and written.timestamp()} {mark}", at, model, provider)
-            if usage.has_tokens
-            else None
-        )
+            self._begin(None, at, lines)
+        return usage.request(mark, at, model, provider) if usage.has_tokens else None
 
     def _matters(self, fields: dict[str, object]) -> bool:
         kind, message = fields.get("type"), fields.get("message")

@@ -90,7 +90,7 @@ class Conversation(Struct, array_like=True):
         for key, usage in self.unlisted.items():
             provider, _, model = key.partition("/")
             at = from_ms((provider and self.compacted_ms) or self.first_ms)
-            request = usage.request("", at, model if provider else None, provider or None)
+            request = usage.request((), at, model if provider else None, provider or None)
             request.key, request.is_sum = f"{self.name} {key}", True
             yield request
 
@@ -120,7 +120,7 @@ class Storage(Struct, array_like=True):
                 key = f"/{message.tool_name}" if message.role == "toolResult" else f"{message.provider}/{message.model}"
                 conversation.listed.setdefault(key, Tally()).add(usage)
                 if usage.has_tokens:
-                    mark, model = f"{at} {entry.id} {message.response_id}", message.response_model or message.model
+                    mark, model = (at, entry.id, message.response_id), message.response_model or message.model
                     news.requests.append(usage.request(mark, from_ms(at), model, message.provider))
             elif entry.kind == "pi.user" and not conversation.has_prompt:
                 conversation.has_prompt, news.title = True, buzz.title_of(message.text())

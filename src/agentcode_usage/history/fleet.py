@@ -140,7 +140,7 @@ class Fleet:
         records = among(db, "SELECT * FROM records WHERE id IN", entry.records)
         strands = load_strands(db, {record[STRAND] for record in records})
         profiles = load_bodies(db, "profiles", Profile, {strand.profile for strand in strands.values()})
-        named = {id: replace(profile, machine=self._machine) for id, profile in profiles.items()}
+        named = {id: batch.add_profile(replace(profile, machine=self._machine)) for id, profile in profiles.items()}
         ids = {
             id: batch.add_strand(s.session, named[s.profile], s.began, bool(s.is_copy), s.origin, s.version)
             for id, s in strands.items()

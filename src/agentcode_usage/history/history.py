@@ -62,9 +62,15 @@ class History:
         self.places: list[Place] = []
         """Where the latest scan looked."""
 
-    def scan(self, progress: Progress | None = None, cancel: threading.Event | None = None) -> None:
-        """Read what is new. A scan that is cancelled or killed keeps what it stored, and the next goes on."""
-        scanner = Scanner(self._environment, self._config, self._registry, progress, cancel)
+    def scan(
+        self, progress: Progress | None = None, cancel: threading.Event | None = None, *, may_fork: bool = False
+    ) -> None:
+        """Read what is new. A scan that is cancelled or killed keeps what it stored, and the next goes on.
+
+        Workers start sooner if they `may_fork`, but inherit the program's signal handlers and open files.
+        """
+        setting = (self._environment, self._config, self._registry)
+        scanner = Scanner(*setting, progress, cancel, may_fork=may_fork, meanwhile=self.prices.prepare)
         try:
             found = scanner.scan(self._ledger, self._ledger.path.with_name("scan.lock"))
             self._stand_in, self._notes = None, []

@@ -17,8 +17,11 @@ Instant = Annotated[datetime, Meta(tz=True)]
 class Request(Struct, gc=False):
     """One call to a model. A count that the harness did not record is None, never 0."""
 
-    key: str
-    """Its identity within the harness, made from its content: never a path, a row number or a reusable id."""
+    key: str | tuple[object, ...]
+    """Its identity within the harness, made from its content: never a path, a row number or a reusable id.
+
+    A tuple may hold text, numbers, instants, None and more tuples.
+    """
     at: datetime
     model: str | None
     input: int | None

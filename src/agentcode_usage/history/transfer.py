@@ -207,9 +207,8 @@ def _add_record(batch: Batch, line: RequestLine) -> None:
         unknown=tuple(name for name, count in zip(COUNTS, counts, strict=True) if count is None),
     )
     began = to_ms(line.session_began) if line.session_began else LAST_MS
-    strand = batch.add_strand(
-        identify(line.harness, line.session), profile, began, line.is_copy, 0, line.source_version
-    )
+    session = identify(line.harness, line.session)
+    strand = batch.add_strand(session, batch.add_profile(profile), began, line.is_copy, 0, line.source_version)
     hour = min(line.cache_write_1h, line.cache_write or 0)
     record = (int(line.id, 16) - SIGN, strand, at, *(count or 0 for count in counts), hour, line.web_searches, recorded)
     batch.records.append(msgspec.convert(record, Record))

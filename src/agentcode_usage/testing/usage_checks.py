@@ -76,7 +76,7 @@ class _Trial:
 
     def compare_keys(self) -> None:
         """The ledger keeps one record of a key, so this looks at what the plugins tell before it gets there."""
-        seen: dict[tuple[str, str], Request] = {}
+        seen: dict[tuple[str, object], Request] = {}
         with self._host() as host:
             for harness, session in _told(host):
                 for request in (request for request in session.requests if not request.is_sum):
@@ -203,7 +203,7 @@ def _told(host: Host) -> Iterator[tuple[str, Session]]:
         yield from ((harness, session) for session in sessions)
     for harness, files in found.files.items():
         for path, (source, *_) in files.items():
-            for part in source.read(Path(path), Bookmark(0, source.version), resume=False):
+            for part in source.read(path, Bookmark(0, source.version), resume=False):
                 yield from ((harness, session) for session in part)
 
 

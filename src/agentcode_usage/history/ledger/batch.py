@@ -21,6 +21,7 @@ from agentcode_usage.history.ledger.schema import (
     Strand,
     identify,
     key_seed,
+    pack,
 )
 from agentcode_usage.history.projects import repository_of
 from agentcode_usage.history.records import COUNT_BITS, Request, Session
@@ -32,6 +33,8 @@ TITLE_LENGTH = 120
 NAME_LENGTH = 4096
 
 _IMPOSSIBLE = "a request has an impossible key, count or cost, or a time that is out of range or lacks a zone"
+
+Traits = tuple[object, ...]
 
 
 class FileState(Struct, array_like=True):
@@ -79,11 +82,14 @@ class Batch(Struct, array_like=True):
             known.absorb(entry)
         return id
 
-    def add_strand(self, session: int, profile: Profile, began: int, is_copy: bool, origin: int, version: int) -> int:
-        profile_id = identify(profile)
-        strand = Strand(session, profile_id, began, int(is_copy), origin, version)
+    def add_profile(self, profile: Profile) -> int:
+        id = identify(profile)
+        self.profiles[id] = profile
+        return id
+
+    def add_strand(self, session: int, profile: int, began: int, is_copy: bool, origin: int, version: int) -> int:
+        strand = Strand(session, profile, began, int(is_copy), origin, version)
         id = identify(strand)
-        self.profiles[profile_id] = profile
         self.strands[id] = strand
         return id
 
@@ -97,10 +103,11 @@ class Intake:
     def __init__(self, home: Path) -> None:
         self._home = home
         self._repositories: dict[str, str | None] = {}
+        self._profiles: dict[Traits, int] = {}  # those in the batch
         self.batch = Batch()
 
     def take(self) -> Batch:
-        batch, self.batch = self.batch, Batch()
+        batch, self.batch, self._profiles = self.batch, Batch(), {}
         return batch
 
     def add(self, harness: str, session: Session, origin: int = 0, version: int = 1) -> tuple[int, list[str]]:
@@ -113,14 +120,14 @@ class Intake:
         if (ending := _plausible_ms(session.last_at)) is not None:
             entry.endings[began] = ending
         id = identify(harness, entry.id)
-        records = self._records(harness, session.requests, id, began, origin, version)
+        records = self._records(harness, session.requests, id, began, origin, version) if session.requests else []
         if records:
             times = [record[AT] for record in records]
             # A fork's copies are older than the fork.
             entry.first, entry.last = min(times) if started is None else started, max(times)
             self.batch.records += records
         self.batch.add_session(entry, id)
-        gaps = [_name(gap) for gap in session.gaps]
+        gaps = list(map(_name, session.gaps))
         return id, gaps if len(records) == len(session.requests) else [*gaps, _IMPOSSIBLE]
 
     def _records(
@@ -128,7 +135,7 @@ class Intake:
     ) -> list[Record]:
         """The rows of the requests that are possible. This runs once per request, so it calls little."""
         seed = key_seed(harness)
-        strands: dict[tuple[object, ...], int] = {}
+        strands: dict[Traits, int] = {}
         records = []
         for r in requests:
             input, output, read, write = r.input, r.output, r.cache_read, r.cache_write
@@ -138,19 +145,23 @@ class Intake:
                 unknown = tuple(name for name in COUNTS if getattr(r, name) is None)
                 input, output, read, write = input or 0, output or 0, read or 0, write or 0
             try:
-                id = xxh3_64_intdigest(str.encode(r.key, "utf-8", "replace"), seed) - SIGN
+                key = pack(r.key) if type(r.key) is tuple else str.encode(r.key, "utf-8", "replace")  # type: ignore[arg-type]
+                id = xxh3_64_intdigest(key, seed) - SIGN
                 at = (r.at - EPOCH) // MILLISECOND
                 cost = round(r.cost_usd * NANO) if r.cost_usd and r.cost_usd > 0 else 0
                 if (input | output | read | write | hour | searches) >> COUNT_BITS:  # negative, or too large
                     continue
-            except (TypeError, OverflowError):
+            except (TypeError, OverflowError, UnicodeError):
                 continue
             if not 0 <= at <= LAST_MS or cost > MAX_NANO_USD:
                 continue
             traits = (r.model, r.provider, r.mode, r.region, r.is_sum, r.is_lower_bound, not cost, unknown, r.is_copy)
             strand = strands.get(traits)
             if strand is None:
-                profile = _profile(harness, r, cost > 0, unknown)
+                profile = self._profiles.get((harness, traits))
+                if profile is None:
+                    profile = self.batch.add_profile(_profile(harness, r, cost > 0, unknown))
+                    self._profiles[harness, traits] = profile
                 strand = strands[traits] = self.batch.add_strand(session, profile, began, r.is_copy, origin, version)
             records.append(
                 (id, strand, at, input, output, read, write, hour if hour < write else write, searches, cost)

@@ -177,11 +177,11 @@ STORE = "store"
 """Stands for the harness in the gap that a fleet's server leaves while it is away. That gap touches everything."""
 
 
-_pack = msgspec.msgpack.Encoder().encode
+pack = msgspec.msgpack.Encoder().encode
 
 
 def identify(*content: object) -> int:
-    return xxh3_64_intdigest(_pack(content)) - SIGN
+    return xxh3_64_intdigest(pack(content)) - SIGN
 
 
 def key_seed(harness: str) -> int:

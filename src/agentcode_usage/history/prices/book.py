@@ -14,6 +14,7 @@ from xxhash import xxh3_128_digest
 
 from agentcode_usage.config import PriceOverride
 from agentcode_usage.environment import Environment
+from agentcode_usage.errors import AgentcodeError
 from agentcode_usage.history.prices.files import bundled_file, downloaded_file, write_whole
 from agentcode_usage.history.prices.schedule import Schedule, Tariff
 
@@ -41,6 +42,11 @@ class PriceBook:
     def source(self) -> str:
         """Which data the rates come from, with its version or date."""
         return self._resolve(set()).source
+
+    def prepare(self) -> None:
+        """Load the data now if nothing is remembered, so that a report need not."""
+        with suppress(AgentcodeError):  # the report tells
+            self._resolve(set())
 
     def schedules(self, tariffs: Iterable[Tariff]) -> dict[Tariff, Schedule]:
         wanted = set(tariffs)

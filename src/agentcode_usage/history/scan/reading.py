@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 import msgspec
 from msgspec import Struct
@@ -46,6 +45,10 @@ class Job(Struct):
         return not self.source.only_grows or self.was_moved or self.size > self.bookmark.size
 
 
+Parcel = list[Job]
+"""What one process reads at a time."""
+
+
 class Delivery(Struct, array_like=True):
     batch: Batch
     bytes_read: int
@@ -61,7 +64,7 @@ def prepare_for_long_read() -> None:
     bytes(8 << 20)
 
 
-def read_parcel(jobs: list[Job], intake: Intake) -> Iterator[Delivery]:
+def read_parcel(jobs: Parcel, intake: Intake) -> Iterator[Delivery]:
     """Read some files, in deliveries of bounded size. The last one says so."""
     undelivered = 0
     for job in jobs:
@@ -90,7 +93,7 @@ class _FileReader:
         if bookmark.version != job.source.version:
             bookmark.version, bookmark.is_correcting = job.source.version, True
         try:
-            for sessions in job.source.read(Path(job.path), bookmark, resume=resume):
+            for sessions in job.source.read(job.path, bookmark, resume=resume):
                 self._add(sessions)
                 step = 0
                 if bookmark.offset - position > DELIVERY_BYTES:  # so that a killed scan resumes within a huge log
@@ -108,8 +111,8 @@ class _FileReader:
         job, bookmark = self._job, self._bookmark
         for session in sessions:
             id, gaps = self._intake.add(job.harness, session, bookmark.origin, job.source.version)
-            if (gaps or job.source.only_grows) and id not in bookmark.sessions:
-                bookmark.sessions.append(id)
+            if gaps or job.source.only_grows:
+                bookmark.sessions.add(id)
             if gaps:
                 bookmark.notes = list(dict.fromkeys(bookmark.notes + gaps))[:MAX_NOTES]
             if bookmark.is_correcting:
@@ -133,13 +136,13 @@ class _FileReader:
 
     def _fail(self, reason: str) -> None:
         """Without a stamp, the next scan tries again."""
-        self._tell_gap([reason], self._bookmark.sessions if self._job.source.only_grows else [])
+        self._tell_gap([reason], self._bookmark.sessions if self._job.source.only_grows else set())
         self._put(self._saved, stamp="")
 
-    def _tell_gap(self, reasons: list[str], sessions: list[int]) -> None:
+    def _tell_gap(self, reasons: list[str], sessions: set[int]) -> None:
         job = self._job
-        gap = Gap(job.harness, reasons, job.path, sessions, job.modified)
-        self._intake.batch.gaps[self._id] = gap if reasons else None
+        gap = Gap(job.harness, reasons, job.path, sorted(sessions), job.modified) if reasons else None
+        self._intake.batch.gaps[self._id] = gap
 
     def _save(self, size: int, stamp: str) -> None:
         self._bookmark.size = size

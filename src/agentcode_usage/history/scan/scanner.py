@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable
 from contextlib import closing
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -18,7 +18,7 @@ from agentcode_usage.history.ledger.merge import merge
 from agentcode_usage.history.ledger.schema import Gap, identify
 from agentcode_usage.history.records import Session
 from agentcode_usage.history.scan.changes import Changes
-from agentcode_usage.history.scan.reading import Delivery, Job, prepare_for_long_read, read_parcel
+from agentcode_usage.history.scan.dispatch import read_all
 from agentcode_usage.history.scan.survey import Survey, survey
 from agentcode_usage.history.scan.turns import take_turn
 from agentcode_usage.registry import Registry
@@ -28,9 +28,8 @@ Progress = Callable[[int, int], None]
 """Told the bytes read so far, and the bytes to read in all."""
 
 BATCH_SECONDS = 2.0
-PARCEL_BYTES = 4 << 20
-BYTES_PER_WORKER = 64 << 20
-MAX_WORKERS = 4  # more would only wait for the one process that writes
+LAST_BATCH_SIZE = 4000
+READS_PER_MERGE = 5  # reading some logs takes about this many times as long as merging their requests
 LATE_WRITES = timedelta(hours=1)
 
 _ANSWERS = ""
@@ -56,12 +55,18 @@ class Scanner:
         registry: Registry,
         progress: Progress | None = None,
         cancel: threading.Event | None = None,
+        *,
+        may_fork: bool = False,
+        meanwhile: Callable[[], None] | None = None,
     ) -> None:
+        """`meanwhile` is called once, if workers read and this process has time."""
         self._environment = environment
         self._config = config
         self._registry = registry
         self._progress = progress
         self._cancel = cancel
+        self._may_fork = may_fork
+        self._meanwhile = meanwhile
 
     def scan(self, ledger: Database, lock: Path) -> Survey:
         """Update the ledger. The gaps that are returned are those that are not stored, since each scan tries again."""
@@ -85,39 +90,28 @@ class Scanner:
 
     def _read(self, ledger: Database, changes: Changes) -> None:
         total = sum(job.unread_bytes for job in changes.jobs)
-        done, batch, due = 0, Batch(), time.monotonic() + BATCH_SECONDS
-        with closing(self._deliveries(changes.jobs)) as deliveries:
+        done, merged, batch, due = 0, 0, Batch(), time.monotonic() + BATCH_SECONDS
+        reading = read_all(changes.jobs, self._environment.home, self._registry.is_installed, may_fork=self._may_fork)
+        with closing(reading) as deliveries:
             for delivery in deliveries:
                 self._check_cancelled()
                 if delivery:
                     batch.extend(delivery.batch)
                     done += delivery.bytes_read
-                if len(batch) >= BATCH_SIZE or time.monotonic() > due:
+                elif self._meanwhile:
+                    self._meanwhile()
+                    self._meanwhile = None
+                # The workers have nothing to do during the last merge, so that one is kept short.
+                is_closing = len(batch) > LAST_BATCH_SIZE and done - merged > READS_PER_MERGE * (total - done) > 0
+                if is_closing or len(batch) >= BATCH_SIZE or time.monotonic() > due:
                     with ledger.write() as db:
                         merge(db, batch)
-                    batch, due = Batch(), time.monotonic() + BATCH_SECONDS
+                    merged, batch, due = done, Batch(), time.monotonic() + BATCH_SECONDS
                 if self._progress:
                     self._progress(min(done, total), total)
         with ledger.write() as db:
             merge(db, batch)
             changes.forget_gone_files(db)
-
-    def _deliveries(self, jobs: list[Job]) -> Generator[Delivery | None]:
-        home = self._environment.home
-        if sum(job.unread_bytes for job in jobs) > BYTES_PER_WORKER:
-            from agentcode_usage.history.scan.workers import read_in_parallel, spare_cores
-
-            prepare_for_long_read()
-            # A worker imports the plugin, which is harmless only for one that was installed to be imported.
-            shared = [job for job in jobs if self._registry.is_installed(job.harness)]
-            wanted = sum(job.unread_bytes for job in shared) // BYTES_PER_WORKER
-            parcels = list(_parcels(shared))
-            if (count := min(spare_cores(), wanted, len(parcels) - 1, MAX_WORKERS)) > 0:
-                yield from read_in_parallel(parcels, home, count)
-                jobs = [job for job in jobs if not self._registry.is_installed(job.harness)]
-        intake = Intake(home)
-        for parcel in _parcels(jobs):
-            yield from read_parcel(parcel, intake)
 
     def _store_sessions(
         self, ledger: Database, harness: str, sessions: list[Session], answer: _Answer, gaps: list[Gap]
@@ -154,16 +148,3 @@ class Scanner:
     def _check_cancelled(self) -> None:
         if self._cancel and self._cancel.is_set():
             raise Cancelled("the scan was cancelled; the next one goes on from here")
-
-
-def _parcels(jobs: list[Job]) -> Iterator[list[Job]]:
-    parcel: list[Job] = []
-    size = 0
-    for job in sorted(jobs, key=lambda job: job.unread_bytes, reverse=True):
-        parcel.append(job)
-        size += job.unread_bytes
-        if size >= PARCEL_BYTES:
-            yield parcel
-            parcel, size = [], 0
-    if parcel:
-        yield parcel

@@ -1,24 +1,105 @@
-"""A worker process: parcels in on standard input, deliveries out on standard output."""
+"""A worker process: it reads its parcels, and writes their deliveries to a pipe."""
 
 import gc
+import marshal
 import os
-import pickle
 import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Protocol
 
 import msgspec
 
 from agentcode_usage.history.ledger.batch import Intake
-from agentcode_usage.history.scan.reading import prepare_for_long_read, read_parcel
+from agentcode_usage.history.scan.reading import Parcel, prepare_for_long_read, read_parcel
+
+# It takes this process's import path first, since a host may have changed it.
+_START = (
+    "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); "
+    f"from {__name__} import work; work(*pickle.load(sys.stdin.buffer))"
+)
 
 
-def main() -> None:
+class Worker(Protocol):
+    def messages(self) -> Iterator[bytes]:
+        """Its deliveries, until it ends."""
+
+    def kill(self) -> None: ...
+
+    def close(self) -> None:
+        """Wait until it has ended."""
+
+
+class Spawned:
+    """A fresh interpreter, which is safe in any host. `multiprocessing` would run an unguarded script again."""
+
+    def __init__(self, parcels: list[Parcel], home: Path) -> None:
+        import pickle
+        from subprocess import DEVNULL, PIPE, Popen
+
+        self._task = pickle.dumps(sys.path) + pickle.dumps((parcels, home))
+        self._process = Popen([sys.executable, "-P", "-c", _START], stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+
+    def messages(self) -> Iterator[bytes]:
+        assert self._process.stdin
+        assert self._process.stdout
+        with suppress(OSError), self._process.stdout as output:
+            with self._process.stdin as orders:
+                orders.write(self._task)
+            self._task = b""
+            yield from _received(output)
+
+    def kill(self) -> None:
+        self._process.kill()
+
+    def close(self) -> None:
+        self._process.wait()
+
+
+class Forked:
+    """A copy of this process, which is at work at once and shares its memory."""
+
+    def __init__(self, parcels: list[Parcel], home: Path) -> None:
+        readable, writable = os.pipe()
+        with open(writable, "wb"):
+            self._output = open(readable, "rb")  # noqa: SIM115 - `messages` closes it
+            self._pid = os.fork()
+            if not self._pid:
+                try:
+                    self._output.close()  # so that it ends at its next write if this process is killed
+                    os.dup2(writable, 1)
+                    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+                    work(parcels, home)
+                finally:
+                    os._exit(0)  # all that is open here, the ledger above all, is still the parent's
+
+    def messages(self) -> Iterator[bytes]:
+        with self._output:
+            yield from _received(self._output)
+
+    def kill(self) -> None:
+        with suppress(ProcessLookupError):
+            os.kill(self._pid, 9)
+
+    def close(self) -> None:
+        with suppress(ChildProcessError):
+            os.waitpid(self._pid, 0)
+
+
+def work(parcels: list[Parcel], home: Path) -> None:
     gc.set_threshold(200_000)
     prepare_for_long_read()
     with open(os.dup(1), "wb") as output:
         os.dup2(2, 1)  # a plugin's `print` must not land among the deliveries
-        home, parcels = pickle.load(sys.stdin.buffer)
         intake = Intake(home)
         for parcel in parcels:
             for delivery in read_parcel(parcel, intake):
-                pickle.dump(msgspec.msgpack.encode(delivery), output)
+                marshal.dump(msgspec.msgpack.encode(delivery), output)
                 output.flush()
+
+
+def _received(output: IO[bytes]) -> Iterator[bytes]:
+    with suppress(EOFError, ValueError):
+        while isinstance(message := marshal.load(output), bytes):
+            yield message

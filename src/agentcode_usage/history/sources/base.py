@@ -37,13 +37,13 @@ class Bookmark(Struct, array_like=True):
     damaged_lines: int = 0
     first_damage: str = ""
     notes: list[str] = []
-    sessions: list[int] = []
+    sessions: set[int] = set()
     is_correcting: bool = False
     """Rows that an older version of the source made from this origin go once the file is read to its end."""
 
     def rewind(self) -> None:
         self.state, self.offset, self.lines, self.marks = None, 0, 0, []
-        self.damaged_lines, self.first_damage, self.notes, self.sessions = 0, "", [], []
+        self.damaged_lines, self.first_damage, self.notes, self.sessions = 0, "", [], set()
 
     def restore(self, parser: type[P]) -> P:
         """The parser as it was saved, or a new one at the start of the file where its fields have changed since."""
@@ -86,7 +86,7 @@ class Source(Struct, kw_only=True):
         """Changes whenever the file does. Empty where that cannot be promised."""
         return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
-    def read(self, path: Path, bookmark: Bookmark, *, resume: bool) -> Iterator[Iterable[Session]]:
+    def read(self, path: str, bookmark: Bookmark, *, resume: bool) -> Iterator[Iterable[Session]]:
         """The file's new sessions, in parts. After each part, `bookmark` is a safe place to resume from."""
         raise NotImplementedError
 
@@ -96,8 +96,8 @@ class Files(Source, kw_only=True):
 
     parse: Callable[[Path], Iterable[Session]] | str
 
-    def read(self, path: Path, bookmark: Bookmark, *, resume: bool) -> Iterator[Iterable[Session]]:
-        if path.stat().st_size > MAX_WHOLE_BYTES:
+    def read(self, path: str, bookmark: Bookmark, *, resume: bool) -> Iterator[Iterable[Session]]:
+        if os.path.getsize(path) > MAX_WHOLE_BYTES:
             raise AgentcodeError(f"larger than {MAX_WHOLE_BYTES >> 20} MiB")
         bookmark.rewind()
-        yield imported(self.parse)(path)
+        yield imported(self.parse)(Path(path))

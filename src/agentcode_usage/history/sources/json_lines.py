@@ -1,6 +1,7 @@
 """Logs with one JSON object per line, plain or zstd-compressed. Only new bytes are read."""
 
 import io
+import math
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -43,8 +44,8 @@ class JsonLines(Source, kw_only=True):
 
     only_grows: ClassVar[bool] = True
 
-    def read(self, path: Path, bookmark: Bookmark, *, resume: bool) -> Iterator[Iterable[Session]]:
-        is_compressed = path.suffix == ".zst"
+    def read(self, path: str, bookmark: Bookmark, *, resume: bool) -> Iterator[Iterable[Session]]:
+        is_compressed = path.endswith(".zst")
         with _open(path, is_compressed) as file:
             before = os.fstat(file.fileno())
             if not _still_holds(file, bookmark.marks):
@@ -53,7 +54,7 @@ class JsonLines(Source, kw_only=True):
                 bookmark.rewind()
             parser = bookmark.restore(imported(self.parser))
             file.seek(bookmark.offset)
-            limit = max(ALWAYS_EXPANDED_BYTES, before.st_size * MAX_EXPANSION) if is_compressed else float("inf")
+            limit = max(ALWAYS_EXPANDED_BYTES, before.st_size * MAX_EXPANSION) if is_compressed else math.inf
             reading = _Reading(file, bookmark, limit)
             for chunk in reading.chunks():
                 lines = Lines(path, chunk)
@@ -62,7 +63,8 @@ class JsonLines(Source, kw_only=True):
                 yield sessions
             if os.fstat(file.fileno()).st_mtime_ns != before.st_mtime_ns and not _still_holds(file, reading.marks):
                 raise AgentcodeError("it was rewritten while it was being read; the next report reads it again")
-            yield parser.finish(path)
+            if type(parser).finish is not LogParser.finish:  # for a small log, making a Path is a cost that shows
+                yield parser.finish(Path(path))
 
 
 class _Reading:
@@ -73,7 +75,8 @@ class _Reading:
         self._bookmark = bookmark
         self._limit = limit
         self.marks: list[Mark] = []
-        bookmark.notes = [note for note in bookmark.notes if note != _BAD_ENDING]
+        if _BAD_ENDING in bookmark.notes:
+            bookmark.notes.remove(_BAD_ENDING)
 
     def chunks(self) -> Iterator[list[bytes]]:
         while block := self._file.read(CHUNK_BYTES):
@@ -150,7 +153,7 @@ class _Reading:
 _BAD_ENDING = "its last line is not valid JSON"
 
 
-def _open(path: Path, is_compressed: bool) -> BinaryIO:
+def _open(path: str, is_compressed: bool) -> BinaryIO:
     if not is_compressed:
         return open(path, "rb", 1 << 15)
     if sys.version_info >= (3, 14):

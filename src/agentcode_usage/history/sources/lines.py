@@ -1,9 +1,9 @@
 """A run of whole lines from a log, decoded so that nothing is lost in silence."""
 
+import os
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from datetime import datetime
 from itertools import filterfalse
 from pathlib import Path
@@ -31,18 +31,20 @@ MAX_INSPECTED_BYTES = 16 << 20
 _CLOSING_BRACE = ord("}")
 
 
-_decoders: dict[type, msgspec.json.Decoder[Any]] = {}
+_decoders: dict[type, Callable[[bytes | str], Any]] = {}
 
 
 def _decoder(shape: type[T]) -> Callable[[bytes | str], T]:
-    return (_decoders.get(shape) or _decoders.setdefault(shape, msgspec.json.Decoder(shape, strict=False))).decode
+    return _decoders.get(shape) or _decoders.setdefault(shape, msgspec.json.Decoder(shape, strict=False).decode)
 
 
 def decode_json(raw: bytes | str, shape: type[T]) -> T:
     """Decode JSON as harnesses really write it, or raise `ValueError`."""
     decode = _decoder(shape)
-    with suppress(ValueError, RecursionError):
+    try:
         return decode(raw)
+    except (ValueError, RecursionError):
+        pass  # `suppress` would cost as much as decoding a short text
     try:
         return decode(repaired(raw.encode("utf-8", "replace") if isinstance(raw, str) else raw))
     except RecursionError:
@@ -58,11 +60,20 @@ class _Stamped(Struct, gc=False):
 
 
 class Lines:
-    def __init__(self, path: Path, lines: list[bytes]) -> None:
-        self.path = path
+    def __init__(self, path: str, lines: list[bytes]) -> None:
+        self._path = path
         self._lines = lines
         self._current = b""
         self._rejected: dict[int, str] = {}
+
+    @property
+    def path(self) -> Path:
+        return Path(self._path)
+
+    @property
+    def name(self) -> str:
+        """The same as `path.name`, and many times quicker."""
+        return self._path.rpartition(os.sep)[2]
 
     def decode(
         self,
@@ -94,8 +105,10 @@ class Lines:
 
     def last_timestamp(self) -> datetime | None:
         """The top-level `timestamp` of the last line that has one."""
-        stamped = self._decode(reversed(self._lines), _Stamped, None)
-        return next((line.timestamp for line in stamped if line.timestamp), None)
+        for line in self._decode(reversed(self._lines), _Stamped, None):
+            if line.timestamp:
+                return line.timestamp
+        return None
 
     def _decode(self, lines: Iterator[bytes], shape: type[T], matters: Matters | None) -> Iterator[T]:
         decode = _decoder(shape)

@@ -42,12 +42,12 @@ class Sqlite(Source, kw_only=True):
             return ""
         return " ".join(f"{each.st_size} {each.st_mtime_ns} {each.st_ino}" for each in statuses)
 
-    def read(self, path: Path, bookmark: Bookmark, *, resume: bool) -> Iterator[Iterable[Session]]:
+    def read(self, path: str, bookmark: Bookmark, *, resume: bool) -> Iterator[Iterable[Session]]:
         if not resume or bookmark.notes:  # only a full read can tell that a gap was mended
             bookmark.rewind()
         parser = bookmark.restore(imported(self.parser))
         with ExitStack() as stack:
-            for session in parser.parse(_open(path, stack), path):
+            for session in parser.parse(_open(Path(path), stack), Path(path)):
                 yield (session,)
 
 

@@ -1,5 +1,6 @@
 """Reads one transcript: a conversation, a subagent, or the record of compactions."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -112,11 +113,11 @@ class Transcript(LogParser, omit_defaults=True):
     call_models: dict[str, str | None] = {}
 
     def parse(self, lines: Lines) -> Iterator[Session]:
-        name = lines.path.stem
-        is_record = lines.path.suffix == ".record"
+        name, suffix = os.path.splitext(lines.name)
+        is_record = suffix == ".record"
         is_subagent = name.startswith("agent-")
         self.session = self.session or (name if _is_uuid(name) else None)
-        self._read_opening(lines, is_subagent)
+        self._read_opening(lines, name, is_subagent)
         answers = self._read_calls(lines) if is_record else self._read_answers(lines)
         if not self.started_at and not self.title:
             return
@@ -134,7 +135,7 @@ class Transcript(LogParser, omit_defaults=True):
         for other, requests in answers.items():
             yield Session(other or own, requests, directory=self.directory, started_at=self.started_at)
 
-    def _read_opening(self, lines: Lines, is_subagent: bool) -> None:
+    def _read_opening(self, lines: Lines, name: str, is_subagent: bool) -> None:
         if self._knows_opening():
             return
         for line in lines.decode(Opening, matters=None):
@@ -142,7 +143,7 @@ class Transcript(LogParser, omit_defaults=True):
             self.started_at = self.started_at or line.timestamp
             self.directory = self.directory or line.cwd
             if line.timestamp and not self.session:
-                self.session = line.session_id or lines.path.stem
+                self.session = line.session_id or name
             if not self.has_prompt and (is_subagent or not line.is_sidechain) and (prompt := _typed_prompt(line)):
                 self.has_prompt = True
                 self._offer_title(prompt, Title.PROMPT)

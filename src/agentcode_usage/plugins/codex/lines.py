@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from agentcode_usage import Count, Instant
 
-COUNTED_TYPES = ("session_meta", "turn_context", "token_usage_record")
+COUNTED_TYPES = ("turn_context", "token_usage_record")
 COUNTED_EVENTS = ("token_count", "task_started", "thread_settings_applied", "thread_name_updated")
 
 Fingerprint = tuple[int, int, int, int]
@@ -15,7 +15,7 @@ Fingerprint = tuple[int, int, int, int]
 
 MIRRORS = ("raw_response_completed",)
 """Events whose usage is counted from other lines."""
-BULK_TYPES = ("response_item", "compacted", "world_state")
+BULK_TYPES = ("response_item", "compacted", "world_state", "session_meta")
 PROMPT_EVENTS = ("item_completed", "user_message")
 BULK_EVENTS = ("agent_", "task_complete", "exec_command_", "patch_apply_", "mcp_tool_call_", "image_", "turn_diff")
 LINE_START = b'{"timestamp":'
@@ -77,7 +77,7 @@ def is_counted(fields: dict[str, Any]) -> bool:
 class Head(Struct, omit_defaults=True):
     """A `session_meta`. Only the first describes its file; later ones are copies of ancestors'."""
 
-    id: str
+    id: str = ""
     cwd: str | None = None
     cli_version: str | None = None
     model_provider: str | None = None

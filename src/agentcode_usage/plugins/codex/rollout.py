@@ -32,7 +32,7 @@ PROMPT, LOGGED_NAME, INDEXED_NAME = 1, 2, 3
 REMEMBERED_TOTALS = 16
 
 _NOT_COUNTED = starting_as(BULK_TYPES, (*PROMPT_EVENTS, *BULK_EVENTS))
-_NO_PROMPT = starting_as((*BULK_TYPES, "session_meta", "turn_context", "token_"), ("token_count", *BULK_EVENTS))
+_NO_PROMPT = starting_as((*BULK_TYPES, "turn_context", "token_"), ("token_count", *BULK_EVENTS))
 _NO_TOKENS = Usage(0, 0).fingerprint()
 _MODES = {"default": None, "standard": None, "auto": None, "fast": "priority"}
 _is_uuid = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}").fullmatch
@@ -65,7 +65,7 @@ class Rollout(LogParser, omit_defaults=True):
             self._read_prompt(lines)
         requests = list(self._read_requests(lines))
         if self.started_at:
-            head = self.head or Head(lines.path.name.partition(".")[0][-36:])
+            head = self.head or Head(lines.name.partition(".")[0][-36:])
             yield Session(
                 head.id,
                 requests,
@@ -81,9 +81,11 @@ class Rollout(LogParser, omit_defaults=True):
         if self.started_at:
             return
         for line in lines.decode(HeadLine, matters=lambda fields: fields.get("type") == "session_meta"):
-            if line.type == "session_meta":
-                self.head, self.started_at = line.payload, line.timestamp
-                self.title, self.title_rank = line.payload.subagent_name, PROMPT
+            self.started_at = line.timestamp
+            if line.type == "session_meta" and line.payload.id:
+                self.head, self.title, self.title_rank = line.payload, line.payload.subagent_name, PROMPT
+            elif line.type == "session_meta":
+                lines.reject("a header without the thread's id")
             return
 
     def _read_prompt(self, lines: Lines) -> None:
@@ -160,14 +162,14 @@ class Rollout(LogParser, omit_defaults=True):
         return request
 
     def _request(self, at: datetime, usage: Usage, total: Usage | None) -> Request:
-        counts = prompt, read, output, reasoning = usage.fingerprint()
+        counts = prompt, read, output, _ = usage.fingerprint()
         scope, is_copy = ("", False) if self.turn else self._scope_without_turn(counts, total)
         nth = self.repeats[scope, counts] = self.repeats.get((scope, counts), 0) + 1
         if self.turn_tier is None or not self.turn:
             self.turn_tier = self.set_tier or "default"
         write = usage.cache_write_input_tokens or 0
         return Request(
-            f"{self.turn or scope} {prompt} {read} {output} {reasoning} {nth}",
+            (self.turn or scope, counts, nth),
             at,
             self.model or self.set_model,
             max(prompt - read - write, 0),
