@@ -50,6 +50,8 @@ class Schema(Struct, frozen=True):
     durable: bool = True
     """Whether a commit waits for the disk. Otherwise a power cut may undo the latest commits, whole."""
     lock_seconds: float = 5.0
+    page_bytes: int = 4096
+    """Of a new SQLite file."""
 
     def pending(self, version: int) -> list[str]:
         """The statements that bring a store of `version` up to date."""

@@ -16,6 +16,7 @@ from agentcode_usage.errors import StoreError, StoreNotWritableError, describe
 from agentcode_usage.storage.database import Schema
 
 _LARGE_WRITE_ROWS = 2000
+_LOG_BYTES = 32 << 20  # each checkpoint waits for the disk
 _NOT_WRITABLE = {sqlite3.SQLITE_READONLY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR}
 _DAMAGED = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB}
 
@@ -138,6 +139,7 @@ class SqliteDatabase:
             return int(connection.execute("PRAGMA user_version").fetchone()[0])
 
         if self._schema.pending(version()):
+            connection.execute(f"PRAGMA page_size = {self._schema.page_bytes}")
             self._enter_wal_mode(connection)
             with connection:
                 connection.execute("BEGIN IMMEDIATE")
@@ -147,7 +149,7 @@ class SqliteDatabase:
                     connection.execute(statement)
                 connection.execute(f"PRAGMA user_version = {len(self._schema.migrations)}")
         connection.execute("PRAGMA cache_size = -8000")  # in KiB
-        connection.execute("PRAGMA wal_autocheckpoint = 8000")  # in pages; each checkpoint waits for the disk
+        connection.execute(f"PRAGMA wal_autocheckpoint = {_LOG_BYTES // self._schema.page_bytes}")
         connection.execute(f"PRAGMA synchronous = {'FULL' if self._schema.durable else 'NORMAL'}")
 
     def _enter_wal_mode(self, connection: sqlite3.Connection) -> None:

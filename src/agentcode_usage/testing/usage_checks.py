@@ -204,7 +204,7 @@ def _told(host: Host) -> Iterator[tuple[str, Session]]:
     for harness, files in found.files.items():
         for path, (source, *_) in files.items():
             for part in source.read(path, Bookmark(0, source.version), resume=False):
-                yield from ((harness, session) for session in part)
+                yield from ((harness, session) for session in part or ())
 
 
 def _pieces(path: Path, cuts: int, dice: Random) -> list[bytes]:

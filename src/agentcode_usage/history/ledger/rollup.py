@@ -7,8 +7,6 @@ share a rate. So the rollup holds no estimate, and stays right when prices or th
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from itertools import islice
-from operator import add
 
 from agentcode_usage.history.ledger.schema import AMOUNTS, ID, STRAND, Record, Strand
 from agentcode_usage.history.ledger.tables import KEEP, insert, load_strands
@@ -29,17 +27,22 @@ def load_thresholds(db: Connection) -> list[int]:
 
 def summarise(records: Iterable[Record], strands: Mapping[int, Strand], thresholds: list[int]) -> list[tuple[int, ...]]:
     """Rollup rows for these records. A band is named by the highest threshold that its prompts exceed."""
-    groups = defaultdict(list)
-    for record in records:
-        _, strand, at, input, _, read, write, _, _, _ = record
-        groups[at // QUARTER_MS, strand, bisect_left(thresholds, input + read + write)].append(record)
     bands = [0, *thresholds]
-    sums: dict[tuple[int, ...], tuple[int, ...]] = {}
-    for (quarter, strand, band), group in groups.items():
-        key = (quarter, strands[strand].session, strands[strand].profile, bands[band])
-        amounts = (len(group), *map(sum, islice(zip(*group, strict=False), 3, None)))
-        sums[key] = tuple(map(add, sums[key], amounts)) if key in sums else amounts
-    return [key + amounts for key, amounts in sums.items()]
+    sums: dict[tuple[int, ...], list[int]] = defaultdict(lambda: [0] * (1 + len(AMOUNTS)))
+    previous = None
+    for _, strand, at, input, output, read, write, hour, searches, recorded in records:
+        cell = quarter, _, band = at // QUARTER_MS, strand, bisect_left(thresholds, input + read + write)
+        if cell != previous:  # records mostly come in the order of their logs
+            previous, row = cell, sums[quarter, strands[strand].session, strands[strand].profile, bands[band]]
+        row[0] += 1
+        row[1] += input
+        row[2] += output
+        row[3] += read
+        row[4] += write
+        row[5] += hour
+        row[6] += searches
+        row[7] += recorded
+    return [(*key, *row) for key, row in sums.items()]
 
 
 def count_in(db: Connection, records: list[Record], strands: Mapping[int, Strand]) -> None:

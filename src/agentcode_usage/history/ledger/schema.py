@@ -49,6 +49,7 @@ LEDGER = Schema(
     ],
     durable=False,  # a commit that a power cut undoes takes its bookmarks with it, so it is read again
     lock_seconds=120,
+    page_bytes=16 << 10,  # a first scan writes a tenth faster
 )
 
 FLEET_LEDGER = Schema(

@@ -24,7 +24,7 @@ class Changes:
             self._compare(harness, files, {os.fsdecode(path): stamp for path, stamp in rows})
         for id, body in among(db, "SELECT id, body FROM bookmarks WHERE id IN", self._resumed):
             with suppress(msgspec.DecodeError):  # the file is then read from its start
-                self._resumed[id].bookmark = msgspec.msgpack.decode(body, type=Bookmark)
+                self._resumed[id].resume(msgspec.msgpack.decode(body, type=Bookmark))
         # A file that held no session stops being a gap once it is no longer looked at.
         for id, harness, path, body in db.execute("SELECT id, harness, path, body FROM gaps JOIN files USING (id)"):
             if os.fsdecode(path) not in survey.files.get(harness, ()) and not _sessions_of(body):
@@ -52,11 +52,11 @@ class Changes:
                     _, stamp, size, modified = look_at(source, path, os.stat(path))
             if stamp and stamp == known:
                 continue
-            job = Job(harness, source, path, stamp, size, min(max(int(modified * 1000), 0), LAST_MS))
+            job = Job(harness, source, path, stamp, size, min(max(int(modified * 1000), 0), LAST_MS), size or 1)
             self.jobs.append(job)
             if known is not None:
                 self._resumed[file_id(harness, path)] = job
-            elif source.only_grows and (earlier := by_name.pop(_name(path), None)):
+            elif by_name and source.only_grows and (earlier := by_name.pop(_name(path), None)):
                 job.was_moved = True  # a guess, which the bookmark's marks will check
                 self._resumed[file_id(harness, earlier)] = job
                 self._moved.append(file_id(harness, earlier))

@@ -1,7 +1,8 @@
 """Reads files into batches. It runs alike in the scanning process and in its workers."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
 
 import msgspec
 from msgspec import Struct
@@ -9,15 +10,17 @@ from msgspec import Struct
 from agentcode_usage.errors import describe
 from agentcode_usage.history.ledger.batch import Batch, Correction, FileState, Intake
 from agentcode_usage.history.ledger.schema import Gap, identify
+from agentcode_usage.history.ledger.tables import parts
 from agentcode_usage.history.records import Session
-from agentcode_usage.history.sources.base import Bookmark, Source
+from agentcode_usage.history.sources.base import PAUSE, Bookmark, Source
 
 DELIVERY_RECORDS = 2000
 DELIVERY_BYTES = 32 << 20
+FILES_ABREAST = 16
 MAX_NOTES = 5
 
 
-class Job(Struct):
+class Job(Struct, gc=False):
     """A file that is new or has changed."""
 
     harness: str
@@ -26,12 +29,14 @@ class Job(Struct):
     stamp: str
     size: int
     modified: int
+    unread_bytes: int
     bookmark: Bookmark | None = None
     was_moved: bool = False
 
-    @property
-    def unread_bytes(self) -> int:
-        return max(self.size - (self.bookmark.offset if self.bookmark and self.can_resume else 0), 1)
+    def resume(self, bookmark: Bookmark) -> None:
+        self.bookmark = bookmark
+        if self.can_resume:
+            self.unread_bytes = max(self.size - bookmark.offset, 1)
 
     @property
     def is_correction(self) -> bool:
@@ -67,13 +72,25 @@ def prepare_for_long_read() -> None:
 def read_parcel(jobs: Parcel, intake: Intake) -> Iterator[Delivery]:
     """Read some files, in deliveries of bounded size. The last one says so."""
     undelivered = 0
-    for job in jobs:
-        for bytes_read in _FileReader(job, intake).steps():
-            undelivered += bytes_read
+    for group in _groups(jobs):
+        readers = [_FileReader(job, intake).steps() for job in group]
+        for bytes_read in zip_longest(*readers, fillvalue=0):
+            undelivered += sum(bytes_read)
             if undelivered > DELIVERY_BYTES or len(intake.batch.records) > DELIVERY_RECORDS:
                 yield Delivery(intake.take(), undelivered, is_last=False)
                 undelivered = 0
     yield Delivery(intake.take(), undelivered, is_last=True)
+
+
+def _groups(jobs: Parcel) -> Iterator[Sequence[Job]]:
+    """Small files are read abreast, step by step: the code of one step then stays in the processor's caches."""
+    small = []
+    for job in jobs:
+        if job.source.is_small(job.path, job.size):
+            small.append(job)
+        else:
+            yield [job]
+    yield from parts(small, FILES_ABREAST)
 
 
 class _FileReader:
@@ -94,6 +111,9 @@ class _FileReader:
             bookmark.version, bookmark.is_correcting = job.source.version, True
         try:
             for sessions in job.source.read(job.path, bookmark, resume=resume):
+                yield 0
+                if sessions is PAUSE:
+                    continue
                 self._add(sessions)
                 step = 0
                 if bookmark.offset - position > DELIVERY_BYTES:  # so that a killed scan resumes within a huge log
@@ -101,6 +121,7 @@ class _FileReader:
                     step, position = min(bookmark.offset - position, remaining), bookmark.offset
                     remaining -= step
                 yield step
+            yield 0
             self._finish()
         except (Exception, SystemExit) as error:
             if not isinstance(error, FileNotFoundError) or os.path.lexists(job.path):

@@ -28,8 +28,6 @@ Progress = Callable[[int, int], None]
 """Told the bytes read so far, and the bytes to read in all."""
 
 BATCH_SECONDS = 2.0
-LAST_BATCH_SIZE = 4000
-READS_PER_MERGE = 5  # reading some logs takes about this many times as long as merging their requests
 LATE_WRITES = timedelta(hours=1)
 
 _ANSWERS = ""
@@ -90,7 +88,7 @@ class Scanner:
 
     def _read(self, ledger: Database, changes: Changes) -> None:
         total = sum(job.unread_bytes for job in changes.jobs)
-        done, merged, batch, due = 0, 0, Batch(), time.monotonic() + BATCH_SECONDS
+        done, batch, due = 0, Batch(), time.monotonic() + BATCH_SECONDS
         reading = read_all(changes.jobs, self._environment.home, self._registry.is_installed, may_fork=self._may_fork)
         with closing(reading) as deliveries:
             for delivery in deliveries:
@@ -101,12 +99,10 @@ class Scanner:
                 elif self._meanwhile:
                     self._meanwhile()
                     self._meanwhile = None
-                # The workers have nothing to do during the last merge, so that one is kept short.
-                is_closing = len(batch) > LAST_BATCH_SIZE and done - merged > READS_PER_MERGE * (total - done) > 0
-                if is_closing or len(batch) >= BATCH_SIZE or time.monotonic() > due:
+                if len(batch) >= BATCH_SIZE or time.monotonic() > due:
                     with ledger.write() as db:
                         merge(db, batch)
-                    merged, batch, due = done, Batch(), time.monotonic() + BATCH_SECONDS
+                    batch, due = Batch(), time.monotonic() + BATCH_SECONDS
                 if self._progress:
                     self._progress(min(done, total), total)
         with ledger.write() as db:

@@ -14,6 +14,7 @@ from agentcode_usage.errors import AgentcodeError
 from agentcode_usage.history.records import Session
 
 MAX_WHOLE_BYTES = 256 << 20
+PAUSE = None
 
 T = TypeVar("T")
 P = TypeVar("P", bound=Struct)
@@ -86,8 +87,15 @@ class Source(Struct, kw_only=True):
         """Changes whenever the file does. Empty where that cannot be promised."""
         return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
-    def read(self, path: str, bookmark: Bookmark, *, resume: bool) -> Iterator[Iterable[Session]]:
-        """The file's new sessions, in parts. After each part, `bookmark` is a safe place to resume from."""
+    def is_small(self, path: str, size: int) -> bool:
+        """Whether reading it is sure to take little memory."""
+        return False
+
+    def read(self, path: str, bookmark: Bookmark, *, resume: bool) -> Iterator[Iterable[Session] | None]:
+        """The file's new sessions, in parts. After each part, `bookmark` is a safe place to resume from.
+
+        At a `PAUSE` it is not, and other small files may take the step that this one just took.
+        """
         raise NotImplementedError
 
 

@@ -13,11 +13,12 @@ from xxhash import xxh3_64_intdigest
 
 from agentcode_usage.errors import AgentcodeError
 from agentcode_usage.history.records import Session
-from agentcode_usage.history.sources.base import Bookmark, Mark, Source, imported
+from agentcode_usage.history.sources.base import PAUSE, Bookmark, Mark, Source, imported
 from agentcode_usage.history.sources.lines import Lines
 from agentcode_usage.history.sources.repair import CUT_SHORT, fault_of, repaired
 
 CHUNK_BYTES = 1 << 20
+SMALL_BYTES = 1 << 18
 MARK_BYTES = 1 << 10
 MAX_LINE_BYTES = 256 << 20
 MAX_DAMAGED_LINES = 10_000
@@ -44,10 +45,14 @@ class JsonLines(Source, kw_only=True):
 
     only_grows: ClassVar[bool] = True
 
-    def read(self, path: str, bookmark: Bookmark, *, resume: bool) -> Iterator[Iterable[Session]]:
-        is_compressed = path.endswith(".zst")
+    def is_small(self, path: str, size: int) -> bool:
+        return size <= SMALL_BYTES and not path.endswith(_COMPRESSED)
+
+    def read(self, path: str, bookmark: Bookmark, *, resume: bool) -> Iterator[Iterable[Session] | None]:
+        is_compressed = path.endswith(_COMPRESSED)
         with _open(path, is_compressed) as file:
             before = os.fstat(file.fileno())
+            yield PAUSE
             if not _still_holds(file, bookmark.marks):
                 _start_anew(bookmark)
             elif not resume:
@@ -57,8 +62,10 @@ class JsonLines(Source, kw_only=True):
             limit = max(ALWAYS_EXPANDED_BYTES, before.st_size * MAX_EXPANSION) if is_compressed else math.inf
             reading = _Reading(file, bookmark, limit)
             for chunk in reading.chunks():
+                yield PAUSE
                 lines = Lines(path, chunk)
                 sessions = list(parser.parse(lines))
+                yield PAUSE
                 reading.advance(chunk, lines.rejections())
                 yield sessions
             if os.fstat(file.fileno()).st_mtime_ns != before.st_mtime_ns and not _still_holds(file, reading.marks):
@@ -150,6 +157,7 @@ class _Reading:
             raise AgentcodeError(f"it expands to over 1 GiB and {MAX_EXPANSION:,} times its size")
 
 
+_COMPRESSED = ".zst"
 _BAD_ENDING = "its last line is not valid JSON"
 
 

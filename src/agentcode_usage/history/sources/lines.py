@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from itertools import filterfalse
+from operator import length_hint
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -62,8 +63,8 @@ class _Stamped(Struct, gc=False):
 class Lines:
     def __init__(self, path: str, lines: list[bytes]) -> None:
         self._path = path
-        self._lines = lines
-        self._current = b""
+        self._lines = self._followed = lines
+        self._ahead: Iterator[object] = iter(())
         self._rejected: dict[int, str] = {}
 
     @property
@@ -90,39 +91,48 @@ class Lines:
         A line that is not JSON is a gap. So is one of another shape, if it `matters`.
         """
         if not skip:
-            return self._decode(iter(self._lines), shape, matters)
+            return self._one_by_one(self._follow(self._lines, self._lines), shape, matters)
         is_dull = skip.match
         if not unless:
-            return self._decode(filterfalse(is_dull, self._lines), shape, matters)
+            return self._one_by_one(filterfalse(is_dull, self._follow(self._lines, self._lines)), shape, matters)
         kept = [
-            line for line in self._lines if contains(line, unless, 1) or not is_dull(line) or line[-2] != _CLOSING_BRACE
+            line for line in self._lines if not is_dull(line) or contains(line, unless, 1) or line[-2] != _CLOSING_BRACE
         ]
-        return self._decode(iter(kept), shape, matters)
+        try:
+            return self._follow(kept, list(map(_decoder(shape), kept)))
+        except (ValueError, RecursionError):
+            return self._one_by_one(self._follow(kept, kept), shape, matters)
 
     def reject(self, reason: str) -> None:
         """Make a gap of the line that was decoded last."""
-        self._rejected.setdefault(id(self._current), reason)
+        self._rejected.setdefault(id(self._followed[-1 - length_hint(self._ahead)]), reason)
 
     def last_timestamp(self) -> datetime | None:
         """The top-level `timestamp` of the last line that has one."""
-        for line in self._decode(reversed(self._lines), _Stamped, None):
+        for line in Lines(self._path, self._lines[::-1]).decode(_Stamped, matters=None):
             if line.timestamp:
                 return line.timestamp
         return None
 
-    def _decode(self, lines: Iterator[bytes], shape: type[T], matters: Matters | None) -> Iterator[T]:
+    def _follow(self, lines: list[bytes], items: list[T]) -> Iterator[T]:
+        """Iterate over one item for each line. What is left of them tells `reject` the line, at no cost for each."""
+        ahead = iter(items)
+        self._followed, self._ahead = lines, ahead
+        return ahead
+
+    def _one_by_one(self, lines: Iterator[bytes], shape: type[T], matters: Matters | None) -> Iterator[T]:
         decode = _decoder(shape)
-        for self._current in lines:
+        for line in lines:
             try:
-                decoded = decode(self._current)
+                decoded = decode(line)
             except (ValueError, RecursionError):
-                if not self._current.isspace():
-                    yield from self._salvage(decode, matters)
+                if not line.isspace():
+                    yield from self._salvage(line, decode, matters)
             else:
                 yield decoded
 
-    def _salvage(self, decode: Callable[[bytes], T], matters: Matters | None) -> Iterator[T]:
-        objects, fault = unspliced(repaired(self._current))
+    def _salvage(self, line: bytes, decode: Callable[[bytes], T], matters: Matters | None) -> Iterator[T]:
+        objects, fault = unspliced(repaired(line))
         if fault:
             self.reject(fault)
         for raw in objects:
