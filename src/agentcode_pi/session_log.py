@@ -13,7 +13,7 @@ from agentcode_usage import Instant, Lines, LogParser, Request, Session, decode_
 LATEST_FORMAT = 3
 TITLE_LENGTH = 200
 
-_TOOL_RESULT = re.compile(rb'\{"type":"message",[^{]*\{"role":"toolResult"')
+_TOOL_RESULT = re.compile(rb'\{"type":"message",[^{]*+\{"role":"toolResult"')
 _EVENTS = ("message_", "turn_", "agent_", "tool_execution_")
 _SUMMARIES = ("compaction", "branch_summary")
 

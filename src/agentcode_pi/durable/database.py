@@ -71,8 +71,8 @@ class _Reader:
             self._faults.append(f"its schema {version} is newer than {LATEST_SCHEMA}, the latest that can be read")
         if not 1 <= version <= LATEST_SCHEMA:
             return
-        last = self._query('SELECT CAST(record AS BLOB) FROM "{0}entries" WHERE id = ?', self.progress.entry).fetchone()
-        if not last or crc32(last[0]) != self.progress.entry_checksum:  # the file was replaced
+        checksum = self._last_checksum()
+        if checksum is None or checksum != self.progress.entry_checksum:  # the file was replaced
             self.progress = Progress()
         storage = self.progress.storage
         try:
@@ -98,11 +98,17 @@ class _Reader:
             except ValueError as error:
                 storage.add_gap(conversation, f"entry {id} cannot be read: {error}")
                 storage.lose_entry(conversation, commit)
-            progress.entry_commit = max(progress.entry_commit, commit)
+            if commit > progress.entry_commit:
+                progress.entry_commit = commit
             if id > progress.entry:
-                progress.entry, progress.entry_checksum = id, crc32(record)
+                progress.entry = id
             if count % ENTRIES_AT_ONCE == 0:
                 yield from storage.tell()
+        progress.entry_checksum = self._last_checksum()
+
+    def _last_checksum(self) -> int | None:
+        last = self._query('SELECT CAST(record AS BLOB) FROM "{0}entries" WHERE id = ?', self.progress.entry).fetchone()
+        return crc32(last[0]) if last else None
 
     def _read_conversation(self, id: int) -> None:
         for (record,) in self._query('SELECT CAST(record AS BLOB) FROM "{0}conversations" WHERE id = ?', id):

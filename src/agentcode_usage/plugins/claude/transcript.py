@@ -15,8 +15,7 @@ from agentcode_usage.plugins.claude.answers import Message, Usage, identity, req
 
 # A line whose first keys show it to be neither an answer nor a title is decoded only if it mentions an assistant.
 _BULK = re.compile(
-    rb'\{"(?:parentUuid":(?:"[\w-]*+"|null),(?:"\w++":(?:"[\w-]*+"|\w++),)*?'
-    rb'"(?:type":"(?:user|progress|system)"|attachment":\{)'
+    rb'\{"(?:parentUuid":[^{]*+(?:(?<="type":"user","message":)|(?<="attachment":)|(?<="type":"progress","data":))'
     rb'|type":"(?:api-request|file-history-snapshot|queue-operation|last-prompt))'
 )
 _NOT_A_PROMPT = ("<command-", "<ide_", "<local-command-", "<task-notification>", "<system-reminder>", "Caveat:")
