@@ -15,6 +15,7 @@ import msgspec
 from agentcode_usage.errors import StoreError, StoreNotWritableError, describe
 from agentcode_usage.storage.database import Schema
 
+_CACHED_STATEMENTS = 40  # one that inserts many rows is large, and comes in many lengths
 _LARGE_WRITE_ROWS = 2000
 _LOG_BYTES = 32 << 20  # each checkpoint waits for the disk
 _NOT_WRITABLE = {sqlite3.SQLITE_READONLY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR}
@@ -116,7 +117,11 @@ class SqliteDatabase:
         try:
             self._create_file()
             connection = sqlite3.connect(
-                self.path, timeout=self._schema.lock_seconds, isolation_level=None, check_same_thread=False
+                self.path,
+                timeout=self._schema.lock_seconds,
+                isolation_level=None,
+                check_same_thread=False,
+                cached_statements=_CACHED_STATEMENTS,
             )
             try:
                 self._migrate(connection)

@@ -94,7 +94,8 @@ class Batch(Struct, array_like=True):
         return id
 
     def __len__(self) -> int:
-        return len(self.records) + 4 * len(self.sessions) + len(self.files) + len(self.gaps)
+        """About how many records would take as much memory."""
+        return len(self.records) + 5 * (len(self.sessions) + len(self.files)) + len(self.gaps)
 
 
 class Intake:

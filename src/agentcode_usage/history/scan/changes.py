@@ -7,9 +7,8 @@ import msgspec
 
 from agentcode_usage.history.ledger.schema import LAST_MS, Gap
 from agentcode_usage.history.ledger.tables import among, delete, load_bodies
-from agentcode_usage.history.scan.reading import Job, file_id
+from agentcode_usage.history.scan.jobs import Job, file_id
 from agentcode_usage.history.scan.survey import Seen, Survey, look_at
-from agentcode_usage.history.sources.base import Bookmark
 from agentcode_usage.storage import Connection
 
 
@@ -24,7 +23,8 @@ class Changes:
             self._compare(harness, files, {os.fsdecode(path): stamp for path, stamp in rows})
         for id, body in among(db, "SELECT id, body FROM bookmarks WHERE id IN", self._resumed):
             with suppress(msgspec.DecodeError):  # the file is then read from its start
-                self._resumed[id].resume(msgspec.msgpack.decode(body, type=Bookmark))
+                self._resumed[id].continue_from(body)
+        self._resumed.clear()
         # A file that held no session stops being a gap once it is no longer looked at.
         for id, harness, path, body in db.execute("SELECT id, harness, path, body FROM gaps JOIN files USING (id)"):
             if os.fsdecode(path) not in survey.files.get(harness, ()) and not _sessions_of(body):
@@ -52,7 +52,7 @@ class Changes:
                     _, stamp, size, modified = look_at(source, path, os.stat(path))
             if stamp and stamp == known:
                 continue
-            job = Job(harness, source, path, stamp, size, min(max(int(modified * 1000), 0), LAST_MS), size or 1)
+            job = Job(source, harness, path, stamp, size, min(max(int(modified * 1000), 0), LAST_MS), size or 1)
             self.jobs.append(job)
             if known is not None:
                 self._resumed[file_id(harness, path)] = job

@@ -14,7 +14,8 @@ from queue import Empty, Queue
 import msgspec
 
 from agentcode_usage.history.ledger.batch import Intake
-from agentcode_usage.history.scan.reading import Delivery, Parcel, read_parcel
+from agentcode_usage.history.scan.jobs import Parcel
+from agentcode_usage.history.scan.reading import Delivery, read_parcel
 from agentcode_usage.history.scan.worker import Worker
 
 _WAITING_DELIVERIES = 16

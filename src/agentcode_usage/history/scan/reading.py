@@ -12,46 +12,13 @@ from agentcode_usage.history.ledger.batch import Batch, Correction, FileState, I
 from agentcode_usage.history.ledger.schema import Gap, identify
 from agentcode_usage.history.ledger.tables import parts
 from agentcode_usage.history.records import Session
-from agentcode_usage.history.sources.base import PAUSE, Bookmark, Source
+from agentcode_usage.history.scan.jobs import Job, Parcel, file_id
+from agentcode_usage.history.sources.base import PAUSE, Bookmark
 
 DELIVERY_RECORDS = 2000
 DELIVERY_BYTES = 32 << 20
 FILES_ABREAST = 16
 MAX_NOTES = 5
-
-
-class Job(Struct, gc=False):
-    """A file that is new or has changed."""
-
-    harness: str
-    source: Source
-    path: str
-    stamp: str
-    size: int
-    modified: int
-    unread_bytes: int
-    bookmark: Bookmark | None = None
-    was_moved: bool = False
-
-    def resume(self, bookmark: Bookmark) -> None:
-        self.bookmark = bookmark
-        if self.can_resume:
-            self.unread_bytes = max(self.size - bookmark.offset, 1)
-
-    @property
-    def is_correction(self) -> bool:
-        return bool(self.bookmark and (self.bookmark.is_correcting or self.bookmark.version != self.source.version))
-
-    @property
-    def can_resume(self) -> bool:
-        if not self.bookmark or self.bookmark.version != self.source.version:
-            return False
-        # A log that changed without growing was edited, maybe where no mark would show it.
-        return not self.source.only_grows or self.was_moved or self.size > self.bookmark.size
-
-
-Parcel = list[Job]
-"""What one process reads at a time."""
 
 
 class Delivery(Struct, array_like=True):
@@ -60,19 +27,15 @@ class Delivery(Struct, array_like=True):
     is_last: bool
 
 
-def file_id(harness: str, path: str) -> int:
-    return identify(harness, os.fsencode(path))
-
-
 def prepare_for_long_read() -> None:
     """Once it has freed a block this large, glibc stops returning each chunk's memory only to fault it in again."""
     bytes(8 << 20)
 
 
-def read_parcel(jobs: Parcel, intake: Intake) -> Iterator[Delivery]:
+def read_parcel(parcel: Parcel, intake: Intake) -> Iterator[Delivery]:
     """Read some files, in deliveries of bounded size. The last one says so."""
     undelivered = 0
-    for group in _groups(jobs):
+    for group in _groups(parcel.unpack()):
         readers = [_FileReader(job, intake).steps() for job in group]
         for bytes_read in zip_longest(*readers, fillvalue=0):
             undelivered += sum(bytes_read)
@@ -82,7 +45,7 @@ def read_parcel(jobs: Parcel, intake: Intake) -> Iterator[Delivery]:
     yield Delivery(intake.take(), undelivered, is_last=True)
 
 
-def _groups(jobs: Parcel) -> Iterator[Sequence[Job]]:
+def _groups(jobs: list[Job]) -> Iterator[Sequence[Job]]:
     """Small files are read abreast, step by step: the code of one step then stays in the processor's caches."""
     small = []
     for job in jobs:
@@ -99,8 +62,11 @@ class _FileReader:
     def __init__(self, job: Job, intake: Intake) -> None:
         self._job, self._intake = job, intake
         self._id = file_id(job.harness, job.path)
-        self._bookmark = job.bookmark or Bookmark(identify(self._id, job.stamp, job.modified), job.source.version)
-        self._saved = msgspec.msgpack.encode(self._bookmark)
+        if job.bookmark:
+            self._bookmark, self._saved = msgspec.msgpack.decode(job.bookmark, type=Bookmark), job.bookmark
+        else:
+            self._bookmark = Bookmark(identify(self._id, job.stamp, job.modified), job.source.version)
+            self._saved = msgspec.msgpack.encode(self._bookmark)
         self._sessions: set[int] = set()
 
     def steps(self) -> Iterator[int]:

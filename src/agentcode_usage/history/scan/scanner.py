@@ -1,7 +1,6 @@
 """One scan: survey, compare, read, merge."""
 
 import threading
-import time
 from collections.abc import Callable
 from contextlib import closing
 from datetime import datetime, timedelta
@@ -13,21 +12,22 @@ from msgspec import Struct
 from agentcode_usage.config import Config
 from agentcode_usage.environment import Environment
 from agentcode_usage.errors import Cancelled, describe
-from agentcode_usage.history.ledger.batch import BATCH_SIZE, Batch, Correction, FileState, Intake
+from agentcode_usage.history.ledger.batch import Correction, FileState, Intake
 from agentcode_usage.history.ledger.merge import merge
 from agentcode_usage.history.ledger.schema import Gap, identify
 from agentcode_usage.history.records import Session
 from agentcode_usage.history.scan.changes import Changes
 from agentcode_usage.history.scan.dispatch import read_all
+from agentcode_usage.history.scan.jobs import unread_bytes
 from agentcode_usage.history.scan.survey import Survey, survey
 from agentcode_usage.history.scan.turns import take_turn
+from agentcode_usage.history.scan.writer import Writer
 from agentcode_usage.registry import Registry
 from agentcode_usage.storage import Database
 
 Progress = Callable[[int, int], None]
 """Told the bytes read so far, and the bytes to read in all."""
 
-BATCH_SECONDS = 2.0
 LATE_WRITES = timedelta(hours=1)
 
 _ANSWERS = ""
@@ -80,6 +80,8 @@ class Scanner:
                 with ledger.read() as db:
                     changes = Changes(db, found)
                 is_correction = any(job.is_correction for job in changes.jobs)
+                if not is_correction:
+                    found.files.clear()  # a long read can use the memory
                 if changes:
                     self._read(ledger, changes)
                 if not is_correction:
@@ -87,27 +89,20 @@ class Scanner:
         return found
 
     def _read(self, ledger: Database, changes: Changes) -> None:
-        total = sum(job.unread_bytes for job in changes.jobs)
-        done, batch, due = 0, Batch(), time.monotonic() + BATCH_SECONDS
+        done, total = 0, unread_bytes(changes.jobs)
         reading = read_all(changes.jobs, self._environment.home, self._registry.is_installed, may_fork=self._may_fork)
-        with closing(reading) as deliveries:
+        with Writer(ledger) as writer, closing(reading) as deliveries:
             for delivery in deliveries:
                 self._check_cancelled()
                 if delivery:
-                    batch.extend(delivery.batch)
+                    writer.add(delivery.batch)
                     done += delivery.bytes_read
                 elif self._meanwhile:
                     self._meanwhile()
                     self._meanwhile = None
-                if len(batch) >= BATCH_SIZE or time.monotonic() > due:
-                    with ledger.write() as db:
-                        merge(db, batch)
-                    batch, due = Batch(), time.monotonic() + BATCH_SECONDS
                 if self._progress:
                     self._progress(min(done, total), total)
-        with ledger.write() as db:
-            merge(db, batch)
-            changes.forget_gone_files(db)
+            changes.forget_gone_files(writer.flush())
 
     def _store_sessions(
         self, ledger: Database, harness: str, sessions: list[Session], answer: _Answer, gaps: list[Gap]

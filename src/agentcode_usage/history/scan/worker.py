@@ -12,7 +12,8 @@ from typing import IO, Protocol
 import msgspec
 
 from agentcode_usage.history.ledger.batch import Intake
-from agentcode_usage.history.scan.reading import Parcel, prepare_for_long_read, read_parcel
+from agentcode_usage.history.scan.jobs import Parcel
+from agentcode_usage.history.scan.reading import prepare_for_long_read, read_parcel
 
 # It takes this process's import path first, since a host may have changed it.
 _START = (

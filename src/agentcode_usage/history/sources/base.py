@@ -5,10 +5,10 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import ClassVar, TypeVar, cast
 
 import msgspec
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from agentcode_usage.errors import AgentcodeError
 from agentcode_usage.history.records import Session
@@ -22,6 +22,8 @@ P = TypeVar("P", bound=Struct)
 Mark = tuple[int, int, int]
 """The offset, length and hash of some bytes that were read."""
 
+_NO_STATE = Raw(msgspec.msgpack.encode(None))
+
 
 class Bookmark(Struct, array_like=True):
     """How far one file was read. It is saved in one transaction with the requests read so far."""
@@ -30,8 +32,8 @@ class Bookmark(Struct, array_like=True):
     """Names this content of the file. A rewritten file gets a new one, which puts older rows out of a fix's reach."""
     version: int
     size: int = 0
-    state: Any = None
-    """The parser while the file is read, and its fields once loaded."""
+    state: Raw = _NO_STATE
+    """The parser's fields as they were saved. While the file is read, the parser itself stands here."""
     offset: int = 0
     lines: int = 0
     marks: list[Mark] = []
@@ -43,17 +45,17 @@ class Bookmark(Struct, array_like=True):
     """Rows that an older version of the source made from this origin go once the file is read to its end."""
 
     def rewind(self) -> None:
-        self.state, self.offset, self.lines, self.marks = None, 0, 0, []
+        self.state, self.offset, self.lines, self.marks = _NO_STATE, 0, 0, []
         self.damaged_lines, self.first_damage, self.notes, self.sessions = 0, "", [], set()
 
     def restore(self, parser: type[P]) -> P:
         """The parser as it was saved, or a new one at the start of the file where its fields have changed since."""
         try:
-            restored = parser() if self.state is None else msgspec.convert(self.state, parser)
+            restored = parser() if self.state == _NO_STATE else msgspec.msgpack.decode(self.state, type=parser)
         except msgspec.ValidationError:
             self.rewind()
             restored = parser()
-        self.state = restored
+        self.state = cast(Raw, restored)
         return restored
 
 
