@@ -5,7 +5,7 @@ import json
 import pkgutil
 import subprocess
 import sys
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, timezone
 from types import SimpleNamespace
 
 import pluggy
@@ -115,6 +115,7 @@ def test_a_parser_that_raises_costs_only_that_file(home):
         {"at": datetime(2026, 1, 1)},
         {"cost_usd": 1e12},
         {"key": None},
+        {"key": ("turn", object)},
     ],
     ids=str,
 )
@@ -122,6 +123,12 @@ def test_an_impossible_request_is_a_gap_and_costs_only_itself(fault):
     acme = plugin(lambda: Session("s", [request("good"), request(**fault)]))
     report = Host(plugins={"acme": acme}, entry_points=False).report()
     assert (report.totals.requests, report.totals.output, len(report.gaps)) == (1, 100, 1)
+
+
+def test_a_key_may_be_a_tuple_and_its_instants_may_be_in_any_zone():
+    keys = [("a", 1, NOON), ("a", 1, NOON.astimezone(timezone(timedelta(hours=2)))), ("a 1", NOON), ("a", "1", NOON)]
+    acme = plugin(lambda: Session("s", [request(key) for key in keys]))
+    assert Host(plugins={"acme": acme}, entry_points=False).report().totals.requests == 3
 
 
 def test_a_plugin_that_is_switched_off_is_not_imported_and_its_history_stays(install, configure, run):

@@ -112,6 +112,14 @@ def test_a_splice_is_noticed_in_the_lines_that_are_not_decoded(home, claude):
     assert ([row.model for row in report.rows], len(report.gaps)) == (["gpt-5.4"], 2)
 
 
+@pytest.mark.parametrize("id", [b'"other":', b'"id":null,"other":'])
+def test_a_codex_header_without_an_id_is_a_gap_and_the_files_name_stands_in(home, id):
+    codex = Log(home, "codex")
+    codex.path.write_bytes(codex.head.replace(b'"id":', id) + codex.answer(1))
+    report = Host().report("session")
+    assert ([(row.session, row.output) for row in report.rows], len(report.gaps)) == ([(THREAD, 10)], 1)
+
+
 def test_a_gateways_first_guess_at_the_prompt_is_not_a_request_of_its_own(claude):
     guess = claude.answer(1, stop=None, input_tokens=20_000, output_tokens=0)
     final = claude.answer(2, input_tokens=1500, cache_read_input_tokens=18_500).replace(b'"p"', b'"u1"')

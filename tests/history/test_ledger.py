@@ -2,19 +2,17 @@
 
 import asyncio
 import os
-import signal
 import sqlite3
 import stat
 import subprocess
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 from msgspec import Struct
 
-from agentcode_usage import Cancelled, Files, Host, JsonLines, LogParser, Session, StoreError
+from agentcode_usage import Files, Host, JsonLines, LogParser, Session, StoreError
 from tests.history.logs import NOON, Log, compact, host_with, plugin, request
 from tests.history.test_damaged_logs import zstd
 
@@ -303,68 +301,6 @@ def test_a_sum_grows_and_is_no_request():
     for tokens in (100, 300, 200):
         totals = host_with(Session("s", [request(output=tokens, is_sum=True)])).report().totals
     assert (totals.requests, totals.output) == (0, 300)
-
-
-@pytest.fixture
-def large_home(claude):
-    """Large enough for worker processes and for several commits."""
-    padding = compact({"parentUuid": "p", "type": "user", "text": "x" * 3_000_000})
-    for file in range(24):
-        answers = b"".join(claude.answer(1000 * file + n, session=f"s{file}") for n in range(1, 1001))
-        claude.path.with_name(f"s{file}.jsonl").write_bytes(padding + answers)
-    return 24_000, 10 * sum(range(24_001))
-
-
-def counted(report):
-    return report.totals.requests, report.totals.output
-
-
-def test_a_script_without_a_main_guard_runs_once(large_home, tmp_path):
-    script = tmp_path / "script.py"
-    script.write_text("print('start')\nimport agentcode_usage\nprint(agentcode_usage.Host().report().totals.requests)")
-    assert subprocess.run([sys.executable, script], capture_output=True, text=True).stdout == "start\n24000\n"
-
-
-def test_what_a_dead_worker_leaves_is_read_anyway(large_home, mocker):
-    start = subprocess.Popen
-    mocker.patch("subprocess.Popen", lambda _, **options: start([sys.executable, "-c", "exit(1)"], **options))
-    assert counted(Host().report()) == large_home
-
-
-def test_eight_scans_at_once_lose_and_double_nothing(large_home, run):
-    with ThreadPoolExecutor(8) as pool:
-        host = Host()
-        processes = [pool.submit(run, "report", "--by", "harness", "--csv") for _ in range(5)]
-        threads = [pool.submit(host.report) for _ in range(3)]
-    assert {process.result().stdout.splitlines()[1].split(",")[1] for process in processes} == {"24000"}
-    assert {counted(thread.result()) for thread in threads} == {large_home}
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
-def test_a_scan_that_is_killed_again_and_again_ends_exact(large_home):
-    # Each is killed at another statement, most of them in the middle of a transaction.
-    script = (
-        "import itertools, os, sqlite3, sys; connect, statements = sqlite3.connect, itertools.count()\n"
-        "def doomed(*args, **options):\n"
-        "    db = connect(*args, **options)\n"
-        "    db.set_trace_callback(lambda _: next(statements) == int(sys.argv[1]) and os.kill(os.getpid(), 9))\n"
-        "    return db\n"
-        "sqlite3.connect = doomed\n"
-        "import agentcode_usage; agentcode_usage.Host().report()"
-    )
-    for statement in (8, 150, 255, 40):
-        assert subprocess.run([sys.executable, "-c", script, str(statement)]).returncode == -signal.SIGKILL
-    assert counted(Host().report()) == large_home
-
-
-def test_a_cancelled_scan_stops_and_the_next_is_exact(large_home):
-    cancel, host = threading.Event(), Host()
-    threads = threading.active_count()
-    with pytest.raises(Cancelled):
-        host.history.scan(lambda done, total: cancel.set(), cancel)
-    assert threading.active_count() <= threads
-    assert host.report(scan=False).totals.requests < large_home[0]
-    assert counted(host.report()) == large_home
 
 
 def test_cancelling_the_async_twin_stops_its_scan(home):

@@ -15,11 +15,15 @@ from agentcode_usage.history.ledger.batch import Intake
 from agentcode_usage.history.scan.jobs import Parcel
 from agentcode_usage.history.scan.reading import prepare_for_long_read, read_parcel
 
-# It takes this process's import path first, since a host may have changed it.
-_START = (
-    "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); "
-    f"from {__name__} import work; work(*pickle.load(sys.stdin.buffer))"
-)
+# What a plugin prints must not land among the deliveries. A host may have changed the import path.
+_START = f"""
+import os, pickle, sys
+pipe = os.dup(1)
+os.dup2(2, 1)
+sys.path[:] = pickle.load(sys.stdin.buffer)
+from {__name__} import work
+work(*pickle.load(sys.stdin.buffer), pipe)
+"""
 
 
 class Worker(Protocol):
@@ -62,18 +66,19 @@ class Forked:
     """A copy of this process, which is at work at once and shares its memory."""
 
     def __init__(self, parcels: list[Parcel], home: Path) -> None:
-        readable, writable = os.pipe()
-        with open(writable, "wb"):
-            self._output = open(readable, "rb")  # noqa: SIM115 - `messages` closes it
+        parent, (readable, writable) = os.getpid(), os.pipe()
+        self._output = open(readable, "rb")  # noqa: SIM115 - `messages` closes it
+        try:
             self._pid = os.fork()
             if not self._pid:
-                try:
-                    self._output.close()  # so that it ends at its next write if this process is killed
-                    os.dup2(writable, 1)
-                    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-                    work(parcels, home)
-                finally:
-                    os._exit(0)  # all that is open here, the ledger above all, is still the parent's
+                self._output.close()  # so that it ends at its next write if the parent is killed
+                os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+                os.dup2(1, 2)
+                work(parcels, home, writable)
+        finally:
+            if os.getpid() != parent:
+                os._exit(0)  # with no cleanup: all that is open, the ledger above all, is still the parent's
+            os.close(writable)
 
     def messages(self) -> Iterator[bytes]:
         with self._output:
@@ -88,12 +93,11 @@ class Forked:
             os.waitpid(self._pid, 0)
 
 
-def work(parcels: list[Parcel], home: Path) -> None:
+def work(parcels: list[Parcel], home: Path, pipe: int) -> None:
     gc.set_threshold(200_000)
     prepare_for_long_read()
-    with open(os.dup(1), "wb") as output:
-        os.dup2(2, 1)  # a plugin's `print` must not land among the deliveries
-        intake = Intake(home)
+    intake = Intake(home)
+    with open(pipe, "wb") as output:
         for parcel in parcels:
             for delivery in read_parcel(parcel, intake):
                 marshal.dump(msgspec.msgpack.encode(delivery), output)
