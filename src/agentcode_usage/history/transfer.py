@@ -14,13 +14,12 @@ from agentcode_usage.history.ledger.merge import merge
 from agentcode_usage.history.ledger.schema import (
     COUNTS,
     LAST_MS,
+    MAX_NANO_USD,
     NANO,
     SIGN,
     Gap,
     Profile,
-    Record,
     SessionEntry,
-    identify,
     printed_id,
 )
 from agentcode_usage.history.ledger.tables import among, load_bodies
@@ -109,16 +108,19 @@ def _lines(db: Connection) -> Iterator[Struct]:
         "SELECT records.*, session, profile, began, is_copy, version, is_echo FROM records"
         " JOIN strands ON strands.id = strand LEFT JOIN copies ON copies.id = records.id ORDER BY at, records.id"
     )
-    for id, _, at, *counts, hour, searches, recorded, session, profile_id, began, is_copy, version, is_echo in rows:
+    for id, _, at, input, output, read, write, hour, searches, recorded, *of_strand, is_echo in rows:
+        session, profile_id, began, is_copy, version = of_strand
         profile = profiles[profile_id]
-        known = {name: None if name in profile.unknown else n for name, n in zip(COUNTS, counts, strict=True)}
         record = (EchoLine if is_echo else SumLine if profile.is_sum else RequestLine)(
             printed_id(id),
             profile.harness,
             names[session],
             from_ms(at),
             profile.model,
-            **known,
+            input,
+            output,
+            read,
+            write,
             cache_write_1h=hour,
             web_searches=searches,
             recorded_usd=usd(recorded * PICO_PER_NANO) if recorded else None,
@@ -130,6 +132,8 @@ def _lines(db: Connection) -> Iterator[Struct]:
             session_began=None if began == LAST_MS else from_ms(began),
             source_version=version,
         )
+        for name in profile.unknown:
+            setattr(record, name, None)
         if isinstance(record, EchoLine) and profile.is_sum:
             record.of = "sum"
         yield record
@@ -157,14 +161,14 @@ def import_ledger(db: Connection, file: BinaryIO) -> int:
                     is_open = True
                 case _ if is_open is None:
                     raise ValueError('an export begins with a line of "type":"export"')
+                case RequestLine() as line:
+                    _add_record(batch, line)
                 case End():
                     is_open = False
                 case SessionLine() as line:
                     _add_session(db, batch, msgspec.convert(line, SessionEntry, from_attributes=True), imported_gaps)
                 case GapLine() as line:
                     _add_gap(db, batch, line)
-                case line:
-                    _add_record(batch, line)
         except UnicodeDecodeError:
             raise InputError(f"{name}, line {number}: not UTF-8 text; nothing was imported") from None
         except (ValueError, ArithmeticError, RecursionError) as error:
@@ -198,18 +202,20 @@ def _add_gap(db: Connection, batch: Batch, line: GapLine) -> None:
 
 def _add_record(batch: Batch, line: RequestLine) -> None:
     at, recorded = to_ms(line.at), round((line.recorded_usd or 0) * NANO)
-    counts = [getattr(line, name) for name in COUNTS]
+    if not 0 <= at <= LAST_MS or not 0 <= recorded <= MAX_NANO_USD:
+        raise ValueError("its time or its cost is out of range")
+    counts = input, output, read, write = line.input, line.output, line.cache_read, line.cache_write
     profile = Profile(
         *(line.harness, line.model, line.provider, line.mode, line.region),
         is_sum=line.of == "sum" if isinstance(line, EchoLine) else isinstance(line, SumLine),
         is_lower_bound=line.is_lower_bound,
         has_cost=recorded > 0,
-        unknown=tuple(name for name, count in zip(COUNTS, counts, strict=True) if count is None),
+        unknown=tuple(name for name in COUNTS if getattr(line, name) is None) if None in counts else (),
     )
     began = to_ms(line.session_began) if line.session_began else LAST_MS
-    session = identify(line.harness, line.session)
+    session = batch.add_session(SessionEntry(line.harness, line.session, at if began == LAST_MS else began, at))
     strand = batch.add_strand(session, batch.add_profile(profile), began, line.is_copy, 0, line.source_version)
-    hour = min(line.cache_write_1h, line.cache_write or 0)
-    record = (int(line.id, 16) - SIGN, strand, at, *(count or 0 for count in counts), hour, line.web_searches, recorded)
-    batch.records.append(msgspec.convert(record, Record))
-    batch.add_session(SessionEntry(line.harness, line.session, at if began == LAST_MS else began, at))
+    id, hour = int(line.id, 16) - SIGN, min(line.cache_write_1h, write or 0)
+    batch.records.append(
+        (id, strand, at, input or 0, output or 0, read or 0, write or 0, hour, line.web_searches, recorded)
+    )
