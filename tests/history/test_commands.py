@@ -91,6 +91,8 @@ def test_export_and_import_merge_two_machines(claude, run, tmp_path):
         (lambda text: text[:-40], "line 4"),
         (lambda text: b"".join(text.splitlines(keepends=True)[:3]), "cut short"),
         (lambda text: text.replace(b'"output":20', b'"output":-1'), "line 4: Expected `int` >= 0"),
+        (lambda text: text.replace(b'"at":"2026', b'"at":"1969'), "line 3: its time or its cost is out of range"),
+        (lambda text: text.replace(b'"output":20', b'"output":20,"recorded_usd":-1'), "line 4: its time or its cost"),
         (lambda text: text.replace(b'"format":1', b'"format":2'), "version 2"),
         (lambda text: text.partition(b"\n")[2], "an export begins with"),
         (lambda text: text.decode().encode("utf-16"), "not UTF-8"),
