@@ -3,6 +3,7 @@
 import asyncio
 import json
 import pkgutil
+import re
 import subprocess
 import sys
 from datetime import datetime, timedelta, timezone
@@ -123,6 +124,21 @@ def test_an_impossible_request_is_a_gap_and_costs_only_itself(fault):
     acme = plugin(lambda: Session("s", [request("good"), request(**fault)]))
     report = Host(plugins={"acme": acme}, entry_points=False).report()
     assert (report.totals.requests, report.totals.output, len(report.gaps)) == (1, 100, 1)
+
+
+def test_a_rejection_names_its_own_line_even_after_the_parser_has_looked_through_all(home):
+    class Curious(LogParser):
+        def parse(self, lines):
+            for line in lines.decode(dict, skip=re.compile(b"chatter")):
+                if line.get("look"):
+                    yield Session("s", [request(output=len(list(lines.decode(dict))))])
+                elif line.get("bad"):
+                    lines.reject("bad")
+
+    (home / "log").write_text('{"look":1}\n{"bad":1}\n{}\n')
+    source = JsonLines(places=[home / "log"], parser=Curious)
+    report = Host(plugins={"acme": plugin(lambda: source)}, entry_points=False).report()
+    assert (report.totals.output, report.gaps) == (3, [f"acme: {home / 'log'}: line 2 is bad"])
 
 
 def test_a_key_may_be_a_tuple_and_its_instants_may_be_in_any_zone():

@@ -19,6 +19,11 @@ def first(bench: Bench, recipe: str = "mixed") -> None:
     _race(bench, home, work, Program.first_report, rivals=[CCUSAGE], at_most=0.5)
 
 
+def tenfold(bench: Bench) -> None:
+    home = bench.home(size=10 * bench.size)
+    _race(bench, home, "First report, ten times the size", Program.first_report, rivals=[CCUSAGE], at_most=0.5)
+
+
 def repeat(bench: Bench, recipe: str = "mixed") -> None:
     home = bench.home(recipe)
     for program in (OURS, *bench.peers):
@@ -61,6 +66,7 @@ def _race(
 
 CASES = {
     "first": first,
+    "first-tenfold": tenfold,
     "repeat": repeat,
     "floor": floor,
     **{recipe: partial(shape, recipe=recipe) for recipe in _SHAPES},

@@ -148,3 +148,12 @@ def test_a_long_scan_shows_progress_on_a_terminal(claude):
     with open(screen, "rb", buffering=0) as shown:
         assert b"Reading logs" in shown.read(9999)
     assert json.loads(done.stdout)["totals"]["requests"] == 1
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs preexec_fn")
+@pytest.mark.parametrize("closed", [1, 2])
+def test_a_closed_output_stream_costs_only_what_would_have_gone_to_it(claude, closed):
+    claude.write(claude.answers(1, 2))
+    command = [sys.executable, "-c", "from agentcode_usage.cli import main; main()", "report", "--json"]
+    done = subprocess.run(command, capture_output=True, preexec_fn=lambda: os.close(closed))
+    assert (done.returncode, done.stderr, b'"requests"' in done.stdout) == (0, b"", closed == 2)

@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 from agentcode_usage import Host
+from agentcode_usage.testing.histories import ClaudeSession, CodexSession, LegacyCodexSession, PiSession, Plan
 from tests.history.logs import THREAD, Log, claude_prompt, codex_line, compact
 
 if sys.version_info >= (3, 14):
@@ -118,6 +119,29 @@ def test_a_codex_header_without_an_id_is_a_gap_and_the_files_name_stands_in(home
     codex.path.write_bytes(codex.head.replace(b'"id":', id) + codex.answer(1))
     report = Host().report("session")
     assert ([(row.session, row.output) for row in report.rows], len(report.gaps)) == ([(THREAD, 10)], 1)
+
+
+def test_a_codex_header_after_another_line_still_tells_that_a_forks_first_request_is_a_copy(home):
+    codex = Log(home, "codex")
+    header = codex_line(0, "session_meta", id=THREAD, cwd="/srv/shop", forked_from_id="origin")
+    turn = codex_line(0, "turn_context", turn_id=THREAD, model="gpt-5.5")
+    for part in (codex_line(0, "event_msg", type="warning"), header + codex.answer(1) + turn + codex.answer(2)):
+        codex.append(part)
+        report = Host().report("project")
+    assert ([(row.project, row.output) for row in report.rows], report.gaps) == ([("/srv/shop", 20)], [])
+
+
+@pytest.mark.parametrize("writer", [ClaudeSession, CodexSession, LegacyCodexSession, PiSession])
+def test_a_block_that_a_crash_zeroed_is_a_gap_wherever_it_lies(tmp_path, writer):
+    session = writer(tmp_path, Plan(tool_output=4000), seed=1, start=1_790_000_000_000)
+    session.append(8)
+    whole, silent = session.path.read_bytes(), []
+    for start in range(0, len(whole) - 4096, 4096):
+        session.path.write_bytes(whole[:start] + bytes(4096) + whole[start + 4096 :])
+        with Host(home=tmp_path) as host:
+            if not host.report().gaps:
+                silent.append(start)
+    assert (len(whole) > 5 * 4096, silent) == (True, [])
 
 
 def test_a_gateways_first_guess_at_the_prompt_is_not_a_request_of_its_own(claude):

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import os
 import sys
 from importlib import import_module
 
@@ -58,6 +59,8 @@ def cli(context: click.Context) -> None:
 
 def main() -> None:
     gc.set_threshold(200_000)  # imports and scans allocate much and leave few cycles
+    # One that the caller closed is None.
+    sys.stdout, sys.stderr = (stream or open(os.devnull, "w") for stream in (sys.stdout, sys.stderr))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a title may hold what the terminal's encoding lacks
     atexit.register(gc.freeze)  # or the interpreter spends a tenth of a report collecting on its way out

@@ -27,7 +27,7 @@ Ledger = dict[str, dict[str, Any]]
 _CUTS = 40
 _MOST_SCANS = 100
 _RECORDS = ("request", "sum", "echo")
-_GARBAGE = b'{"cut short\xff\x00\n'
+_GARBAGE = b'{"cut short\xff\n'
 _RESAVINGS: dict[str, Callable[[bytes], bytes]] = {
     "a byte order mark": lambda content: b"\xef\xbb\xbf" + content.removeprefix(b"\xef\xbb\xbf"),
     "CRLF line ends and blank lines": lambda content: content.replace(b"\n", b"\r\n\r\n"),

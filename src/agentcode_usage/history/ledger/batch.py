@@ -146,7 +146,7 @@ class Intake:
                 unknown = tuple(name for name in COUNTS if getattr(r, name) is None)
                 input, output, read, write = input or 0, output or 0, read or 0, write or 0
             try:
-                key = pack(r.key) if type(r.key) is tuple else str.encode(r.key, "utf-8", "replace")  # type: ignore[arg-type]
+                key = pack(r.key) if isinstance(r.key, tuple) else str.encode(r.key, "utf-8", "replace")
                 id = xxh3_64_intdigest(key, seed) - SIGN
                 at = (r.at - EPOCH) // MILLISECOND
                 cost = round(r.cost_usd * NANO) if r.cost_usd and r.cost_usd > 0 else 0

@@ -109,7 +109,10 @@ class _Records:
         if not self.changed or not self._db.execute("SELECT 1 FROM copies LIMIT 1").fetchone():
             return
         changed = {record[FOUR_COUNTS] for record in self.changed}
-        copies = self._db.execute("SELECT * FROM records WHERE id IN (SELECT id FROM copies)")
+        copies = self._db.execute(
+            "SELECT * FROM records WHERE id IN (SELECT id FROM copies)"
+            f" AND output IN {literal_list({record[4] for record in self.changed})}"
+        )
         affected = self._with_strands([copy for copy in copies if copy[FOUR_COUNTS] in changed])
         if not affected:
             return

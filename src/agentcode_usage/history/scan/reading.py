@@ -70,7 +70,7 @@ class _FileReader:
         self._sessions: set[int] = set()
 
     def steps(self) -> Iterator[int]:
-        """Yields the bytes read since the last step."""
+        """Yields the bytes read since the last step, and 0 wherever files that are read abreast should take turns."""
         job, bookmark, resume = self._job, self._bookmark, self._job.can_resume
         remaining, position = job.unread_bytes, bookmark.offset if resume else 0
         if bookmark.version != job.source.version:

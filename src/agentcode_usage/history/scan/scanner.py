@@ -12,7 +12,7 @@ from msgspec import Struct
 from agentcode_usage.config import Config
 from agentcode_usage.environment import Environment
 from agentcode_usage.errors import Cancelled, describe
-from agentcode_usage.history.ledger.batch import Correction, FileState, Intake
+from agentcode_usage.history.ledger.batch import Batch, Correction, FileState, Intake
 from agentcode_usage.history.ledger.merge import merge
 from agentcode_usage.history.ledger.schema import Gap, identify
 from agentcode_usage.history.records import Session
@@ -94,8 +94,8 @@ class Scanner:
         with Writer(ledger) as writer, closing(reading) as deliveries:
             for delivery in deliveries:
                 self._check_cancelled()
+                writer.add(delivery.batch if delivery else Batch())  # also while waiting, a commit falls due
                 if delivery:
-                    writer.add(delivery.batch)
                     done += delivery.bytes_read
                 elif self._meanwhile:
                     self._meanwhile()

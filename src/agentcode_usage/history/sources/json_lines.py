@@ -14,7 +14,7 @@ from xxhash import xxh3_64_intdigest
 from agentcode_usage.errors import AgentcodeError
 from agentcode_usage.history.records import Session
 from agentcode_usage.history.sources.base import PAUSE, Bookmark, Mark, Source, imported
-from agentcode_usage.history.sources.lines import Lines
+from agentcode_usage.history.sources.lines import NUL, Lines
 from agentcode_usage.history.sources.repair import CUT_SHORT, fault_of, repaired
 
 CHUNK_BYTES = 1 << 20
@@ -61,9 +61,9 @@ class JsonLines(Source, kw_only=True):
             file.seek(bookmark.offset)
             limit = max(ALWAYS_EXPANDED_BYTES, before.st_size * MAX_EXPANSION) if is_compressed else math.inf
             reading = _Reading(file, bookmark, limit)
-            for chunk in reading.chunks():
+            for chunk, has_nul in reading.chunks():
                 yield PAUSE
-                lines = Lines(path, chunk)
+                lines = Lines(path, chunk, has_nul)
                 sessions = list(parser.parse(lines))
                 yield PAUSE
                 reading.advance(chunk, lines.rejections())
@@ -85,22 +85,23 @@ class _Reading:
         if _BAD_ENDING in bookmark.notes:
             bookmark.notes.remove(_BAD_ENDING)
 
-    def chunks(self) -> Iterator[list[bytes]]:
+    def chunks(self) -> Iterator[tuple[list[bytes], bool]]:
+        """Whole lines, and whether any may hold a NUL."""
         while block := self._file.read(CHUNK_BYTES):
-            chunk = io.BytesIO(block).readlines()
+            chunk, has_nul = io.BytesIO(block).readlines(), NUL in block
             if len(chunk) > CHUNK_BYTES // 4:
                 raise AgentcodeError("it is mostly empty lines, which no log is")
             if block.endswith(b"\n"):
-                yield chunk
+                yield chunk, has_nul
                 if len(block) < CHUNK_BYTES:
                     return
                 continue
             line, length = self._rest_of_line(chunk.pop())
             if line.endswith(b"\n") or self._is_finished(line):
-                yield [*chunk, line]
+                yield [*chunk, line], has_nul or NUL in line
                 continue
             if chunk:
-                yield chunk
+                yield chunk, has_nul
             if length <= MAX_LINE_BYTES:
                 return
             self._bookmark.offset += length

@@ -3,10 +3,9 @@
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from itertools import filterfalse
-from operator import length_hint
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -28,6 +27,9 @@ T = TypeVar("T")
 Matters = Callable[[dict[str, Any]], bool]
 
 MAX_INSPECTED_BYTES = 16 << 20
+
+NUL = 0
+"""A crash can leave a block of these, which joins the start of one line to the end of a later one."""
 
 _CLOSING_BRACE = ord("}")
 
@@ -61,10 +63,11 @@ class _Stamped(Struct, gc=False):
 
 
 class Lines:
-    def __init__(self, path: str, lines: list[bytes]) -> None:
+    def __init__(self, path: str, lines: list[bytes], has_nul: bool) -> None:
         self._path = path
-        self._lines = self._followed = lines
-        self._ahead: Iterator[object] = iter(())
+        self._lines = lines
+        self._has_nul = has_nul
+        self._current = b""
         self._rejected: dict[int, str] = {}
 
     @property
@@ -87,52 +90,54 @@ class Lines:
         """Each line as a `shape`. Every call starts at the first line.
 
         For speed, a line whose start matches `skip` is not decoded, `unless` it holds those bytes after its first,
-        or is cut short.
+        holds a NUL, or is cut short.
         A line that is not JSON is a gap. So is one of another shape, if it `matters`.
         """
         if not skip:
-            return self._one_by_one(self._follow(self._lines, self._lines), shape, matters)
-        is_dull = skip.match
+            return self._one_by_one(self._lines, shape, matters)
+        is_dull = (lambda line: NUL not in line and skip.match(line)) if self._has_nul else skip.match
         if not unless:
-            return self._one_by_one(filterfalse(is_dull, self._follow(self._lines, self._lines)), shape, matters)
+            return self._one_by_one(filterfalse(is_dull, self._lines), shape, matters)
         kept = [
             line for line in self._lines if not is_dull(line) or contains(line, unless, 1) or line[-2] != _CLOSING_BRACE
         ]
-        try:
-            return self._follow(kept, list(map(_decoder(shape), kept)))
-        except (ValueError, RecursionError):
-            return self._one_by_one(self._follow(kept, kept), shape, matters)
+        return self._at_once(kept, shape, matters)
 
     def reject(self, reason: str) -> None:
         """Make a gap of the line that was decoded last."""
-        self._rejected.setdefault(id(self._followed[-1 - length_hint(self._ahead)]), reason)
+        self._rejected.setdefault(id(self._current), reason)
 
     def last_timestamp(self) -> datetime | None:
         """The top-level `timestamp` of the last line that has one."""
-        for line in Lines(self._path, self._lines[::-1]).decode(_Stamped, matters=None):
+        backwards = Lines(self._path, self._lines[::-1], self._has_nul)  # apart, so no gap depends on the cut
+        for line in backwards.decode(_Stamped, matters=None):
             if line.timestamp:
                 return line.timestamp
         return None
 
-    def _follow(self, lines: list[bytes], items: list[T]) -> Iterator[T]:
-        """Iterate over one item for each line. What is left of them tells `reject` the line, at no cost for each."""
-        ahead = iter(items)
-        self._followed, self._ahead = lines, ahead
-        return ahead
+    def _at_once(self, lines: list[bytes], shape: type[T], matters: Matters | None) -> Iterator[T]:
+        """Quicker than taking turns with the parser, as long as no line is damaged."""
+        try:
+            decoded = list(map(_decoder(shape), lines))
+        except (ValueError, RecursionError):
+            yield from self._one_by_one(lines, shape, matters)
+        else:
+            for self._current, line in zip(lines, decoded, strict=True):
+                yield line
 
-    def _one_by_one(self, lines: Iterator[bytes], shape: type[T], matters: Matters | None) -> Iterator[T]:
+    def _one_by_one(self, lines: Iterable[bytes], shape: type[T], matters: Matters | None) -> Iterator[T]:
         decode = _decoder(shape)
-        for line in lines:
+        for self._current in lines:
             try:
-                decoded = decode(line)
+                decoded = decode(self._current)
             except (ValueError, RecursionError):
-                if not line.isspace():
-                    yield from self._salvage(line, decode, matters)
+                if not self._current.isspace():
+                    yield from self._salvage(decode, matters)
             else:
                 yield decoded
 
-    def _salvage(self, line: bytes, decode: Callable[[bytes], T], matters: Matters | None) -> Iterator[T]:
-        objects, fault = unspliced(repaired(line))
+    def _salvage(self, decode: Callable[[bytes], T], matters: Matters | None) -> Iterator[T]:
+        objects, fault = unspliced(repaired(self._current))
         if fault:
             self.reject(fault)
         for raw in objects:

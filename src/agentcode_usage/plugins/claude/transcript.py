@@ -13,10 +13,10 @@ from msgspec import Struct, field
 from agentcode_usage import Instant, Lines, LogParser, Request, Session
 from agentcode_usage.plugins.claude.answers import Message, Usage, identity, requests_of
 
-# A line is decoded only if it mentions an assistant, where its type or its first inner object shows it to be bulk.
+# A line whose first keys show it to be neither an answer nor a title is decoded only if it mentions an assistant.
 _BULK = re.compile(
-    rb'\{"(?:type":"(?:api-request|file-history-snapshot|queue-operation|last-prompt)'
-    rb'|[^{]*+(?:(?<="message":)\{"role":"user"|(?<="attachment":)|(?<="type":"progress","data":)))'
+    rb'\{"(?:type":"(?:api-request|file-history-snapshot|queue-operation|last-prompt|user",[^{]*+(?<="message":))'
+    rb'|[^{]*+(?:(?<="type":"user","message":)|(?<="attachment":)|(?<="type":"progress","data":)))'
 )
 _NOT_A_PROMPT = ("<command-", "<ide_", "<local-command-", "<task-notification>", "<system-reminder>", "Caveat:")
 _NOT_A_SUMMARY = ("Invalid API key", "API Error", "Credit balance")

@@ -78,6 +78,8 @@ class Head(Struct, omit_defaults=True):
     """A `session_meta`. Only the first describes its file; later ones are copies of ancestors'."""
 
     id: str = ""
+    type: str | None = None
+    """Only other lines have one."""
     cwd: str | None = None
     cli_version: str | None = None
     model_provider: str | None = None

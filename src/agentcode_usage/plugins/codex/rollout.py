@@ -40,6 +40,7 @@ _is_uuid = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}").f
 
 class Rollout(LogParser, omit_defaults=True):
     head: Head | None = None
+    is_past_head: bool = False
     started_at: datetime | None = None
     title: str | None = None
     title_rank: int = 0
@@ -78,15 +79,20 @@ class Rollout(LogParser, omit_defaults=True):
             )
 
     def _read_head(self, lines: Lines) -> None:
-        if self.started_at:
+        """It is the first line but for damage, and of no use once a request has been counted without it."""
+        if self.is_past_head:
             return
         for line in lines.decode(HeadLine, matters=lambda fields: fields.get("type") == "session_meta"):
-            self.started_at = line.timestamp
+            self.started_at = self.started_at or line.timestamp
             if line.type == "session_meta" and line.payload.id:
-                self.head, self.title, self.title_rank = line.payload, line.payload.subagent_name, PROMPT
+                self.head = line.payload
+                if name := self.head.subagent_name:
+                    self.title, self.title_rank = name, PROMPT
             elif line.type == "session_meta":
                 lines.reject("a header without the thread's id")
-            return
+            if line.type in ("session_meta", "token_usage_record") or line.payload.type == "token_count":
+                self.is_past_head = True
+                return
 
     def _read_prompt(self, lines: Lines) -> None:
         for line in lines.decode(PromptLine, skip=_NO_PROMPT, unless=None, matters=None):
