@@ -16,4 +16,4 @@ _MODULES = [
 ]
 
 CASES = {name: case for module in _MODULES for name, case in import_module(f"{__name__}.{module}").CASES.items()}
-OPT_IN = ["memory-tenfold", "fleet-10m"]
+OPT_IN = ["first-tenfold", "memory-tenfold", "fleet-10m"]

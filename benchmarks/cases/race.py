@@ -39,11 +39,19 @@ def shape(bench: Bench, recipe: str) -> None:
 
 def floor(bench: Bench) -> None:
     """How much of ccusage's time is gone before Python has counted anything."""
-    script = [sys.executable, str(Path(__file__).parents[1] / "floor.py")]
+
+    def bare(work: str, home: Home) -> float:
+        return run([sys.executable, str(Path(__file__).parents[1] / "floor.py"), work], home.path).seconds
+
     for recipe in ("mixed", "codex", "small-files"):
         home = bench.home(recipe)
-        bare = partial(lambda path: run(script, path).seconds, home.path)
-        times = bench.time({"Finding the usage lines": bare, CCUSAGE.name: partial(CCUSAGE.first_report, home)})
+        times = bench.time(
+            {
+                "Finding the usage lines": partial(bare, "find", home),
+                "Also decoding and storing their counts": partial(bare, "store", home),
+                **{program.name: partial(program.first_report, home) for program in (OURS, CCUSAGE)},
+            }
+        )
         bench.table(f"The floor, {recipe}: {home}", ["Work", "Time"], times.items())
 
 
