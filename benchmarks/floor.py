@@ -1,7 +1,7 @@
-"""Less than any reader must do, on two cores. It applies no rule, notices no damage, and prices nothing.
+"""A bare reader, on two cores. It applies no rule, notices no damage, and prices nothing.
 
 `floor.py find` finds the lines that mention usage, and steps over their JSON.
-`floor.py store` also decodes their times and counts, and keeps a row for each different one in SQLite.
+`floor.py store` also decodes their times and counts, and keeps a row for each different set of counts in SQLite.
 """
 
 import importlib.metadata  # noqa: F401 - a report pays for this and the next two as well

@@ -1,7 +1,7 @@
 """Merges what a scan reads, in batches that bound its memory and in ever longer transactions.
 
 Ids are hashes, so one batch touches most pages of a large ledger. Committing each would write the ledger to the disk
-again and again. A scan that is killed loses at most about a third of its work.
+again and again. A long scan that is killed loses up to about a third of its work.
 """
 
 import time
