@@ -12,8 +12,7 @@ from pathlib import Path
 
 import click
 
-from agentcode_usage.testing import histories
-from agentcode_usage.testing.histories import (
+from agentcode_usage.demo.histories import (
     ClaudeSession,
     CodexSession,
     GooseSession,
@@ -25,6 +24,7 @@ from agentcode_usage.testing.histories import (
     Session,
     Shape,
 )
+from agentcode_usage.testing import histories
 from benchmarks import WORK
 
 APPENDED_REQUESTS = 10

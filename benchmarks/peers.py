@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from agentcode_usage.testing.histories import Totals
+from agentcode_usage.demo.histories import Totals
 from benchmarks import WORK
 from benchmarks.programs import Program
 

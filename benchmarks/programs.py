@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 from click import ClickException
 
-from agentcode_usage.testing.histories import Totals
+from agentcode_usage.demo.histories import Totals
 from benchmarks.homes import Home
 from benchmarks.measure import run
 

@@ -72,7 +72,7 @@ def test_a_broken_plugin_is_named_beside_the_others_results(home, install, sourc
     log = Log(home, "claude")
     log.write(log.answer(1))
     report = Host().report("harness")
-    (gap,) = report.gaps
+    (gap,) = map(str, report.gaps)
     assert gap.startswith("acme: ")
     assert reason in gap
     assert [(row.harness, row.output, row.partial) for row in report.rows] == [("claude", 10, False)]
@@ -84,7 +84,7 @@ def test_two_plugins_with_one_name_are_both_named(install):
     install("acme_two", GOOD)
     report = Host().report()
     assert report.totals.output == 7
-    assert "acme_one and acme_two both have a plugin 'acme'" in report.gaps[0]
+    assert "acme_one and acme_two both have a plugin 'acme'" in str(report.gaps[0])
 
 
 def test_another_packages_corrupt_metadata_costs_nothing(install):
@@ -104,7 +104,7 @@ def test_a_parser_that_raises_costs_only_that_file(home):
     source = JsonLines(places=[home], names=["[0-9]"], parser=Picky)
     report = Host(plugins={"acme": plugin(lambda: source)}, entry_points=False).report()
     assert report.totals.output == 150
-    assert report.gaps[0].startswith(f"acme: {home / '0'}: ZeroDivisionError")
+    assert str(report.gaps[0]).startswith(f"acme: {home / '0'}: ZeroDivisionError")
 
 
 @pytest.mark.parametrize(
@@ -138,7 +138,7 @@ def test_a_rejection_names_its_own_line_even_after_the_parser_has_looked_through
     (home / "log").write_text('{"look":1}\n{"bad":1}\n{}\n')
     source = JsonLines(places=[home / "log"], parser=Curious)
     report = Host(plugins={"acme": plugin(lambda: source)}, entry_points=False).report()
-    assert (report.totals.output, report.gaps) == (3, [f"acme: {home / 'log'}: line 2 is bad"])
+    assert (report.totals.output, list(map(str, report.gaps))) == (3, [f"acme: {home / 'log'}: line 2 is bad"])
 
 
 def test_a_key_may_be_a_tuple_and_its_instants_may_be_in_any_zone():
@@ -183,8 +183,8 @@ def test_an_async_plugin_that_hangs_is_cancelled_at_its_deadline(monkeypatch):
     async def usage():
         await asyncio.Event().wait()
 
-    monkeypatch.setattr("agentcode_usage.registry.ASYNC_SECONDS", 0.05)
-    assert "no answer within" in Host(plugins={"acme": plugin(usage)}).report().gaps[0]
+    monkeypatch.setattr("agentcode_usage.loading.registry.ASYNC_SECONDS", 0.05)
+    assert "no answer within" in str(Host(plugins={"acme": plugin(usage)}).report().gaps[0])
 
 
 def test_the_hook_specs_work_on_a_bare_plugin_manager(home):
@@ -238,7 +238,7 @@ def test_a_wrong_config_is_refused_by_name(configure, text, message):
 
 def test_a_config_saved_on_windows_is_read(configure):
     configure("").write_bytes("\ufeff[locations]\r\npi = ['~/büro']\r\n".encode())
-    assert Host().config.locations == {"pi": ["~/büro"]}
+    assert Host()._config.locations == {"pi": ["~/büro"]}
 
 
 @pytest.mark.parametrize(("platform", "dirs"), [("linux", "unix.Unix"), ("darwin", "macos.MacOS")])

@@ -15,10 +15,10 @@ from threading import Barrier
 from click import ClickException
 
 from agentcode_usage import Environment, Host, Request, Session
+from agentcode_usage.base.sqlite import SqliteDatabase
 from agentcode_usage.history.ledger.batch import BATCH_SIZE, Intake
 from agentcode_usage.history.ledger.merge import merge
 from agentcode_usage.history.ledger.schema import LEDGER
-from agentcode_usage.storage import SqliteDatabase
 from benchmarks.bench import Bench
 from benchmarks.measure import run
 from benchmarks.postgres import Postgres

@@ -20,7 +20,7 @@ import httpx2
 from click import ClickException
 
 from agentcode_usage import Host
-from agentcode_usage.testing.histories import CodexSession, History, Shape
+from agentcode_usage.demo.histories import CodexSession, History, Shape
 from benchmarks.bench import Bench
 from benchmarks.measure import environment
 from benchmarks.programs import COMMAND

@@ -5,7 +5,7 @@ import sys
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
-from agentcode_usage.testing.histories import CodexSession, Shape
+from agentcode_usage.demo.histories import CodexSession, Shape
 from benchmarks.bench import Bench
 from benchmarks.homes import Home
 from benchmarks.measure import run

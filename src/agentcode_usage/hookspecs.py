@@ -1,6 +1,6 @@
 """The three hooks. They also work on a bare `pluggy.PluginManager("agentcode")`.
 
-An implementation asks only for the arguments it needs, and returns or yields one or more results.
+An implementation asks only for the arguments it needs, and returns one result or several, or yields them.
 `settings` is the plugin's own `[plugins.NAME]` table.
 """
 
@@ -15,11 +15,11 @@ if TYPE_CHECKING:
     from datetime import datetime
     from pathlib import Path
 
-    from agentcode_usage.access import Domain
-    from agentcode_usage.environment import Environment
+    from agentcode_usage.access.domain import Domain
+    from agentcode_usage.base.environment import Environment
     from agentcode_usage.history.records import Session
-    from agentcode_usage.history.sources import Source
-    from agentcode_usage.quota import QuotaProvider
+    from agentcode_usage.history.sources.base import Source
+    from agentcode_usage.quota.provider import QuotaProvider
 
 PROJECT = "agentcode"
 
@@ -34,8 +34,8 @@ def usage(
     locations: list[Path],
     since: datetime | None,
     deadline: datetime,
-) -> Iterable[Source | Session] | None:
-    """Tell what a harness spent: sources for the host to read, or finished sessions. May be `async`.
+) -> Iterable[Source | Session] | Source | Session | None:
+    """Return what a harness spent: sources for the host to read, or finished sessions. It may be `async`.
 
     `locations` are the plugin's paths under `[locations]`. Sessions that were idle `since` the
     last good call may be left out. An `async` implementation is cancelled at the `deadline`.
@@ -43,10 +43,10 @@ def usage(
 
 
 @hookspec
-def quota(environment: Environment, settings: Mapping[str, Any]) -> Iterable[QuotaProvider] | None:
-    """Tell how to get a provider's quota reading."""
+def quota(environment: Environment, settings: Mapping[str, Any]) -> Iterable[QuotaProvider] | QuotaProvider | None:
+    """Return the providers whose quota the host can read."""
 
 
 @hookspec
-def mcp_domains(environment: Environment, settings: Mapping[str, Any]) -> Iterable[Domain] | None:
-    """Add optional groups of MCP tools."""
+def mcp_domains(environment: Environment, settings: Mapping[str, Any]) -> Iterable[Domain] | Domain | None:
+    """Return optional groups of MCP tools."""

@@ -1,39 +1,46 @@
-"""`Host`: the one object an application holds."""
+"""`Host`: the one object that an application holds. It builds each part on first use, and hands it what it needs."""
 
 from __future__ import annotations
 
 import os
 import threading
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import timedelta, tzinfo
 from functools import cache, cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, Unpack
+from typing import TYPE_CHECKING, Literal, Self, Unpack
 
-from msgspec.structs import replace
-
-from agentcode_usage import switches
-from agentcode_usage.config import Secret, load_config
-from agentcode_usage.environment import Clock, Environment, system_clock
-from agentcode_usage.errors import ConfigError
-from agentcode_usage.registry import Registry
-from agentcode_usage.storage import Database, Schema, SqliteDatabase
+from agentcode_usage.base.config import load_config
+from agentcode_usage.base.database import Database, Schema
+from agentcode_usage.base.environment import Clock, Environment, system_clock
+from agentcode_usage.base.errors import ConfigError, StoreError
+from agentcode_usage.base.sqlite import SqliteDatabase
+from agentcode_usage.loading.registry import Plugins, Registry
+from agentcode_usage.loading.switches import SETTINGS, Switches
 
 if TYPE_CHECKING:
     from pluggy import PluginManager
 
-    from agentcode_usage.access import Access, AccessStore, AuditSink
+    from agentcode_usage.access.audit import AuditSink
+    from agentcode_usage.access.service import Access
+    from agentcode_usage.access.store import AccessStore
+    from agentcode_usage.budgets.spending import Accounts, AgentSpending
+    from agentcode_usage.fleet.connections import PostgresServer
     from agentcode_usage.history.history import History
+    from agentcode_usage.history.ledgers import Ledgers
+    from agentcode_usage.history.prices.book import PriceBook
+    from agentcode_usage.history.prices.service import Prices
+    from agentcode_usage.history.reports.calendar import Calendar
     from agentcode_usage.history.reports.lineage import Attribution
+    from agentcode_usage.history.reports.overview import Overview
     from agentcode_usage.history.reports.query import Query, Selection
+    from agentcode_usage.history.reports.reporter import Reporter
     from agentcode_usage.history.reports.results import Report, SessionUsage
     from agentcode_usage.quota.reader import QuotaReader
-    from agentcode_usage.spending import AgentSpending
-    from agentcode_usage.storage.server import Server
 
 
 class Host:
-    """Plugins, and what they tell. A part that is not used opens no file and imports nothing."""
+    """The plugins, and all that can be learned from them. A part that is not used opens no file and imports nothing."""
 
     def __init__(
         self,
@@ -58,16 +65,16 @@ class Host:
         home = Path(home or variables.get("HOME") or Path.home()).absolute()
         own_data = None if data_folder is None else Path(data_folder).absolute()
         self.environment = Environment(home, variables, clock, own_data=own_data)
-        self.config = load_config(self.environment.config_file)
-        if store is not None:
-            self.config = replace(self.config, store=Secret(store))
-        self._server = _server_at(self.config.store) if self.config.store else None
+        self._config = config = load_config(self.environment.config_file)
+        address = config.store.text if store is None and config.store else store
+        self._server = None if address is None else _server_at(address)
         self._access_store = access_store
         self._audit_sink = audit_sink
-        self._databases: dict[str, SqliteDatabase] = {}
+        self._files: dict[str, SqliteDatabase] = {}
         self._shared: dict[str, Database] = {}
-        self.switches = self._switches()
-        self.plugins = Registry(self.environment, self.config, self.switches, plugins or {}, entry_points=entry_points)
+        self._switches = self._open_switches()
+        self._registry = Registry(self.environment, config, self._switches, plugins or {}, entry_points=entry_points)
+        self.plugins: Plugins = self._registry
 
     def report(
         self,
@@ -79,41 +86,163 @@ class Host:
     ) -> Report:
         """What was spent, in all and `by` day, week, month, harness, model, machine, project, agent or session.
 
-        Reads what is new first, unless `scan` is false. Setting `cancel` ends the call with `Cancelled`.
+        It reads what is new first, unless `scan` is false. Setting `cancel` ends the call with `Cancelled`.
         """
-        return self.history.report(self._query(by, selection, scan, cancel), self._attribution())
+        return self._reporter.report(self._query(by, selection, scan, cancel), self._attribution())
+
+    def overview(
+        self,
+        by: str | Sequence[str] = ("harness", "model", "project"),
+        *,
+        days: int | None = 30,
+        scan: bool = True,
+        cancel: threading.Event | None = None,
+        **selection: Unpack[Selection],
+    ) -> Overview:
+        """A period at a glance, with a table for each key in `by`. Without dates, it covers the last `days`."""
+        if days and selection.get("since") is None and selection.get("until") is None:
+            today = self.calendar(selection.get("tz")).today
+            selection |= {"since": today - timedelta(days - 1), "until": today}
+        return self._reporter.overview(self._query(by, selection, scan, cancel), self._attribution())
 
     def sessions(
         self, *, scan: bool = True, cancel: threading.Event | None = None, **selection: Unpack[Selection]
     ) -> list[SessionUsage]:
         """The sessions that were active in the selected time, the latest first. Each comes whole."""
-        return self.history.sessions(self._query((), selection, scan, cancel), self._attribution())
+        return self._reporter.sessions(self._query((), selection, scan, cancel), self._attribution())
 
     async def areport(
         self, by: str | Sequence[str] = "day", *, scan: bool = True, **selection: Unpack[Selection]
     ) -> Report:
         """`report` without blocking the event loop. Cancelling the task stops the scan."""
-        from agentcode_usage.concurrency import cancellable
+        from agentcode_usage.base.threads import to_thread
 
-        return await cancellable(lambda cancel: self.report(by, scan=scan, cancel=cancel, **selection))
+        cancel = threading.Event()
+        return await to_thread(lambda: self.report(by, scan=scan, cancel=cancel, **selection), cancel)
 
     async def asessions(self, *, scan: bool = True, **selection: Unpack[Selection]) -> list[SessionUsage]:
         """`sessions` without blocking the event loop. Cancelling the task stops the scan."""
-        from agentcode_usage.concurrency import cancellable
+        from agentcode_usage.base.threads import to_thread
 
-        return await cancellable(lambda cancel: self.sessions(scan=scan, cancel=cancel, **selection))
+        cancel = threading.Event()
+        return await to_thread(lambda: self.sessions(scan=scan, cancel=cancel, **selection), cancel)
+
+    def check_report(self, by: str | Sequence[str] = "day", **selection: Unpack[Selection]) -> None:
+        """Raise the `InputError` that `report` would for a wrong key, date or zone, without reading anything."""
+        self._query(by, selection, scan=False)
+
+    def calendar(self, tz: str | tzinfo | None = None) -> Calendar:
+        """Dates and spans as reports understand them, in `tz` or else in the local zone."""
+        from agentcode_usage.history.reports.calendar import Calendar
+
+        return Calendar(self.environment, tz)
 
     def spending(self, *, under: str | None = None, scan: bool = True) -> list[AgentSpending]:
         """Each agent's own cost, its subtree's and its remaining budget. `under` is the id of the topmost to list."""
-        from agentcode_usage.spending import Accounts
+        return self._accounts(scan).statements(under)
 
+    @property
+    def machine(self) -> str:
+        """This machine's name in reports."""
+        return self._config.machine_name
+
+    def store_status(self) -> Literal["local", "reached", "unreachable"]:
+        """Whether the stores are this machine's own files or, in a fleet, whether the server answers."""
+        if not self._server:
+            return "local"
+        try:
+            self._server.now()
+        except StoreError:
+            return "unreachable"
+        return "reached"
+
+    @cached_property
+    def history(self) -> History:
+        from agentcode_usage.history.history import History
+
+        return History(self.environment, self._config, self._registry, self._ledgers, self._price_book)
+
+    @cached_property
+    def prices(self) -> Prices:
+        from agentcode_usage.history.prices.service import Prices
+
+        return Prices(self.environment, self._config.prices, self._price_book)
+
+    @cached_property
+    def quota(self) -> QuotaReader:
+        from agentcode_usage.quota.reader import QuotaReader
+
+        return QuotaReader(self.environment, self._config, self._switches, self._registry)
+
+    @cached_property
+    def access(self) -> Access:
+        from agentcode_usage.access import audit, sql_store
+        from agentcode_usage.access.domains import Domains
+        from agentcode_usage.access.service import Access
+        from agentcode_usage.budgets.context import ToolContext
+
+        store, sink, now = self._access_store, self._audit_sink, self.environment.now
+        if store is None:
+            store = sql_store.SqlStore(self._database(sql_store.SCHEMA), self._server.now if self._server else now)
+        if sink is None:
+            sink = audit.SqlAudit(self._database(audit.SCHEMA), now, timedelta(days=self._config.audit.keep_days))
+        return Access(
+            self.environment,
+            Domains(self._registry, self._switches),
+            store,
+            sink,
+            context_for=lambda caller: ToolContext(caller, self.report, self.spending, lambda: self.quota),
+            meter=lambda agent_id: self._accounts(scan=True).meter(agent_id),
+        )
+
+    def close(self) -> None:
+        for database in (*self._files.values(), *self._shared.values()):
+            database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @cached_property
+    def _ledgers(self) -> Ledgers:
+        from agentcode_usage.history.ledger.schema import LEDGER
+        from agentcode_usage.history.ledgers import Ledgers
+
+        own = self._file(LEDGER)
+        if not self._server:
+            return Ledgers(own, None)
+        from agentcode_usage.fleet.schema import FLEET_LEDGER
+        from agentcode_usage.fleet.sync import Fleet
+
+        return Ledgers(own, Fleet(own, self._database(FLEET_LEDGER), self.machine))
+
+    @cached_property
+    def _price_book(self) -> PriceBook:
+        from agentcode_usage.history.prices.book import PriceBook
+
+        return PriceBook(self.environment, self._config.prices)
+
+    @cached_property
+    def _reporter(self) -> Reporter:
+        from agentcode_usage.history.reports.reporter import Reporter
+
+        return Reporter(self._ledgers, self._price_book, self._registry, lambda: self.machine)
+
+    def _query(
+        self, by: str | Sequence[str], selection: Selection, scan: bool, cancel: threading.Event | None = None
+    ) -> Query:
+        from agentcode_usage.history.reports.query import Query
+
+        query = Query(self.environment, by, selection)  # a wrong call fails before a long scan
         if scan:
-            self.history.scan()
-        return Accounts(self).statements(under)
+            self.history.scan(cancel=cancel)
+        return query
 
     def _attribution(self) -> Attribution:
-        """Reads the agents only if a report asks about one, and if there can be any."""
-        from agentcode_usage.attribution import Owners
+        """The agents are read only if a report asks about one, and if there can be any."""
+        from agentcode_usage.budgets.attribution import Owners
 
         @cache
         def owners() -> Owners:
@@ -123,72 +252,38 @@ class Host:
 
         return lambda lineage: owners().names(lineage)
 
-    def _query(
-        self, by: str | Sequence[str], selection: Selection, scan: bool, cancel: threading.Event | None
-    ) -> Query:
-        from agentcode_usage.history.reports.query import Query
+    def _accounts(self, scan: bool) -> Accounts:
+        from agentcode_usage.budgets.spending import Accounts
 
-        query = Query(self.environment, by, selection)  # a wrong call fails before a long scan
         if scan:
-            self.history.scan(cancel=cancel)
-        return query
+            self.history.scan()
+        readable = self._registry.implementing("usage")
+        return Accounts(self.environment, self._reporter, self.access.agents.list(), readable)
 
-    @cached_property
-    def history(self) -> History:
-        from agentcode_usage.history.history import History
-        from agentcode_usage.history.ledger.schema import FLEET_LEDGER, LEDGER
+    def _open_switches(self) -> Switches:
+        own, locked = self._file(SETTINGS), self._config.switches
+        if not self._server:
+            return Switches(own, locked)
+        from agentcode_usage.fleet.switches import LAST_KNOWN, FleetSwitches
 
-        shared = self.database(FLEET_LEDGER) if self._server else None
-        return History(self.environment, self.config, self.plugins, self._file(LEDGER), shared)
+        return FleetSwitches(self._database(SETTINGS), self._file(LAST_KNOWN), own, locked)
 
-    @cached_property
-    def quota(self) -> QuotaReader:
-        from agentcode_usage.quota.reader import QuotaReader
-
-        return QuotaReader(self.environment, self.config, self.switches, self.plugins)
-
-    @cached_property
-    def access(self) -> Access:
-        from agentcode_usage.wiring import build_access
-
-        return build_access(self, store=self._access_store, audit=self._audit_sink)
-
-    def database(self, schema: Schema) -> Database:
-        """The store with this schema: on the fleet's server, if there is one. It is created when it is first used."""
+    def _database(self, schema: Schema) -> Database:
+        """The store with this schema: on the fleet's server if there is one, and otherwise in a file."""
         if not self._server:
             return self._file(schema)
-        from agentcode_usage.storage.postgres import PostgresDatabase
+        from agentcode_usage.fleet.postgres import PostgresDatabase
 
         return self._shared.setdefault(schema.name, PostgresDatabase(self._server, schema))
 
-    def store_time(self) -> datetime:
-        """The time by which grants expire: in a fleet, the server's."""
-        return self._server.now() if self._server else self.environment.now()
-
-    def _switches(self) -> switches.Switches:
-        own, locked = self._file(switches.SCHEMA), self.config.switches
-        if not self._server:
-            return switches.Switches(own, locked)
-        return switches.FleetSwitches(self.database(switches.SCHEMA), self._file(switches.LAST_KNOWN), own, locked)
-
     def _file(self, schema: Schema) -> SqliteDatabase:
         path = self.environment.data_folder / f"{schema.name}.db"
-        return self._databases.setdefault(schema.name, SqliteDatabase(path, schema))
-
-    def close(self) -> None:
-        for database in (*self._databases.values(), *self._shared.values()):
-            database.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
+        return self._files.setdefault(schema.name, SqliteDatabase(path, schema))
 
 
-def _server_at(address: Secret) -> Server:
+def _server_at(address: str) -> PostgresServer:
     try:
-        from agentcode_usage.storage.server import Server
+        from agentcode_usage.fleet.connections import PostgresServer
     except ImportError as error:
         raise ConfigError("`store` needs the extra [postgres], which is: pip install 'psycopg[binary]'") from error
-    return Server(address.text)
+    return PostgresServer(address)

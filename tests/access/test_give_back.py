@@ -4,7 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from agentcode_usage.access import Caller, Grant, MemoryStore, RefusedError, sql_store
+from agentcode_usage import Caller, Grant, MemoryStore, RefusedError
+from agentcode_usage.access import sql_store
 
 
 def enter(world, caller, kind):
@@ -64,7 +65,7 @@ def test_an_unrecorded_refusal_gives_nothing_back(world):
 
 def test_a_store_releases_a_decision_once_and_no_other(world):
     agent = world.add(max_uses=2)
-    store = world.store or sql_store.SqlStore(world.host.database(sql_store.SCHEMA), lambda: world.now)
+    store = world.store or sql_store.SqlStore(world.host._database(sql_store.SCHEMA), lambda: world.now)
     store.release("never spent")
     assert world.uses() == 0
     for _ in range(2):

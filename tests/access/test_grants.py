@@ -6,8 +6,8 @@ from datetime import timedelta
 import msgspec
 import pytest
 
-from agentcode_usage import Host, InputError, StoreError
-from agentcode_usage.access import Caller, Grant, RefusedError, sql_store
+from agentcode_usage import Caller, Grant, Host, InputError, RefusedError, StoreError
+from agentcode_usage.access import sql_store
 
 HOUR = timedelta(hours=1)
 THEIRS = Caller(id="theirs", name="theirs")

@@ -3,8 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from agentcode_usage import InputError, Session
-from agentcode_usage.access import RefusedError
+from agentcode_usage import InputError, RefusedError, Session
 from tests.history.logs import plugin, request
 
 
@@ -34,7 +33,7 @@ def test_a_crowd_of_threads_shares_a_few_connections(machine, server):
     host = machine("a")
     agent = host.access.agents.add("worker", harness="acme", max_uses=30, expires=timedelta(hours=1))
     with ThreadPoolExecutor(60) as pool:
-        list(pool.map(lambda _: host.store_time(), range(300)))
+        list(pool.map(lambda _: host._server.now(), range(300)))
         refusals = list(pool.map(lambda _: turn(host, agent.caller), range(60)))
     assert (refusals.count(None), refusals.count("grant_exhausted")) == (30, 30)
     assert server.run(count)[0][0] - before <= 4  # to read, to write, for the trail and for the time
@@ -78,7 +77,7 @@ def test_a_retired_machines_gaps_refuse_no_budget_unless_it_comes_back(machine):
     assert host.history.retire("old") == 1
     assert turn(host, agent.caller) is None
     report = host.report()
-    assert (report.totals.cost_usd, [gap.split(": ")[1] for gap in report.gaps]) == (3, ["kept"])
+    assert (report.totals.cost_usd, [str(gap).split(": ")[1] for gap in report.gaps]) == (3, ["kept"])
     old.history.scan()
     assert turn(host, agent.caller) == "spending_unknown"
 

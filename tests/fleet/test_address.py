@@ -56,8 +56,8 @@ def test_a_refused_connection_names_its_cause_and_no_secret(server, caplog, rest
     caplog.set_level(logging.DEBUG, "psycopg")
     host = Host(store=f"postgresql://{rest.format(server.port)}", entry_points=False)
     with pytest.raises(StoreError, match=cause) as raised:
-        host.store_time()
-    shown = f"{everything_in(raised.value)} {host.report()} {host.config} {vars(host)} {caplog.text}"
+        host._server.now()
+    shown = f"{everything_in(raised.value)} {host.report()} {host._config} {vars(host)} {caplog.text}"
     assert "hunter2" not in shown
     assert PASSWORD not in shown
 
@@ -66,7 +66,7 @@ def test_a_user_without_rights_is_told_so_before_and_after_the_tables_are_made(m
     server.run("CREATE ROLE guest LOGIN PASSWORD 'hunter2'")
     guest = machine("guest", store=server.address.replace(f"fleet:{PASSWORD}", "guest:hunter2"))
     for _ in range(2):
-        assert guest.report().gaps == [
+        assert list(map(str, guest.report().gaps)) == [
             "store: this user may not create or use the schema agentcode_usage and its tables"
         ]
         machine("a").report()
@@ -87,7 +87,7 @@ def test_doctor_tells_the_state_of_the_store_and_the_argument_wins_over_the_file
 def test_psycopg_is_needed_only_with_a_store():
     script = (
         "import sys; sys.modules['psycopg'] = None; from agentcode_usage import Host;"
-        "print(Host(entry_points=False).report().gaps); Host(store='postgresql://127.0.0.1/db')"
+        "print(Host(entry_points=False).report().to_dict()['gaps']); Host(store='postgresql://127.0.0.1/db')"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60)
     assert done.stdout == "[]\n"
@@ -97,7 +97,7 @@ def test_psycopg_is_needed_only_with_a_store():
 def test_a_report_waits_only_once_for_a_server_that_never_answers():
     with socket.create_server(("127.0.0.1", 0)) as silent:
         host = Host(store=f"postgresql://127.0.0.1:{silent.getsockname()[1]}/db", entry_points=False)
-        assert host.report("agent").gaps == ["store: the server did not answer in time"]
+        assert list(map(str, host.report("agent").gaps)) == ["store: the server did not answer in time"]
         silent.setblocking(False)
         silent.accept()[0].close()
         with pytest.raises(BlockingIOError):
@@ -106,14 +106,14 @@ def test_a_report_waits_only_once_for_a_server_that_never_answers():
 
 def test_a_connection_that_falls_silent_is_replaced(machine, server, monkeypatch):
     host = machine("a")
-    before = host.store_time()
-    monkeypatch.setattr("agentcode_usage.storage.server.ANSWER_SECONDS", 0.3)
+    before = host._server.now()
+    monkeypatch.setattr("agentcode_usage.fleet.connections.ANSWER_SECONDS", 0.3)
     ((backend,),) = server.run(
         "SELECT pid FROM pg_stat_activity WHERE application_name = 'agentcode-usage'"
         " ORDER BY backend_start DESC LIMIT 1"
     )
     os.kill(backend, signal.SIGSTOP)
     try:
-        assert host.store_time() > before
+        assert host._server.now() > before
     finally:
         os.kill(backend, signal.SIGCONT)

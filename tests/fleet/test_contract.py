@@ -8,8 +8,9 @@ import pytest
 
 from agentcode_usage import Host, Session, StoreError
 from agentcode_usage.access import sql_store
-from agentcode_usage.history.ledger.schema import FLEET_LEDGER, LEDGER
-from agentcode_usage.storage import Schema
+from agentcode_usage.base.database import Schema
+from agentcode_usage.fleet.schema import FLEET_LEDGER
+from agentcode_usage.history.ledger.schema import LEDGER
 from agentcode_usage.testing import check_sink, check_store
 from tests.history.logs import NOON, host_with, request
 from tests.history.recordings import unpack
@@ -26,7 +27,7 @@ def database(store):
 
     def database(schema=SCHEMA):
         hosts.append(Host(store=store, entry_points=False))
-        return hosts[-1].database(schema)
+        return hosts[-1]._database(schema)
 
     yield database
     for host in hosts:
@@ -96,14 +97,18 @@ def test_a_store_is_migrated_with_its_rows_and_then_refused_to_an_older_release(
 def test_the_access_store_and_the_trail_keep_their_contracts(store):
     with Host(store=store, entry_points=False) as host:
         check_sink(host.access.trail, host.access.trail.events)
-        check_store(sql_store.SqlStore(host.database(sql_store.SCHEMA), host.store_time))
+        check_store(
+            sql_store.SqlStore(
+                host._database(sql_store.SCHEMA), host._server.now if host._server else host.environment.now
+            )
+        )
 
 
 def test_a_switch_reaches_every_host(store):
     with host_with(Session("s", [request()]), store=store) as one, host_with(store=store) as other:
-        assert other.switches.all() == {}
+        assert other._switches.all() == {}
         one.plugins.switch("acme", False)
-        assert other.switches.all() == {"plugins.acme": False}
+        assert other._switches.all() == {"plugins.acme": False}
         assert one.report().totals.requests == 0
 
 
@@ -150,7 +155,7 @@ def test_a_copy_counts_only_until_its_original_comes(store):
 def test_a_price_tier_that_the_rollup_lacks_is_added(store):
     with host_with(Session("s", [request("a", input=300_000), request("b")]), store=store) as host:
         before = host.report()
-        with host.database(FLEET_LEDGER if store else LEDGER).write() as db:
+        with host._database(FLEET_LEDGER if store else LEDGER).write() as db:
             db.execute("DELETE FROM thresholds")
             db.execute("DELETE FROM rollup")
         assert host.report() == before

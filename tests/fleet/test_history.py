@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from agentcode_usage import Cancelled, Files, Host, InputError, Session, StoreError
-from agentcode_usage.history import fleet
+from agentcode_usage.fleet import sync as fleet
 from agentcode_usage.history.ledger import outbox
 from tests.history.logs import NOON, Log, host_with, plugin, request
 
@@ -129,7 +129,7 @@ def test_a_fix_withdraws_its_rows_also_from_a_restored_server(machine, server, t
 
     (tmp_path / "log").write_text("unchanged")
     assert by_machine(host(1, "right", "wrong", "worse")) == {"a": 3}
-    tables = ("records", "strands", "rollup", "members")
+    tables = ("records", "record_groups", "rollup", "members")
     server.run(";".join(f"CREATE TABLE saved_{table} AS TABLE {table}" for table in tables))
     host(2, "right", "wrong", store=None).history.scan()
     assert by_machine(host(3, "right", "missed")) == {"a": 2}
@@ -175,8 +175,8 @@ def test_a_gap_is_seen_everywhere_and_mended_only_by_its_own_machine(machine):
     namesake = machine("b", spent("2"), called="twin")
     report = namesake.report()
     assert (report.totals.requests, report.totals.partial) == (2, True)
-    assert report.gaps[0] == "acme: twin: a line is damaged"
-    assert report.gaps[1].startswith("other: c: ")
+    assert str(report.gaps[0]) == "acme: twin: a line is damaged"
+    assert str(report.gaps[1]).startswith("other: c: ")
     assert namesake.report(machine="twin").gaps == report.gaps[:1]
     for name in "ac":
         machine(name, spent("1")).history.scan()
@@ -189,7 +189,7 @@ def test_a_gap_that_is_no_unicode_does_not_keep_a_machine_from_contributing(mach
 
     machine("a", plugins={"acme": plugin(lambda: [spent("1")]), "other": plugin(broken)}).history.scan()
     report = machine("b").report()
-    assert (report.totals.requests, [gap.split(": ")[:2] for gap in report.gaps]) == (1, [["other", "a"]])
+    assert (report.totals.requests, [str(gap).split(": ")[:2] for gap in report.gaps]) == (1, [["other", "a"]])
 
 
 def test_copies_of_one_home_each_contribute_and_settle_down(machine, tmp_path, sent):
@@ -214,19 +214,19 @@ def test_machines_and_their_processes_contribute_at_once(machine):
 def test_while_the_server_is_away_a_report_is_local_says_so_and_catches_up(machine, server):
     machine("b", spent("b1")).history.scan()
     host = machine("a", told := spent("a1"), plugins={"acme": plugin(lambda: [told]), "off": plugin(lambda: 1 / 0)})
-    machine("b").switches.set("plugins.off", False)
+    machine("b")._switches.set("plugins.off", False)
     assert by_machine(host) == {"a": 1, "b": 1}
     server.stop()
     told.requests.append(request("a2"))
     for report in (host.report("machine,agent", harness=["acme", "only elsewhere"]), machine("a").report("machine")):
         assert [(row.machine, row.requests, row.partial) for row in report.rows] == [("a", 2, True)]
         assert "local only" in report.notes[0]
-        assert report.gaps == ["store: the server is away"]
-    assert [session.gaps for session in host.sessions()] == [["store: the server is away"]]
+        assert list(map(str, report.gaps)) == ["store: the server is away"]
+    assert [session.to_dict()["gaps"] for session in host.sessions()] == [["store: the server is away"]]
     assert host.report(agent="nobody").totals.partial
-    assert machine("a").switches.all() == {"plugins.off": False}
+    assert machine("a")._switches.all() == {"plugins.off": False}
     with pytest.raises(StoreError):
-        host.switches.set("plugins.off", True)
+        host._switches.set("plugins.off", True)
     server.start()
     assert by_machine(host, scan=False) == by_machine(machine("b")) == {"a": 2, "b": 1}
 
@@ -235,5 +235,5 @@ def test_a_plugin_switched_off_before_joining_sends_nothing_until_it_is_switched
     machine("a", store=None).plugins.switch("acme", False)
     host = machine("a", spent("private"))
     assert by_machine(host) == {}
-    host.switches.set("plugins.acme", None)
+    host._switches.set("plugins.acme", None)
     assert by_machine(host) == {"a": 1}

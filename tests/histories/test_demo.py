@@ -1,6 +1,6 @@
 from datetime import UTC, datetime, timedelta
 
-from agentcode_usage.testing.demo import demo_host
+from agentcode_usage.demo.home import demo_host
 
 
 def test_the_demo_has_two_priced_months_of_every_harness_up_to_now():

@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 from agentcode_usage import Host
-from agentcode_usage.testing.histories import (
+from agentcode_usage.demo.histories import (
     ClaudeSession,
     CodexSession,
     GooseSession,

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 from agentcode_usage import Host
-from agentcode_usage.testing.histories import ClaudeSession, CodexSession, LegacyCodexSession, PiSession, Plan
+from agentcode_usage.demo.histories import ClaudeSession, CodexSession, LegacyCodexSession, PiSession, Plan
 from tests.history.logs import THREAD, Log, claude_prompt, codex_line, compact
 
 if sys.version_info >= (3, 14):
@@ -87,7 +87,7 @@ def test_a_damaged_line_is_a_gap_on_every_report_until_it_is_mended(log, damage)
     for output, appended in ((40, b""), (40, b""), (80, log.answer(4))):
         log.append(appended)
         report = Host().report()
-        (gap,) = report.gaps
+        (gap,) = map(str, report.gaps)
         assert gap.startswith(f"{log.harness}: {log.path}: line {number} is ")
         assert report.totals.output == output
         assert report.totals.partial
@@ -158,7 +158,7 @@ def test_an_80_mb_line_that_needs_repair_is_read_under_a_512_mb_cap(claude):
     claude.write(claude.answer(1, "🙂 half " + "x" * 80_000_000).replace(b"half", rb"\ud83d"), claude.answer(2))
     script = (
         "import resource; resource.setrlimit(resource.RLIMIT_AS, (512 << 20, 512 << 20));"
-        "from agentcode_usage import Host; report = Host().report(); print(report.totals.output, report.gaps)"
+        "from agentcode_usage import Host; report = Host().report(); print(report.totals.output, list(map(str, report.gaps)))"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "30 []\n"
 
@@ -167,9 +167,9 @@ def test_a_file_that_failed_midway_stays_a_gap_once_it_is_deleted(home):
     log = Log(home, "codex")
     packed = log.path.with_suffix(".jsonl.zst")
     packed.write_bytes(zstd.compress(log.head + log.answer(1) + log.answer(2, os.urandom(1 << 20).hex()) * 2)[:-99])
-    assert "ended before" in Host().report().gaps[0]
+    assert "ended before" in str(Host().report().gaps[0])
     packed.unlink()
-    assert "ended before" in Host().report().gaps[0]
+    assert "ended before" in str(Host().report().gaps[0])
 
 
 def test_a_stray_file_is_no_gap_once_it_is_no_longer_looked_at(home, configure):
@@ -202,7 +202,7 @@ def test_a_gap_in_a_session_outlives_its_file_but_a_stray_files_does_not(claude)
     assert len(Host().report().gaps) == 2
     claude.path.unlink()
     stray.unlink()
-    (gap,) = Host().report().gaps
+    (gap,) = map(str, Host().report().gaps)
     assert str(claude.path) in gap
 
 
@@ -211,7 +211,7 @@ def test_a_gap_in_a_session_outlives_its_file_but_a_stray_files_does_not(claude)
 )
 def test_a_log_in_a_form_that_no_harness_writes_is_a_gap(log, recode):
     log.path.write_bytes(recode(log.head + log.answers(1, 2)))
-    (gap,) = Host().report().gaps
+    (gap,) = map(str, Host().report().gaps)
     assert str(log.path) in gap
 
 
@@ -226,7 +226,7 @@ def test_an_unreadable_file_is_a_gap_until_it_can_be_read(log, mocker):
 
     mocker.patch("builtins.open", refuse)  # a mode would not stop root
     for _ in range(2):
-        assert Host().report().gaps == [f"{log.harness}: {log.path}: Permission denied"]
+        assert list(map(str, Host().report().gaps)) == [f"{log.harness}: {log.path}: Permission denied"]
     mocker.stopall()
     assert Host().report().totals.requests == 2
 
@@ -242,7 +242,11 @@ def test_pipes_devices_and_link_loops_hang_nothing(log):
     (folder / "here").symlink_to(folder)
     report = Host().report()
     assert report.totals.requests == 2
-    assert [os.path.basename(gap.split(": ")[1]) for gap in report.gaps] == ["device.jsonl", "pipe.jsonl", "self.jsonl"]
+    assert [os.path.basename(str(gap).split(": ")[1]) for gap in report.gaps] == [
+        "device.jsonl",
+        "pipe.jsonl",
+        "self.jsonl",
+    ]
 
 
 def test_a_file_name_that_is_not_utf8_is_read(claude):
@@ -260,7 +264,7 @@ def test_a_line_past_the_limit_costs_only_itself(claude):
         file.write(b'"}\n' + claude.answer(2))
     report = Host().report()
     assert report.totals.requests == 2
-    assert report.gaps == [f"claude: {claude.path}: line 2 is longer than 256 MiB"]
+    assert list(map(str, report.gaps)) == [f"claude: {claude.path}: line 2 is longer than 256 MiB"]
 
 
 @pytest.mark.parametrize(
@@ -276,7 +280,7 @@ def test_a_line_past_the_limit_costs_only_itself(claude):
 )
 def test_a_compressed_log_that_is_broken_or_a_bomb_is_refused(home, content, reason):
     Log(home, "codex").path.with_suffix(".jsonl.zst").write_bytes(content)
-    (gap,) = Host().report().gaps
+    (gap,) = map(str, Host().report().gaps)
     assert reason in gap
 
 

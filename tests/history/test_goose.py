@@ -247,7 +247,7 @@ def test_a_damaged_session_keeps_its_requests(recording, sql, damage):
 def test_a_database_of_unknown_shape_is_a_gap(recording, sql, change):
     recording("goose/plain")
     sql(change)
-    (gap,) = Host().report().gaps
+    (gap,) = map(str, Host().report().gaps)
     assert "sessions.db" in gap
     assert "has no" in gap
 
@@ -279,5 +279,5 @@ def test_a_legacy_file_that_was_cut_after_its_sums_is_a_gap(recording, home):
     recording("goose/legacy-jsonl")
     path = home / FOLDER / "20250613_140000.jsonl"
     path.write_bytes(path.read_bytes().splitlines(keepends=True)[0])
-    (gap,) = Host().report().gaps
+    (gap,) = map(str, Host().report().gaps)
     assert "ends before its first message" in gap

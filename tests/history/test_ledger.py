@@ -261,7 +261,7 @@ def test_a_log_that_is_rewritten_while_it_is_read_loses_nothing(home):
     rewritten = []
     write_ticks(home, "log", *range(200_000))
     host = ticks(home, 1, rewrite_once)
-    assert "rewritten while it was being read" in host.report().gaps[0]
+    assert "rewritten while it was being read" in str(host.report().gaps[0])
     report = host.report()
     assert (report.totals.requests, report.gaps) == (220, [])
 

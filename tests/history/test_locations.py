@@ -50,7 +50,7 @@ def test_a_named_location_is_read_besides_the_standard_ones(home, configure, nam
 
 def test_a_named_location_that_does_not_exist_is_reported(home, configure):
     configure('[locations]\nclaude = ["~/typo"]')
-    assert Host(home=home, env={"CODEX_HOME": "~/gone"}).report().gaps == [
+    assert list(map(str, Host(home=home, env={"CODEX_HOME": "~/gone"}).report().gaps)) == [
         f"claude: {home / 'typo'}: config.toml names this path, but it does not exist",
         f"codex: {home / 'gone'}: CODEX_HOME names this path, but it does not exist",
     ]

@@ -134,5 +134,5 @@ def test_among_many_small_logs_a_damaged_one_costs_only_its_own_line(log):
         path.write_bytes(log.head + log.answer(2 * n + 1) + torn + log.answer(2 * n + 2))
     report = Host().report()
     assert counted(report) == (600, 10 * sum(range(601)))
-    (gap,) = report.gaps
+    (gap,) = map(str, report.gaps)
     assert gap.startswith(f"{log.harness}: {paths[150]}: line {len(log.head.splitlines()) + 2} is ")

@@ -171,5 +171,5 @@ def test_a_damaged_message_file_is_a_gap_in_its_session(recording, home):
 )
 def test_a_database_of_unknown_shape_is_a_gap(db, change, reason):
     db.execute(change)
-    (gap,) = Host().report().gaps
+    (gap,) = map(str, Host().report().gaps)
     assert reason in gap

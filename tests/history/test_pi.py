@@ -233,7 +233,7 @@ def test_the_files_with_keys_are_never_opened(home, configure, mocker):
 def test_settings_that_hide_the_sessions_are_a_gap(home, settings, reason):
     write(home / ".pi/agent/settings.json", settings)
     write(home / SESSIONS / "a.jsonl", pi_head(), pi_answer(1))
-    (gap,) = Host().report().gaps
+    (gap,) = map(str, Host().report().gaps)
     assert reason in gap
     assert outputs() == [10]
 
@@ -420,7 +420,7 @@ def test_a_database_that_is_not_understood_is_a_gap(durable, change, reason, exp
     storage = durable(BUZZ)
     storage.answer(1, 1)
     sql(storage.path, change)
-    (gap,) = Host().report().gaps
+    (gap,) = map(str, Host().report().gaps)
     assert reason in gap
     assert outputs() == expected
 
@@ -439,6 +439,6 @@ def test_totals_and_commits_may_arrive_in_either_order(durable, configure):
     write(document, early[document])
     write(storage.path, late[storage.path])
     assert outputs() == [1, 2]
-    assert "doc-1.jsonl" in Host().report().gaps[0]
+    assert "doc-1.jsonl" in str(Host().report().gaps[0])
     write(document, late[document])
     assert (outputs(), Host().report().gaps) == ([1, 2, 30], [])

@@ -63,5 +63,5 @@ def test_the_store_and_sink_in_memory_keep_the_contracts():
 
 def test_the_default_store_and_sink_keep_the_contracts():
     with isolated_host({}, clock=lambda: datetime.now(UTC)) as host:
-        check_store(SqlStore(host.database(SCHEMA), host.store_time))
+        check_store(SqlStore(host._database(SCHEMA), host.environment.now))
         check_sink(host.access.trail, host.access.trail.events)

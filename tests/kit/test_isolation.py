@@ -16,7 +16,7 @@ def test_an_isolated_host_sees_only_what_it_is_given_and_leaves_nothing(home, mo
         temporary = host.environment.home
         assert host.environment.variables == {"TZ": "UTC", "ACME_HOME": str(temporary / "acme")}
         assert [plugin.name for plugin in host.plugins.describe()] == ["ours"]
-        assert host.config.machine == "test"
+        assert host._config.machine == "test"
         host.access.agents.add("worker", harness="acme")
     assert not temporary.exists()
     assert list(home.iterdir()) == []
@@ -44,7 +44,7 @@ def test_an_agents_client_loses_its_tools_when_the_clock_passes_its_expiry():
 
 
 def test_the_demo_imports_nothing_of_the_kit():
-    script = "import sys, agentcode_usage.testing.demo; print(*sys.modules)"
+    script = "import sys, agentcode_usage.demo.home; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    assert "agentcode_usage.testing.demo" in modules
+    assert "agentcode_usage.demo.home" in modules
     assert not {"mcp", "pydantic", "asyncio", "agentcode_usage.testing.isolation"} & set(modules)

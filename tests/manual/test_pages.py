@@ -11,7 +11,7 @@ from urllib.parse import unquote, urlsplit
 import click
 import pytest
 
-from agentcode_usage.config import load_config
+from agentcode_usage.base.config import load_config
 from tests.manual.pages import PAGES, ROOT, blocks, spans, tokens
 from tests.manual.reference import commands
 

@@ -1,18 +1,14 @@
 """docs/reference.md says what the code does."""
 
-import ast
 import inspect
 import re
-from importlib import import_module
-from pathlib import Path
 
 import msgspec
-import pytest
 
 from agentcode_usage import Host, Report, Row, Sums, hookspecs
-from agentcode_usage.config import Config
+from agentcode_usage.base.config import Config
 from agentcode_usage.history import transfer
-from agentcode_usage.registry import HOOKS
+from agentcode_usage.loading.registry import HOOKS
 from tests.manual.pages import ROOT, rows
 from tests.manual.reference import PAGE, regenerated
 
@@ -76,13 +72,3 @@ def test_every_line_of_the_export_is_listed_with_its_fields():
     assert table == {
         each.__struct_config__.tag: set(each.__struct_fields__) for each in structs if each.__struct_config__.tag
     }
-
-
-@pytest.mark.parametrize("package", ["agentcode_usage", "agentcode_usage.testing"])
-def test_type_checkers_see_the_same_names_as_programs(package):
-    module = import_module(package)
-    static = next(node for node in ast.parse(Path(module.__file__).read_text("utf-8")).body if isinstance(node, ast.If))
-    declared = {
-        name.asname: getattr(import_module(line.module), name.name) for line in static.body for name in line.names
-    }
-    assert declared == {name: getattr(module, name) for name in module.__all__}

@@ -4,7 +4,8 @@ from decimal import Decimal
 import pytest
 
 from agentcode_usage import Host
-from agentcode_usage.history.prices import PriceBook, Tariff
+from agentcode_usage.history.prices.book import PriceBook
+from agentcode_usage.history.prices.schedule import Tariff
 
 COUNTS = ("input", "output", "cache_read", "cache_write", "cache_write_1h", "web_searches")
 
@@ -13,7 +14,7 @@ COUNTS = ("input", "output", "cache_read", "cache_write", "cache_write_1h", "web
 def open_book(home):
     def open_book():
         with Host(home=home, entry_points=False) as host:
-            return PriceBook(host.environment, host.config.prices)
+            return PriceBook(host.environment, host._config.prices)
 
     return open_book
 

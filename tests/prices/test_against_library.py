@@ -7,7 +7,7 @@ from decimal import Decimal
 from genai_prices import Usage, calc_price
 from genai_prices.data import providers
 
-from agentcode_usage.history.prices import Tariff
+from agentcode_usage.history.prices.schedule import Tariff
 
 MODELS = [(provider.id, model) for provider in providers for model in provider.models]
 MODE_KEYS = ("speed", "service_tier", "processing")

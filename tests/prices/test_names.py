@@ -1,6 +1,6 @@
 import pytest
 
-from agentcode_usage.history.prices import Tariff
+from agentcode_usage.history.prices.schedule import Tariff
 
 PRICED = [
     ("claude-opus-5-5", None, "anthropic/claude-opus-5-5"),

@@ -1,6 +1,6 @@
 import pytest
 
-from agentcode_usage.errors import ConfigError
+from agentcode_usage import ConfigError
 
 M = 10**6
 

@@ -7,7 +7,7 @@ from datetime import timedelta
 import msgspec
 import pytest
 
-from agentcode_usage.quota.reader import QuotaReader
+from agentcode_usage import QuotaReader
 
 EXPIRED = "e30." + base64.urlsafe_b64encode(b'{"exp": 1700000000}').decode().rstrip("=") + ".x"
 USAGE = {"five_hour": {"utilization": 40}}
@@ -73,9 +73,9 @@ def test_on_macos_the_login_comes_from_the_keychain_item_of_its_folder(machine):
     machine.serve(USAGE)
     host = machine.host()
     mac = msgspec.structs.replace(host.environment, platform="darwin")
-    host.plugins = type(host.plugins)(mac, host.config, host.switches, {})
+    host._registry = type(host.plugins)(mac, host._config, host._switches, {})
 
-    assert QuotaReader(mac, host.config, host.switches, host.plugins).read("claude").providers[0].has_room
+    assert QuotaReader(mac, host._config, host._switches, host._registry).read("claude").providers[0].has_room
     assert machine.requests[0][1]["Authorization"] == "Bearer from-keychain"
 
 

@@ -70,7 +70,7 @@ async def test_a_new_default_reaches_neither_a_running_agent_nor_its_children(fl
 async def test_stored_settings_give_neither_unknown_nor_unconfigurable_domains(fleet, held):
     harness = fleet.name()
     for domain in ("gone", "admin", "notes"):
-        fleet.host.switches.set(f"domains.{domain}.{harness}", True)
+        fleet.host._switches.set(f"domains.{domain}.{harness}", True)
     assert await held(fleet.add(harness=harness)) == {"notes"}
     with pytest.raises(InputError, match="no domain 'gone'"):
         fleet.add(["gone"])

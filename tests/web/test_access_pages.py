@@ -5,11 +5,9 @@ from datetime import timedelta
 
 import pytest
 
-from agentcode_usage import Session, hookimpl
-from agentcode_usage.access import Domain, MemoryAudit
-from agentcode_usage.quota import QuotaProvider, QuotaSource, Reading, Window
-from agentcode_usage.testing.demo import demo_host
-from agentcode_usage.testing.demo_quota import DemoQuota
+from agentcode_usage import Domain, MemoryAudit, QuotaProvider, QuotaSource, Reading, Session, Window, hookimpl
+from agentcode_usage.demo.home import demo_host
+from agentcode_usage.demo.quota import DemoQuota
 from tests.web.sample import AWKWARD_ID, MARKUP, Harness, harnesses, spent
 
 
@@ -123,7 +121,7 @@ def test_plugins_and_providers_can_be_switched_off(pages):
 @pytest.mark.parametrize("query", ["plugin=alpha", "state=on", "provider=none&state=on", "plugin=none&state=on"])
 def test_a_wrong_switch_changes_nothing(pages, query):
     client = pages()
-    assert (client.post(f"/settings?{query}").status_code, client.host.switches.all()) == (400, {})
+    assert (client.post(f"/settings?{query}").status_code, client.host._switches.all()) == (400, {})
 
 
 def test_the_demo_has_agents_at_work():

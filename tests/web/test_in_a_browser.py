@@ -13,8 +13,8 @@ from playwright.sync_api import expect, sync_playwright
 from starlette.applications import Starlette
 from starlette.routing import Mount
 
-from agentcode_usage.formats import dollars
-from agentcode_usage.testing.histories import ClaudeSession, CodexSession, History, Shape
+from agentcode_usage.base.text import dollars
+from agentcode_usage.demo.histories import ClaudeSession, CodexSession, History, Shape
 from agentcode_usage.web import PagesApp
 from tests.server.fleet import LIST_TOOLS, Fleet, bearer
 

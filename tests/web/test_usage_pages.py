@@ -7,10 +7,8 @@ from datetime import timedelta
 
 import pytest
 
-from agentcode_usage import Files, Session, hookimpl
-from agentcode_usage.access import MemoryStore
-from agentcode_usage.errors import StoreError
-from agentcode_usage.testing.histories import History, Shape
+from agentcode_usage import Files, MemoryStore, Session, StoreError, hookimpl
+from agentcode_usage.demo.histories import History, Shape
 from tests.web.sample import AWKWARD_ID, MARKUP, Harness, harnesses, spent
 
 

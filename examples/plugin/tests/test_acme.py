@@ -62,7 +62,7 @@ def test_the_api_is_asked_only_for_what_is_new_and_an_outage_loses_nothing(api):
         report = host.report()
     assert ["active_since" in query for query in api.queries] == [False, False, True]
     assert (report.totals.requests, report.totals.partial) == (2, True)
-    assert "Acme answered 503" in report.gaps[0]
+    assert "Acme answered 503" in str(report.gaps[0])
 
 
 def test_a_quarter_of_the_day_is_used():

@@ -16,15 +16,15 @@ from pydantic import ValidationError
 
 from agentcode_usage.access.audit import AuditEvent, EventType
 from agentcode_usage.access.budgets import Budgets
-from agentcode_usage.access.catalog import Domains, check_name
 from agentcode_usage.access.chain import Chain
+from agentcode_usage.access.domains import Domains, check_name
 from agentcode_usage.access.gate import Gate
 from agentcode_usage.access.model import Agent, AgentRecord, Caller, Grant, Link, NewAgent
 from agentcode_usage.access.refusals import RefusedError, failing_closed
 from agentcode_usage.access.roster import chain_of, check_link, everyone, links_by_agent, standing
 from agentcode_usage.access.store import AccessStore
-from agentcode_usage.environment import Environment
-from agentcode_usage.errors import InputError
+from agentcode_usage.base.environment import Environment
+from agentcode_usage.base.errors import InputError
 
 _NO_HOLDER = "the token is empty or unknown, or its agent has ended"
 

@@ -6,11 +6,12 @@ from typing import Literal, Protocol
 
 from pydantic import AwareDatetime
 
-from agentcode_usage.access.model import Dropped, Kind, Model
+from agentcode_usage.access.model import Dropped, Kind
 from agentcode_usage.access.refusals import Reason
-from agentcode_usage.environment import Clock
-from agentcode_usage.storage import Database, Schema
-from agentcode_usage.times import to_ms
+from agentcode_usage.base.database import Database, Schema
+from agentcode_usage.base.environment import Clock
+from agentcode_usage.base.models import Model
+from agentcode_usage.base.times import to_ms
 
 Outcome = Literal["succeeded", "failed", "interrupted"]
 EventType = Literal["allowed", "refused", "succeeded", "failed", "interrupted", "added", "revoked", "linked"]

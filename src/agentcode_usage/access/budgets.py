@@ -4,8 +4,8 @@ from decimal import Decimal
 from typing import Protocol
 
 from agentcode_usage.access.chain import Chain
-from agentcode_usage.access.model import Model
 from agentcode_usage.access.refusals import Reason, RefusedError, failing_closed
+from agentcode_usage.base.models import Model
 
 
 class Spending(Model):

@@ -1,69 +1,167 @@
-"""Domains: optional groups of tools, as plugins declare them and as a settings screen lists them."""
+"""The domains that plugins offer, their settings, and the clamp that decides which of them an agent gets."""
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, Self
+import re
+from collections.abc import Collection, Iterable
+from typing import cast
 
-from pydantic import BeforeValidator, ConfigDict, Field, model_validator
-
-from agentcode_usage.access.model import Model
+from agentcode_usage.access.domain import Domain, DomainInfo, HarnessDefault, ToolInfo
+from agentcode_usage.access.locks import BoundedLock
+from agentcode_usage.access.model import Clamped, Dropped, DropReason
 from agentcode_usage.access.tools import Tool
-
-if TYPE_CHECKING:
-    ToolOrFunction = Tool | Callable[..., Any]
-else:
-    ToolOrFunction = Annotated[Tool, BeforeValidator(lambda given: Tool(given) if callable(given) else given)]
-
-
-class _Traits(Model):
-    id: str = Field(pattern=r"^[a-z][a-z0-9_-]{0,63}$")
-    title: str
-    description: str = ""
-    instructions: str = ""
-    """Told to the agents that hold the domain, and to no others."""
-    on_by_default: bool = False
-    parent_held_only: bool = True
-    """Only an agent that holds it can give it to a child."""
-    needs_confirmation: bool = False
-    """The owner confirms it for one agent at a time. It is never a default, and never passes to a child."""
-    configurable: bool = Field(default_factory=lambda given: not given.get("needs_confirmation"))
-    """Whether Settings may change its default."""
-    harnesses: tuple[str, ...] | None = None
-    """The harnesses that it works with; None for all."""
+from agentcode_usage.base.environment import APP
+from agentcode_usage.base.errors import InputError
+from agentcode_usage.loading.registry import ASYNC_SECONDS, Registry
+from agentcode_usage.loading.switches import Switches
 
 
-class Domain(_Traits):
-    """What the `mcp_domains` hook gives. A plain function among `tools` becomes a `Tool`."""
-
-    model_config = ConfigDict(arbitrary_types_allowed=True)
-
-    tools: Sequence[ToolOrFunction] = ()
-
-    @model_validator(mode="after")
-    def _confirmed_one_at_a_time(self) -> Self:
-        if self.needs_confirmation and (self.on_by_default or self.configurable):
-            raise ValueError("a domain that needs confirmation can be neither on by default nor configurable")
-        return self
-
-    def supports(self, harness: str | None) -> bool:
-        return harness is None or self.harnesses is None or harness in self.harnesses
+def check_name(name: str, what: str) -> str:
+    if not re.fullmatch(r"\w[\w.@/:-]{0,99}", name):
+        raise InputError(f"{name[:120]!r} cannot name {what}: use up to 100 letters, digits and _ . @ / : -")
+    return name
 
 
-class HarnessDefault(Model):
-    on: bool
-    locked: bool
-    """Set in `config.toml`, or not configurable."""
+class Discovered:
+    """What one set of plugins offers. A plugin with a name that is taken gives nothing."""
+
+    def __init__(self, registry: Registry, plugins: list[str]) -> None:
+        self.plugins = plugins
+        self.domains: dict[str, Domain] = {}
+        self.tools: dict[str, tuple[Domain, Tool]] = {}
+        self.owners: dict[tuple[str, str], str] = {}
+        self.errors: dict[str, str] = {}
+        for plugin in sorted(plugins, key=lambda name: registry.package_of(name) != APP):  # built-in names come first
+            answer = registry.call(plugin, "mcp_domains", Domain)
+            if error := answer.error or self._claim_names(plugin, answer.results):
+                self.errors[plugin] = error
+                continue
+            for domain in answer.results:
+                self.domains[domain.id] = domain
+                self.tools |= {tool.name: (domain, tool) for tool in _tools(domain)}
+
+    def _claim_names(self, plugin: str, domains: list[Domain]) -> str | None:
+        owners = dict(self.owners)
+        for domain in domains:
+            for what, name in [("domain", domain.id), *(("tool", tool.name) for tool in _tools(domain))]:
+                if (what, name) in owners:
+                    return f"the plugins {owners[what, name]} and {plugin} both have a {what} {name!r}"
+                owners[what, name] = plugin
+        self.owners = owners
+        return None
 
 
-class ToolInfo(Model):
-    name: str
-    description: str
-    read_only: bool
+class Domains:
+    def __init__(self, registry: Registry, switches: Switches) -> None:
+        self._registry = registry
+        self._switches = switches
+        self._discovering = BoundedLock(ASYNC_SECONDS + 5)
+        self._discovered = Discovered(registry, [])
+
+    def discovered(self) -> Discovered:
+        """The hooks are called again only when a plugin has been switched on or off."""
+        with self._discovering:
+            plugins = self._registry.implementing("mcp_domains")
+            if plugins != self._discovered.plugins:
+                self._discovered = Discovered(self._registry, plugins)
+            return self._discovered
+
+    def errors(self) -> dict[str, str]:
+        """Why each plugin whose hook failed, or whose names were taken, gives no domains."""
+        return dict(self.discovered().errors)
+
+    def known(self, ids: Iterable[str]) -> list[Domain]:
+        """The domains with these ids, each once. An unknown id is an `InputError`."""
+        if isinstance(ids, str):
+            raise InputError("domains must be a list of ids, not one string")
+        domains = self.discovered().domains
+        try:
+            return [domains[id] for id in dict.fromkeys(ids)]
+        except KeyError as unknown:
+            raise InputError(f"there is no domain {unknown}; there are: {', '.join(domains) or 'none'}") from None
+
+    def harnesses(self) -> list[str]:
+        """Those with a `usage` plugin, and any other that a domain or a setting names."""
+        named = {name for domain in self.discovered().domains.values() for name in domain.harnesses or ()}
+        configured = {name.split(".", 2)[-1] for name in self._switches.all() if name.startswith("domains.")}
+        return sorted({*self._registry.implementing("usage"), *named, *configured})
+
+    def describe(self, harnesses: Iterable[str] | None = None) -> list[DomainInfo]:
+        found = self.discovered()
+        defaults = {name: self.defaults(name) for name in (self.harnesses() if harnesses is None else harnesses)}
+        return [
+            DomainInfo(
+                **domain.model_dump(exclude={"tools"}),
+                plugin=found.owners["domain", id],
+                package=self._registry.package_of(found.owners["domain", id]),
+                tools=[ToolInfo(name=t.name, description=t.description, read_only=t.read_only) for t in _tools(domain)],
+                defaults={
+                    harness: HarnessDefault(
+                        on=id in on,
+                        locked=not domain.configurable or self._switches.is_locked(f"domains.{id}.{harness}"),
+                    )
+                    for harness, on in defaults.items()
+                    if domain.supports(harness)
+                },
+            )
+            for id, domain in found.domains.items()
+        ]
+
+    def defaults(self, harness: str, agent: str | None = None) -> list[str]:
+        """What an agent gets when no list is given: the choices made for its name, else its harness's defaults."""
+        switches = self._switches.all()
+        choices = self.choices(agent) if agent else {}
+
+        def is_on(domain: Domain) -> bool:
+            default = switches.get(f"domains.{domain.id}.{harness}", domain.on_by_default)
+            return choices.get(domain.id, default) if domain.configurable else domain.on_by_default
+
+        return [id for id, domain in self.discovered().domains.items() if domain.supports(harness) and is_on(domain)]
+
+    def set_default(self, domain: str, harness: str, on: bool | None) -> None:
+        """Switch a domain on or off for a harness's new agents. None returns it to what the plugin ships."""
+        if not self._configurable(domain).supports(check_name(harness, "a harness")) and on is not None:
+            raise InputError(f"the domain {domain!r} does not work with {harness}")
+        self._switches.set(f"domains.{domain}.{harness}", on)
+
+    def choices(self, agent: str) -> dict[str, bool]:
+        switches = self._switches.all()
+        names = {id: f"agents.{agent}.{id}" for id, domain in self.discovered().domains.items() if domain.configurable}
+        return {id: switches[name] for id, name in names.items() if name in switches}
+
+    def set_choice(self, domain: str, agent: str, on: bool | None) -> None:
+        """Override the default for agents of this name, from the next one added. None follows the default again."""
+        self._switches.set(f"agents.{check_name(agent, 'an agent')}.{self._configurable(domain).id}", on)
+
+    def clamp(
+        self,
+        harness: str,
+        requested: Iterable[str] | None = None,
+        *,
+        parent_holds: Collection[str] | None = None,
+        confirmed: Collection[str] = (),
+        agent: str | None = None,
+    ) -> Clamped:
+        """What a new agent gets of `requested`, or of its defaults. `parent_holds` is None when it has no parent."""
+
+        def objection(domain: Domain) -> DropReason | None:
+            if domain.needs_confirmation and (parent_holds is not None or domain.id not in confirmed):
+                return "needs_confirmation"
+            if domain.parent_held_only and parent_holds is not None and domain.id not in parent_holds:
+                return "not_held_by_parent"
+            return None if domain.supports(harness) else "unsupported_harness"
+
+        wanted = self.known(self.defaults(harness, agent) if requested is None else requested)
+        objections = {domain.id: objection(domain) for domain in wanted}
+        return Clamped(
+            granted=[id for id, reason in objections.items() if reason is None],
+            dropped=[Dropped(domain=id, reason=reason) for id, reason in objections.items() if reason],
+        )
+
+    def _configurable(self, id: str) -> Domain:
+        [domain] = self.known([id])
+        if not domain.configurable:
+            raise InputError(f"the domain {id!r} is not configurable")
+        return domain
 
 
-class DomainInfo(_Traits):
-    """One row of a settings screen. `defaults` has a cell for each known harness that the domain works with."""
-
-    plugin: str
-    package: str | None
-    tools: list[ToolInfo]
-    defaults: dict[str, HarnessDefault]
+def _tools(domain: Domain) -> Iterable[Tool]:
+    return cast("Iterable[Tool]", domain.tools)  # validation has wrapped the plain functions

@@ -1,29 +1,20 @@
 """The one gate: check the grants, spend a use, record the decision, run, record the outcome."""
 
-import asyncio
-import contextvars
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
-from typing import Self, TypeVar, get_args
+from typing import Self, get_args
 
 from agentcode_usage.access.audit import AuditEvent, AuditSink, Outcome
 from agentcode_usage.access.budgets import Budgets
 from agentcode_usage.access.chain import Chain
-from agentcode_usage.access.model import Caller, Grant, Kind, Model, new_id
-from agentcode_usage.access.refusals import OUTAGES, SENTENCES, Reason, RefusedError, failing_closed, log_kind_only
+from agentcode_usage.access.model import Caller, Grant, Kind, new_id
+from agentcode_usage.access.refusals import OUTAGES, SENTENCES, Reason, RefusedError, failing_closed
 from agentcode_usage.access.store import GrantStore
-from agentcode_usage.concurrency import in_daemon_thread
-from agentcode_usage.environment import Clock
-from agentcode_usage.errors import InputError
-
-T = TypeVar("T")
-
-
-async def off_the_loop(work: Callable[[], T]) -> T:
-    """Run `work` in a thread of its own, and to its end even if the awaiting task is cancelled."""
-    context = contextvars.copy_context()
-    return await asyncio.wrap_future(in_daemon_thread(lambda: context.run(work)))
+from agentcode_usage.base.environment import Clock
+from agentcode_usage.base.errors import InputError, log_kind_only
+from agentcode_usage.base.models import Model
+from agentcode_usage.base.threads import start_thread, to_thread
 
 
 class Call(Model):
@@ -132,7 +123,7 @@ class Gate:
             if self.outcome_seconds is None:
                 self._audit.record(event)
             else:
-                in_daemon_thread(lambda: self._audit.record(event)).result(self.outcome_seconds)
+                start_thread(lambda: self._audit.record(event)).result(self.outcome_seconds)
 
         self._try("an outcome could not be recorded", write)
 
@@ -221,7 +212,7 @@ class Passage:
             self._gate.finish(self.decision, "interrupted")
 
     async def __aenter__(self) -> Self:
-        return await off_the_loop(self.__enter__)
+        return await to_thread(self.__enter__)
 
     async def __aexit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
-        await off_the_loop(lambda: self.__exit__(None, error, None))
+        await to_thread(lambda: self.__exit__(None, error, None))

@@ -2,7 +2,7 @@
 
 import threading
 
-from agentcode_usage.errors import StoreError
+from agentcode_usage.base.errors import StoreError
 
 
 class BoundedLock:

@@ -6,7 +6,9 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic import AwareDatetime, Field
+
+from agentcode_usage.base.models import Model
 
 Kind = Literal["tool", "resource", "send", "turn"]
 DropReason = Literal["needs_confirmation", "not_held_by_parent", "unsupported_harness"]
@@ -14,10 +16,6 @@ DropReason = Literal["needs_confirmation", "not_held_by_parent", "unsupported_ha
 
 def new_id() -> str:
     return secrets.token_hex(12)
-
-
-class Model(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
 class Caller(Model):

@@ -1,11 +1,10 @@
 """Why a call is refused, in fixed sentences that are safe to show an agent."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal
 
-from agentcode_usage.errors import AgentcodeError
+from agentcode_usage.base.errors import AgentcodeError
 
 Reason = Literal[
     "audit_unavailable",
@@ -73,8 +72,3 @@ def failing_closed(reason: Reason = "usage_store_unavailable") -> Iterator[None]
         raise
     except Exception as error:
         raise RefusedError(reason) from error
-
-
-def log_kind_only(what: str, error: BaseException) -> None:
-    """The default error hook. It leaves the text out, since on stdio the agent's harness reads standard error."""
-    logging.getLogger("agentcode_usage").warning("%s: %s", what, type(error).__name__)

@@ -7,7 +7,7 @@ from datetime import datetime
 from agentcode_usage.access.chain import Chain
 from agentcode_usage.access.model import Agent, AgentRecord, Caller, Grant, Link
 from agentcode_usage.access.store import AccessStore, GrantReader
-from agentcode_usage.errors import InputError
+from agentcode_usage.base.errors import InputError
 
 
 def chain_of(agent: AgentRecord, store: GrantReader) -> Chain:

@@ -1,20 +1,20 @@
 """`Access`: what a server or a host asks on behalf of an agent."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from agentcode_usage.access.agents import Agents
 from agentcode_usage.access.audit import AuditSink, SqlAudit
 from agentcode_usage.access.budgets import Budgets, SpendingMeter
-from agentcode_usage.access.catalog import Discovered, Domains
+from agentcode_usage.access.domains import Discovered, Domains
 from agentcode_usage.access.gate import Gate
 from agentcode_usage.access.model import Caller
 from agentcode_usage.access.refusals import failing_closed
 from agentcode_usage.access.store import AccessStore
 from agentcode_usage.access.tool_call import ToolCall
-from agentcode_usage.access.tools import Readers, Tool, ToolContext, ToolResult
-from agentcode_usage.environment import Environment
-from agentcode_usage.errors import InputError
+from agentcode_usage.access.tools import CallContext, Tool, ToolResult
+from agentcode_usage.base.environment import Environment
+from agentcode_usage.base.errors import InputError
 
 
 class Access:
@@ -26,7 +26,7 @@ class Access:
         domains: Domains,
         store: AccessStore,
         audit: AuditSink,
-        readers: Readers,
+        context_for: Callable[[Caller], CallContext],
         meter: SpendingMeter | None = None,
     ) -> None:
         self.domains = domains
@@ -34,7 +34,7 @@ class Access:
         self.gate = Gate(store, audit, self.budgets, environment.now)
         self.agents = Agents(store, self.gate, domains, self.budgets, environment)
         self._audit = audit
-        self._readers = readers
+        self._context_for = context_for
 
     @property
     def trail(self) -> SqlAudit:
@@ -73,7 +73,7 @@ class Access:
         return await self._tool_call(caller, tool, arguments).run_async()
 
     def _tool_call(self, caller: Caller, tool: str, arguments: Mapping[str, Any] | None) -> ToolCall:
-        return ToolCall(self.gate, self.domains, ToolContext(caller, self._readers), tool, arguments or {})
+        return ToolCall(self.gate, self.domains, self._context_for(caller), tool, arguments or {})
 
     def _held(self, caller: Caller) -> tuple[Discovered, list[str]]:
         with failing_closed():

@@ -6,9 +6,9 @@ from typing import Any
 
 from agentcode_usage.access.locks import BoundedLock
 from agentcode_usage.access.model import AgentRecord, Grant, Link
-from agentcode_usage.environment import Clock
-from agentcode_usage.storage import Database, Schema
-from agentcode_usage.times import to_ms
+from agentcode_usage.base.database import Database, Schema
+from agentcode_usage.base.environment import Clock
+from agentcode_usage.base.times import to_ms
 
 SCHEMA = Schema(
     "access",

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Protocol
 
 from agentcode_usage.access.model import AgentRecord, Grant, Link
-from agentcode_usage.environment import Clock, system_clock
+from agentcode_usage.base.environment import Clock, system_clock
 
 
 class GrantReader(Protocol):

@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from agentcode_usage.access.audit import AuditEvent
-from agentcode_usage.access.catalog import Domains
-from agentcode_usage.access.gate import Call, Gate, off_the_loop
+from agentcode_usage.access.domains import Domains
+from agentcode_usage.access.gate import Call, Gate
 from agentcode_usage.access.refusals import RefusedError, failing_closed
-from agentcode_usage.access.tools import Tool, ToolContext, ToolError, ToolResult
-from agentcode_usage.concurrency import in_daemon_thread
+from agentcode_usage.access.tools import CallContext, Tool, ToolError, ToolResult
+from agentcode_usage.base.threads import start_coroutine, to_thread
 
 
 class ToolCall:
@@ -20,7 +20,7 @@ class ToolCall:
     _decision: AuditEvent
 
     def __init__(
-        self, gate: Gate, domains: Domains, context: ToolContext, name: str, arguments: Mapping[str, Any]
+        self, gate: Gate, domains: Domains, context: CallContext, name: str, arguments: Mapping[str, Any]
     ) -> None:
         self._gate = gate
         self._domains = domains
@@ -37,7 +37,7 @@ class ToolCall:
             return self._admit() or (None if self._tool.is_async or self._is_cancelled else self._run_blocking())
 
         try:
-            return await off_the_loop(blocking_part) or await self._run_on_loop()
+            return await to_thread(blocking_part) or await self._run_on_loop()
         except asyncio.CancelledError:
             self._is_cancelled = True
             raise
@@ -70,8 +70,7 @@ class ToolCall:
         try:
             returned = self._tool.function(**self._keywords)
             if inspect.iscoroutine(returned):  # this thread may be running a loop already
-                coroutine = returned
-                returned = in_daemon_thread(lambda: asyncio.run(coroutine)).result()
+                returned = start_coroutine(returned).result()
             result = self._tool.result(returned)
         except BaseException as error:
             if isinstance(error, KeyboardInterrupt) and threading.current_thread() is threading.main_thread():
@@ -85,10 +84,10 @@ class ToolCall:
             result = self._tool.result(await self._tool.function(**self._keywords))
         except BaseException as error:
             if _stops_the_caller(error):
-                await off_the_loop(lambda: self._gate.finish(self._decision, "interrupted"))
+                await to_thread(lambda: self._gate.finish(self._decision, "interrupted"))
                 raise
             result = self._failure(error)
-        return await off_the_loop(lambda: self._finish(result))
+        return await to_thread(lambda: self._finish(result))
 
     def _failure(self, error: BaseException) -> ToolResult:
         if isinstance(error, ToolError):

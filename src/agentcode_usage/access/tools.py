@@ -5,45 +5,24 @@ from __future__ import annotations
 import inspect
 import re
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Annotated, Any, get_type_hints
+from types import UnionType
+from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, create_model
 from pydantic_core import from_json, to_json
 
-from agentcode_usage.access.model import Caller, Model
+from agentcode_usage.access.model import Caller
 from agentcode_usage.access.refusals import Reason, RefusedError
-from agentcode_usage.errors import AgentcodeError, InputError
-from agentcode_usage.text import printable
-
-if TYPE_CHECKING:
-    from agentcode_usage.history.reports.results import Report
-    from agentcode_usage.quota.reader import QuotaReader
-    from agentcode_usage.spending import AgentSpending
+from agentcode_usage.base.errors import AgentcodeError, InputError
+from agentcode_usage.base.models import Model
+from agentcode_usage.base.text import printable
 
 
-class Readers(Model):
-    """Neither opens or imports anything until a tool calls it."""
+class CallContext:
+    """All that access knows of a tool's context. Tools get a `ToolContext`, which adds history and quota."""
 
-    quota: Callable[[], Any]
-    report: Callable[..., Any]
-    spending: Callable[..., Any]
-
-
-class ToolContext:
-    """Handed to a tool that has a parameter of this type. The parameter is not in its schema."""
-
-    def __init__(self, agent: Caller, readers: Readers) -> None:
+    def __init__(self, agent: Caller) -> None:
         self.agent = agent
-        self.report: Callable[..., Report] = readers.report
-        """`Host.report`. It covers all agents: the tool chooses what its caller may see."""
-        self.spending: Callable[..., list[AgentSpending]] = readers.spending
-        """`Host.spending`, likewise."""
-        self._readers = readers
-
-    @property
-    def quota(self) -> QuotaReader:
-        reader: QuotaReader = self._readers.quota()
-        return reader
 
 
 class ToolError(AgentcodeError):
@@ -95,8 +74,8 @@ class Tool:
         self.open_world = open_world
         self.is_async = inspect.iscoroutinefunction(function)
 
-        hints = get_type_hints(function, localns={"ToolContext": ToolContext}, include_extras=True)
-        self._context_names = [key for key, hint in hints.items() if hint in (ToolContext, ToolContext | None)]
+        hints = get_type_hints(function, localns={"ToolContext": CallContext}, include_extras=True)
+        self._context_names = [key for key, hint in hints.items() if _is_context(hint)]
         self._input = self._input_model(hints)
         self.input_schema: dict[str, Any] = self._input.model_json_schema()
 
@@ -110,7 +89,7 @@ class Tool:
     def __repr__(self) -> str:
         return f"Tool({self.name!r})"
 
-    def bind(self, arguments: Mapping[str, Any], context: ToolContext) -> dict[str, Any]:
+    def bind(self, arguments: Mapping[str, Any], context: CallContext) -> dict[str, Any]:
         """The function's keyword arguments. Nothing is coerced, and an unknown argument is refused."""
         try:
             checked = self._input.model_validate_json(to_json(dict(arguments)), strict=True, extra="forbid")
@@ -137,6 +116,11 @@ class Tool:
                 # The alias frees the names that a pydantic model keeps for itself, such as `json` and `schema`.
                 fields[f"argument {name}"] = (Annotated[hints[name], Field(alias=name)], default)
         return create_model(self.name, __config__=ConfigDict(extra="forbid"), **fields)
+
+
+def _is_context(hint: object) -> bool:
+    choices = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
+    return any(CallContext in getattr(choice, "__mro__", ()) for choice in choices)
 
 
 def _schema(output: TypeAdapter[Any]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import gc
 import io
 import os
 import sys
-from importlib import import_module
+from pkgutil import resolve_name
 
 import click
 
@@ -13,20 +13,11 @@ from agentcode_usage.cli.common import demo_option
 
 _COMMANDS = {
     "report": "report:report",
-    "export": "transfer:export",
-    "import": "transfer:import_",
-    "retire": "retire:retire",
-    "prices": "prices:prices",
-    "plugins": "plugins:plugins",
-    "doctor": "doctor:doctor",
-    "quota": "quota:quota",
-    "guard": "guard:guard",
-    "statusline": "statusline:statusline",
-    "domains": "domains:domains",
-    "agent": "agent:agent",
-    "audit": "audit:audit",
-    "mcp": "mcp:mcp",
-    "serve": "serve:serve",
+    "export": "ledger:export",
+    "import": "ledger:import_",
+    "retire": "ledger:retire",
+    **{name: f"{name}:{name}" for name in ("prices", "plugins", "doctor", "quota", "guard", "statusline")},
+    **{name: f"{name}:{name}" for name in ("domains", "agent", "audit", "mcp", "serve")},
 }
 
 
@@ -39,8 +30,7 @@ class _LazyGroup(click.Group):
 
 
 def _load(target: str) -> click.Command:
-    module, name = target.split(":")
-    command: click.Command = getattr(import_module(f"{__name__}.{module}"), name)
+    command: click.Command = resolve_name(f"{__name__}.{target}")
     return command
 
 
@@ -54,7 +44,7 @@ def cli(context: click.Context) -> None:
     With no command, shows the last 30 days at a glance.
     """
     if context.invoked_subcommand is None:
-        context.invoke(_load("glance:glance"))
+        context.invoke(_load("overview:overview"))
 
 
 def main() -> None:

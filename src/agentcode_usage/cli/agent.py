@@ -7,17 +7,22 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from agentcode_usage.base.text import dollars, printable, short_path
+from agentcode_usage.base.times import parse_span
 from agentcode_usage.cli.agent_config import BUDGET_HOOKS, MCP_CONFIGS, budget_hook, check_has_template, mcp_config
-from agentcode_usage.cli.common import json_option, pass_host, print_json
-from agentcode_usage.cli.domains import SWITCH, comma_list
-from agentcode_usage.cli.owner import acting_agents, require_owner
-from agentcode_usage.formats import dollars, short_path
-from agentcode_usage.text import printable
-from agentcode_usage.times import parse_span
+from agentcode_usage.cli.common import (
+    SWITCH,
+    acting_agents,
+    comma_list,
+    json_option,
+    pass_host,
+    print_json,
+    require_owner,
+)
+from agentcode_usage.cli.terminal import print_table
 
 if TYPE_CHECKING:
-    from agentcode_usage.access import Agent
-    from agentcode_usage.host import Host
+    from agentcode_usage import Agent, Host
 
 
 def _span(_context: click.Context, _parameter: click.Parameter, text: str | None) -> timedelta | None:
@@ -65,7 +70,7 @@ def add(
     if wants_hook:
         config["budget_hook"] = budget_hook(harness, f"{name}#{new.caller.id}")  # a name can be used again
     if as_json:
-        print_json(new.model_dump(mode="json") | config)
+        print_json(new.to_dict() | config)
         return
     click.echo(f"Added {name} with {', '.join(new.granted) or 'no domains'}.", err=True)
     for dropped in new.dropped:
@@ -86,17 +91,13 @@ def list_(host: Host, as_json: bool) -> None:
     listed = agents.list()
     names = {each.id: each.name for each in (*listed, agents.holder) if each}
     if as_json:
-        rows = [each.model_dump() | {"parent": names.get(each.parent_id)} for each in listed]
+        rows = [each.to_dict() | {"parent": names.get(each.parent_id)} for each in listed]
         print_json({"schema_version": 1, "agents": rows})
     elif not listed:
         click.echo("There are no agents. Add one with `agentcode-usage agent add`.")
     else:
-        from agentcode_usage.cli.terminal import console, table
-
         headings = ["Agent", "Parent", "Harness", "State", "Domains", "Limits", "Links"]
-        console().print(
-            table(headings, ([each.name, names.get(each.parent_id, ""), *_cells(host, each)] for each in listed))
-        )
+        print_table(headings, ([each.name, names.get(each.parent_id, ""), *_cells(host, each)] for each in listed))
 
 
 def _cells(host: Host, agent: Agent) -> list[str]:

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from string import Template
 
-from agentcode_usage.errors import InputError
+from agentcode_usage import InputError
 
 # This very Python, which need not be on the harness's PATH. -P keeps the agent's own files from being imported.
 _COMMAND = [sys.executable, "-P", "-m", "agentcode_usage"]

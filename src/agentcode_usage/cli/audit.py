@@ -6,13 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from agentcode_usage.cli.common import pass_host
-from agentcode_usage.cli.owner import require_owner
-from agentcode_usage.times import from_ms
+from agentcode_usage.cli.common import pass_host, require_owner
+from agentcode_usage.cli.terminal import print_table
 
 if TYPE_CHECKING:
-    from agentcode_usage.access import AuditEvent
-    from agentcode_usage.host import Host
+    from agentcode_usage import AuditEvent, Host
 
 _TABLE_ROWS = 100
 _EVENTS = ["allowed", "refused", "succeeded", "failed", "interrupted", "added", "revoked", "linked"]
@@ -29,13 +27,11 @@ _EVENTS = ["allowed", "refused", "succeeded", "failed", "interrupted", "added", 
 @pass_host
 def audit(host: Host, since: str | None, until: str | None, last: int | None, as_json: bool, **filters: Any) -> None:
     """List the audit trail, oldest first."""
-    from agentcode_usage.history.reports.calendar import Calendar
-
     require_owner(host)
-    calendar = Calendar(host.environment, None)
+    calendar = host.calendar()
     events = host.access.trail.events(
-        since=from_ms(calendar.bound(since, is_end=False)) if since else None,
-        until=from_ms(calendar.bound(until, is_end=True)) if until else None,
+        since=calendar.start_of(since) if since else None,
+        until=calendar.end_of(until) if until else None,
         last=last if as_json else last or _TABLE_ROWS,
         **filters,
     )
@@ -43,9 +39,7 @@ def audit(host: Host, since: str | None, until: str | None, last: int | None, as
         for event in events:
             click.echo(event.model_dump_json(ensure_ascii=True))
     elif rows := [_row(event) for event in events]:
-        from agentcode_usage.cli.terminal import console, table
-
-        console().print(table(["Time", "Agent", "Event", "What", "Notes"], rows))
+        print_table(["Time", "Agent", "Event", "What", "Notes"], rows)
         if last is None and len(rows) == _TABLE_ROWS:
             click.echo(f"These are the latest {_TABLE_ROWS}; --last N shows more.", err=True)
     else:

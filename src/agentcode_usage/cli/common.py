@@ -1,4 +1,4 @@
-"""What all commands share: the host, `--demo`, `--json` and one-line errors."""
+"""What all commands share: the host, who is calling, `--demo`, `--json` and one-line errors."""
 
 from __future__ import annotations
 
@@ -10,13 +10,18 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 import msgspec
 
-from agentcode_usage.errors import AgentcodeError, InputError, describe
-from agentcode_usage.text import printable
+from agentcode_usage import AgentcodeError, InputError
+from agentcode_usage.base.errors import describe
+from agentcode_usage.base.results import encode_json
+from agentcode_usage.base.text import printable
 
 if TYPE_CHECKING:
-    from agentcode_usage.host import Host
+    from agentcode_usage import Agents, Host
 
 T = TypeVar("T")
+
+TOKEN_VARIABLE = "AGENTCODE_TOKEN"
+SWITCH = {"on": True, "off": False, "default": None}
 
 _DEMO = "agentcode_usage.demo"
 
@@ -61,15 +66,38 @@ def pass_host(command: Callable[..., T]) -> Callable[..., T]:
 def _open_host() -> Host:
     context = click.get_current_context()
     if is_demo():
-        from agentcode_usage.testing.demo import demo_host
+        from agentcode_usage.demo.home import demo_host
 
         return context.with_resource(demo_host())
-    from agentcode_usage.host import Host
+    from agentcode_usage import Host
 
     return context.with_resource(Host())
 
 
 def print_json(value: object) -> None:
-    """Print structs, lists and dicts as JSON: indented on a terminal, one line in a pipe."""
-    encoded = msgspec.json.Encoder(decimal_format="number", enc_hook=str).encode(value)
+    """The JSON is indented on a terminal, and one line in a pipe."""
+    encoded = encode_json(value.to_dict() if hasattr(value, "to_dict") else value)
     click.echo(msgspec.json.format(encoded) if sys.stdout.isatty() else encoded)
+
+
+def is_owner(host: Host) -> bool:
+    """False under any token, an empty one too: a launcher's unset variable must not make an agent the owner."""
+    return TOKEN_VARIABLE not in host.environment.variables
+
+
+def require_owner(host: Host) -> None:
+    if not is_owner(host):
+        raise InputError(f"this command is the owner's, and is refused while {TOKEN_VARIABLE} is set")
+
+
+def acting_agents(host: Host) -> Agents:
+    """The agents within this command's reach. Their `holder` is the token's agent, or None for the owner."""
+    token = host.environment.variables.get(TOKEN_VARIABLE)
+    try:
+        return host.access.agents if token is None else host.access.agents.acting_as(token)
+    except InputError as error:
+        raise InputError(f"{TOKEN_VARIABLE}: {error}") from None
+
+
+def comma_list(_context: click.Context, _parameter: click.Parameter, text: str | None) -> list[str] | None:
+    return None if text is None else text.replace(",", " ").split()

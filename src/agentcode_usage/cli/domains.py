@@ -6,19 +6,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from agentcode_usage.cli.common import json_option, pass_host, print_json
-from agentcode_usage.cli.owner import is_owner, require_owner
-from agentcode_usage.text import printable
+from agentcode_usage.base.text import printable
+from agentcode_usage.cli.common import SWITCH, is_owner, json_option, pass_host, print_json, require_owner
+from agentcode_usage.cli.terminal import print_table
 
 if TYPE_CHECKING:
-    from agentcode_usage.access import DomainInfo
-    from agentcode_usage.host import Host
-
-SWITCH = {"on": True, "off": False, "default": None}
-
-
-def comma_list(_context: click.Context, _parameter: click.Parameter, text: str | None) -> list[str] | None:
-    return None if text is None else text.replace(",", " ").split()
+    from agentcode_usage import DomainInfo, Host
 
 
 @click.group(invoke_without_command=True)
@@ -33,11 +26,9 @@ def domains(host: Host, as_json: bool) -> None:
     if not is_owner(host):
         errors = dict.fromkeys(errors, "it failed; the owner can see why")
     if as_json:
-        print_json({"schema_version": 1, "domains": [domain.model_dump() for domain in listed], "errors": errors})
+        print_json({"schema_version": 1, "domains": listed, "errors": errors})
         return
-    from agentcode_usage.cli.terminal import console, table
-
-    console().print(table(["Domain", "Description", "Tools", "On for", "Passes to a child", "From"], map(_row, listed)))
+    print_table(["Domain", "Description", "Tools", "On for", "Passes to a child", "From"], map(_row, listed))
     for plugin, error in errors.items():
         click.echo(printable(f"Plugin {plugin}: {error}"), err=True)
 

@@ -9,14 +9,12 @@ from typing import TYPE_CHECKING
 
 import click
 
+from agentcode_usage import AgentcodeError, InputError
+from agentcode_usage.base.text import dollars, printable, short_span
 from agentcode_usage.cli.common import pass_host
-from agentcode_usage.errors import AgentcodeError, InputError
-from agentcode_usage.formats import dollars
-from agentcode_usage.quota.wording import short_span
-from agentcode_usage.text import printable
 
 if TYPE_CHECKING:
-    from agentcode_usage.host import Host
+    from agentcode_usage import Host
 
 
 class Verdict(IntEnum):
@@ -67,8 +65,8 @@ def _tell(name: str, check: Callable[[], tuple[Verdict, str]]) -> Verdict:
 
 
 def _check_agent(host: Host, name: str, id: str, allow_unseen: bool) -> tuple[Verdict, str]:
-    from agentcode_usage.access import RefusedError
-    from agentcode_usage.cli.owner import acting_agents
+    from agentcode_usage import RefusedError
+    from agentcode_usage.cli.common import acting_agents
 
     agents = acting_agents(host)
     caller = agents.holder if agents.holder and agents.holder.name == name else agents.get(name).caller

@@ -8,19 +8,22 @@ from typing import TYPE_CHECKING, TextIO
 
 import click
 
-from agentcode_usage.cli.common import pass_host
-from agentcode_usage.cli.owner import TOKEN_VARIABLE, acting_agents
-from agentcode_usage.errors import InputError, StoreError
+from agentcode_usage import InputError, StoreError
+from agentcode_usage.cli.common import TOKEN_VARIABLE, acting_agents, comma_list, pass_host
 
 if TYPE_CHECKING:
-    from agentcode_usage.access import Caller
-    from agentcode_usage.host import Host
+    from agentcode_usage import Caller, Host
 
 
 @click.command()
-@click.option("--domains", metavar="A,B", help="Only these of the token's domains; without a token, the ones to serve.")
+@click.option(
+    "--domains",
+    metavar="A,B",
+    callback=comma_list,
+    help="Only these of the token's domains; without a token, the ones to serve.",
+)
 @pass_host
-def mcp(host: Host, domains: str | None) -> None:
+def mcp(host: Host, domains: list[str] | None) -> None:
     """Serve MCP on stdio, as the agent in AGENTCODE_TOKEN."""
     import asyncio
 
@@ -28,7 +31,7 @@ def mcp(host: Host, domains: str | None) -> None:
 
     wire = _take_standard_output()
     keep_text_out_of_logs()
-    caller = _caller(host, None if domains is None else domains.replace(",", " ").split())
+    caller = _caller(host, domains)
 
     from agentcode_usage.server import serve_stdio
 
@@ -44,7 +47,7 @@ def _take_standard_output() -> TextIO:
 
 
 def _caller(host: Host, domains: list[str] | None) -> Caller:
-    from agentcode_usage.access import RefusedError
+    from agentcode_usage import RefusedError
 
     try:
         if holder := acting_agents(host).holder:

@@ -6,9 +6,9 @@ from contextlib import redirect_stdout
 import click
 from msgspec.structs import replace
 
-from agentcode_usage.cli.common import json_option, pass_host, print_json
-from agentcode_usage.host import Host
-from agentcode_usage.registry import PluginInfo
+from agentcode_usage import Host, PluginInfo
+from agentcode_usage.cli.common import json_option, pass_host, print_json, require_owner
+from agentcode_usage.cli.terminal import print_table
 
 
 @click.command()
@@ -19,8 +19,6 @@ from agentcode_usage.registry import PluginInfo
 def plugins(host: Host, enable: tuple[str, ...], disable: tuple[str, ...], as_json: bool) -> None:
     """List the installed plugins, with their hooks and load errors."""
     if enable or disable:
-        from agentcode_usage.cli.owner import require_owner
-
         require_owner(host)
     for name in (*enable, *disable):
         host.plugins.switch(name, name in enable)
@@ -38,15 +36,13 @@ def examine_plugins(host: Host) -> list[PluginInfo]:
 
 
 def print_plugins(described: list[PluginInfo]) -> None:
-    from agentcode_usage.cli.terminal import console, table, text
-
-    def state(plugin: PluginInfo) -> object:
+    def state(plugin: PluginInfo) -> str:
         if plugin.error and plugin.enabled:
-            return text(f"failed: {plugin.error}", "red")
+            return f"failed: {plugin.error}"
         return ("on" if plugin.enabled else "off") + (" (config.toml)" if plugin.locked else "")
 
     rows = [
         (plugin.name, ", ".join(plugin.hooks), f"{plugin.package or ''} {plugin.version or ''}", state(plugin))
         for plugin in described
     ]
-    console().print(table(["Plugin", "Hooks", "Package", "State"], rows))
+    print_table(["Plugin", "Hooks", "Package", "State"], rows)

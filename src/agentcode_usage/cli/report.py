@@ -4,15 +4,13 @@ from typing import Any
 
 import click
 
+from agentcode_usage import REPORT_KEYS, Host, InputError
 from agentcode_usage.cli.common import json_option, pass_host, print_json
 from agentcode_usage.cli.scanning import scan
-from agentcode_usage.errors import InputError
-from agentcode_usage.history.reports.query import KEYS, Query
-from agentcode_usage.host import Host
 
 
 @click.command()
-@click.option("--by", default="day", metavar="KEY,KEY", help=f"Group by {', '.join(KEYS)}.  [default: day]")
+@click.option("--by", default="day", metavar="KEY,KEY", help=f"Group by {', '.join(REPORT_KEYS)}.  [default: day]")
 @click.option("--since", metavar="T", help="From a date, an instant, or a span ago such as 7d.")
 @click.option("--until", metavar="T", help="Up to an instant, or to the end of a date.")
 @click.option("--tz", metavar="ZONE", help="The zone of days and dates, such as Europe/Berlin.  [default: local]")
@@ -30,19 +28,17 @@ def report(host: Host, by: str, as_json: bool, as_csv: bool, **options: Any) -> 
     if as_json and as_csv:
         raise InputError("--json and --csv exclude each other")
     selection: Any = {name: value for name, value in options.items() if value not in (None, ())}
-    Query(host.environment, by, selection)  # a wrong call fails before a long scan
+    host.check_report(by, **selection)  # a wrong call fails before a long scan
     scan(host)
     result = host.report(by, scan=False, **selection)
     if as_json:
-        print_json(result.to_dict())
+        print_json(result)
         return
-    from agentcode_usage.cli.columns import show
     from agentcode_usage.cli.report_table import caveats, print_report
+    from agentcode_usage.cli.terminal import show
 
     if as_csv:
-        from agentcode_usage.history.reports.spreadsheet import to_csv
-
-        click.echo(to_csv(result).encode(), nl=False)
+        click.echo(result.to_csv().encode(), nl=False)
         show(caveats(result) if result.totals.partial else (), stderr=True)
     else:
         print_report(host, result)

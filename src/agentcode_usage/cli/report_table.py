@@ -1,15 +1,12 @@
 """A report for people."""
 
-import sys
 import textwrap
 
 import click
 
-from agentcode_usage.cli.columns import columns, screen_width, show
-from agentcode_usage.formats import compact, counted, dollars, short_path
-from agentcode_usage.history.reports.results import Report, Row, Sums
-from agentcode_usage.host import Host
-from agentcode_usage.text import printable
+from agentcode_usage import Host, Overview, Report, Row, Sums
+from agentcode_usage.base.text import compact, counted, dollars, printable, short_path
+from agentcode_usage.cli.terminal import UNLIMITED, columns, screen_width, show, table_width
 
 SHOWN_GAPS = 10
 _LONG_KEYS = {"session", "project"}
@@ -24,7 +21,7 @@ def print_report(host: Host, report: Report) -> None:
 
 
 def _table(host: Host, report: Report) -> list[str]:
-    width = screen_width() if sys.stdout.isatty() else 10_000  # what goes to a file is not cut
+    width = table_width()
     keys = [*report.by, *(["title"] if "session" in report.by else [])] or [""]
     is_brief = width < 120 and (len(keys) > 2 or not _LONG_KEYS.isdisjoint(keys))
 
@@ -61,7 +58,7 @@ def label(host: Host, row: Row, key: str) -> str:
     return short_path(value, host.environment.home) if key == "project" else value
 
 
-def caveats(report: Report) -> list[str]:
+def caveats(report: Report | Overview) -> list[str]:
     """What the figures rest on, and what they lack."""
     totals, notes = report.totals, list(report.notes)
     if totals.estimated_usd and totals.recorded_usd:
@@ -98,7 +95,7 @@ def nothing_found(host: Host, otherwise: str) -> list[str]:
     return [
         "No usage found in the logs." if any(place.files for place in places) else "No agent logs found.",
         "",
-        *columns(["Harness", "Looked in"], rows, 2, 10_000),
+        *columns(["Harness", "Looked in"], rows, 2, UNLIMITED),
         "",
         f"Name other places under [locations] in {config},",
         "or see a sample with `agentcode-usage --demo`.",

@@ -5,7 +5,7 @@ import time
 from contextlib import ExitStack, redirect_stdout
 from typing import TYPE_CHECKING
 
-from agentcode_usage.host import Host
+from agentcode_usage import Host
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -16,7 +16,7 @@ PATIENCE_SECONDS = 0.7
 def scan(host: Host) -> None:
     # What a plugin prints must not land in JSON or CSV.
     with ExitStack() as stack, redirect_stdout(sys.stderr):
-        host.history.scan(_Bar(stack).show if sys.stderr.isatty() else None, may_fork=True)
+        host.history.scan(_Bar(stack).show if sys.stderr.isatty() else None)
 
 
 class _Bar:
@@ -29,11 +29,10 @@ class _Bar:
         if time.monotonic() < self._due:
             return
         if not self._bar:
+            from rich.console import Console
             from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
 
-            from agentcode_usage.cli.terminal import console
-
             columns = ("Reading logs", BarColumn(), DownloadColumn(), TimeRemainingColumn())
-            self._bar = Progress(*columns, console=console(stderr=True), transient=True, redirect_stdout=False)
+            self._bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
             self._stack.enter_context(self._bar).add_task("")
         self._bar.update(self._bar.task_ids[0], completed=done, total=total)

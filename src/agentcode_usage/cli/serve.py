@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from agentcode_usage.cli.common import pass_host
-from agentcode_usage.cli.owner import require_owner
-from agentcode_usage.errors import AgentcodeError, describe
+from agentcode_usage import AgentcodeError
+from agentcode_usage.base.errors import describe
+from agentcode_usage.cli.common import pass_host, require_owner
 
 if TYPE_CHECKING:
     from starlette.types import ASGIApp, Receive, Scope, Send
 
-    from agentcode_usage.host import Host
+    from agentcode_usage import Host
 
 _BACKLOG = 2048
 _IDLE_SECONDS = 120  # longer than clients keep a connection, so that none is closed just as they send on it

@@ -4,7 +4,7 @@ import logging
 import sys
 import threading
 
-from agentcode_usage.access.refusals import log_kind_only
+from agentcode_usage.base.errors import log_kind_only
 
 
 class _WithoutForeignText(logging.Formatter):

@@ -9,14 +9,12 @@ from typing import TYPE_CHECKING
 
 import click
 
+from agentcode_usage import Json, Window
+from agentcode_usage.base.text import dollars, printable, short_span
 from agentcode_usage.cli.common import pass_host
-from agentcode_usage.formats import dollars
-from agentcode_usage.quota import Json, Window
-from agentcode_usage.quota.wording import short_span, window_label
-from agentcode_usage.text import printable
 
 if TYPE_CHECKING:
-    from agentcode_usage.host import Host
+    from agentcode_usage import Host
 
 _MAX_INPUT_BYTES = 1 << 20
 
@@ -38,7 +36,7 @@ def statusline(host: Host) -> None:
 
 
 def _window(window: Window, now: datetime) -> str:
-    name = short_span(window.seconds) if window.seconds and window.scope == "all-models" else window_label(window)
+    name = short_span(window.seconds) if window.seconds and window.scope == "all-models" else window.label
     if window.percent is None:
         return f"{name} ?"
     reset = f" (resets in {short_span((window.resets_at - now).total_seconds())})" if window.resets_at else ""

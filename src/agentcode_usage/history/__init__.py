@@ -1,1 +1,1 @@
-"""What was spent: harness files, sources, requests, the ledger, one query."""
+"""What was spent: reads the harnesses' logs into the ledger, and reports on it."""

@@ -8,7 +8,9 @@ from typing import Annotated, BinaryIO, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from agentcode_usage.errors import InputError
+from agentcode_usage.base.database import Connection
+from agentcode_usage.base.errors import InputError
+from agentcode_usage.base.times import from_ms, to_ms
 from agentcode_usage.history.ledger.batch import BATCH_SIZE, Batch
 from agentcode_usage.history.ledger.merge import merge
 from agentcode_usage.history.ledger.schema import (
@@ -17,16 +19,14 @@ from agentcode_usage.history.ledger.schema import (
     MAX_NANO_USD,
     NANO,
     SIGN,
-    Gap,
     Profile,
     SessionEntry,
+    StoredGap,
     printed_id,
 )
 from agentcode_usage.history.ledger.tables import among, load_bodies
 from agentcode_usage.history.records import Count, Instant
 from agentcode_usage.history.reports.pricing import PICO_PER_NANO, usd
-from agentcode_usage.storage import Connection
-from agentcode_usage.times import from_ms, to_ms
 
 FORMAT = 1
 MAX_LINE_BYTES = 1 << 20
@@ -51,7 +51,7 @@ class SessionLine(SessionEntry, tag="session"):
     pass
 
 
-class GapLine(Gap, tag="gap", kw_only=True):
+class GapLine(StoredGap, tag="gap", kw_only=True):
     id: Id
 
 
@@ -101,17 +101,18 @@ def _lines(db: Connection) -> Iterator[Struct]:
         yield msgspec.structs.replace(
             line, facts=dict(sorted(line.facts.items())), endings=dict(sorted(line.endings.items()))
         )
-    for id, gap in sorted(load_bodies(db, "gaps", Gap).items()):
+    for id, gap in sorted(load_bodies(db, "gaps", StoredGap).items()):
         yield GapLine(**msgspec.structs.asdict(gap), id=printed_id(id))
     profiles = load_bodies(db, "profiles", Profile)
     rows = db.execute(
-        "SELECT records.*, session, profile, began, is_copy, version, is_echo FROM records"
-        " JOIN strands ON strands.id = strand LEFT JOIN copies ON copies.id = records.id ORDER BY at, records.id"
+        "SELECT records.*, session, profile, began, is_copy, version, is_duplicate FROM records"
+        " JOIN record_groups ON record_groups.id = group_id LEFT JOIN copies ON copies.id = records.id"
+        " ORDER BY at, records.id"
     )
-    for id, _, at, input, output, read, write, hour, searches, recorded, *of_strand, is_echo in rows:
-        session, profile_id, began, is_copy, version = of_strand
+    for id, _, at, input, output, read, write, hour, searches, recorded, *of_group, is_duplicate in rows:
+        session, profile_id, began, is_copy, version = of_group
         profile = profiles[profile_id]
-        record = (EchoLine if is_echo else SumLine if profile.is_sum else RequestLine)(
+        record = (EchoLine if is_duplicate else SumLine if profile.is_sum else RequestLine)(
             printed_id(id),
             profile.harness,
             names[session],
@@ -144,7 +145,7 @@ def import_ledger(db: Connection, file: BinaryIO) -> int:
     """Merge an export within the caller's transaction. Returns how many records were new."""
     name = os.fsdecode(name) if isinstance(name := getattr(file, "name", None), str | bytes) else "the export"
     decode = msgspec.json.Decoder(Header | End | SessionLine | GapLine | RequestLine | SumLine | EchoLine).decode
-    imported_gaps = load_bodies(db, "gaps", Gap)
+    imported_gaps = load_bodies(db, "gaps", StoredGap)
     for (id,) in among(db, "SELECT id FROM files WHERE id IN", imported_gaps):
         del imported_gaps[id]
     new, is_open, batch = 0, None, Batch()
@@ -181,7 +182,7 @@ def import_ledger(db: Connection, file: BinaryIO) -> int:
     return new + merge(db, batch)
 
 
-def _add_session(db: Connection, batch: Batch, entry: SessionEntry, imported_gaps: dict[int, Gap]) -> None:
+def _add_session(db: Connection, batch: Batch, entry: SessionEntry, imported_gaps: dict[int, StoredGap]) -> None:
     id = batch.add_session(entry)
     held = load_bodies(db, "sessions", SessionEntry, [id]).get(id)
     if held and held.latest > entry.latest:  # an old backup must not undo a renaming
@@ -197,7 +198,7 @@ def _add_session(db: Connection, batch: Batch, entry: SessionEntry, imported_gap
 def _add_gap(db: Connection, batch: Batch, line: GapLine) -> None:
     id = int(line.id, 16) - SIGN
     if not among(db, "SELECT 1 FROM files WHERE id IN", [id]):  # of a file that is here, the scan knows better
-        batch.gaps[id] = msgspec.convert(line, Gap, from_attributes=True)
+        batch.gaps[id] = msgspec.convert(line, StoredGap, from_attributes=True)
 
 
 def _add_record(batch: Batch, line: RequestLine) -> None:
@@ -214,8 +215,8 @@ def _add_record(batch: Batch, line: RequestLine) -> None:
     )
     began = to_ms(line.session_began) if line.session_began else LAST_MS
     session = batch.add_session(SessionEntry(line.harness, line.session, at if began == LAST_MS else began, at))
-    strand = batch.add_strand(session, batch.add_profile(profile), began, line.is_copy, 0, line.source_version)
+    group = batch.add_group(session, batch.add_profile(profile), began, line.is_copy, 0, line.source_version)
     id, hour = int(line.id, 16) - SIGN, min(line.cache_write_1h, write or 0)
     batch.records.append(
-        (id, strand, at, input or 0, output or 0, read or 0, write or 0, hour, line.web_searches, recorded)
+        (id, group, at, input or 0, output or 0, read or 0, write or 0, hour, line.web_searches, recorded)
     )

@@ -11,8 +11,8 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+from agentcode_usage.base.times import from_ms
 from agentcode_usage.quota.errors import QuotaError
-from agentcode_usage.times import from_ms
 
 MAX_CREDENTIAL_BYTES = 2 << 20
 _BLOCK_BYTES = 256 << 10

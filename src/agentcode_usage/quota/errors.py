@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal
 
-from agentcode_usage.errors import AgentcodeError
+from agentcode_usage.base.errors import AgentcodeError
 
 if TYPE_CHECKING:
     from agentcode_usage.quota.documents import Json

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 import msgspec
 from msgspec.structs import replace
 
-from agentcode_usage.concurrency import in_daemon_thread
+from agentcode_usage.base.threads import start_thread
 from agentcode_usage.quota.cache import Outcome
 from agentcode_usage.quota.errors import QuotaError
 from agentcode_usage.quota.pace import Observation
@@ -79,7 +79,7 @@ def _try(source: QuotaSource, probe: Probe) -> Outcome:
     try:
         if not probe.seconds_left:
             raise TimeoutError
-        return Outcome(probe.now, in_daemon_thread(lambda: _observe(source, probe)).result(probe.seconds_left))
+        return Outcome(probe.now, start_thread(lambda: _observe(source, probe)).result(probe.seconds_left))
     except QuotaError as error:
         next_at = probe.now + _wait(error.retry_after) if error.kind == "rate_limited" else None
         return Outcome(probe.now, error=error.kind, source=source.label, next_at=next_at)

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from agentcode_usage.environment import Environment
+from agentcode_usage.base.environment import Environment
 from agentcode_usage.quota.documents import Json
 from agentcode_usage.quota.errors import QuotaError
 

@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import IO
 
-from agentcode_usage.concurrency import in_daemon_thread
-from agentcode_usage.environment import APP, Environment
+from agentcode_usage.base.environment import APP, Environment
+from agentcode_usage.base.threads import start_thread
 from agentcode_usage.quota.documents import MAX_CREDENTIAL_BYTES, Json
 from agentcode_usage.quota.errors import QuotaError
 from agentcode_usage.quota.probe import LAUNCHED
@@ -39,7 +39,7 @@ def ask(
             with suppress(OSError):
                 stdin.write("".join(json.dumps(message) + "\n" for message in messages).encode())
                 stdin.flush()
-            return in_daemon_thread(lambda: _answer(stdout, is_answer)).result(seconds)
+            return start_thread(lambda: _answer(stdout, is_answer)).result(seconds)
     except TimeoutError:
         raise QuotaError("network") from None
     except OSError:
@@ -55,7 +55,7 @@ def keychain(environment: Environment, service: str, account: str, seconds: floa
         suppress(OSError, subprocess.TimeoutExpired),
         _running(command, environment, {}, seconds) as (process, _, stdout),
     ):
-        password = in_daemon_thread(lambda: _password(stdout)).result(seconds)  # it may be waiting at a prompt
+        password = start_thread(lambda: _password(stdout)).result(seconds)  # it may be waiting at a prompt
         if process.wait(seconds * _GRACE_SHARE) == _NO_SUCH_ITEM:
             return None
         if process.returncode == 0 and password.is_object:

@@ -9,9 +9,12 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from agentcode_usage.config import Config, QuotaSettings
-from agentcode_usage.environment import Environment
-from agentcode_usage.errors import InputError
+from agentcode_usage.base.config import Config, QuotaSettings
+from agentcode_usage.base.environment import Environment
+from agentcode_usage.base.errors import InputError
+from agentcode_usage.base.times import MILLISECOND
+from agentcode_usage.loading.registry import Registry
+from agentcode_usage.loading.switches import Switches
 from agentcode_usage.quota.cache import TTL, Cache, Entry, Outcome, digest
 from agentcode_usage.quota.documents import Json
 from agentcode_usage.quota.errors import QuotaError
@@ -20,9 +23,6 @@ from agentcode_usage.quota.probe import LAUNCHED, Probe
 from agentcode_usage.quota.provider import QuotaProvider
 from agentcode_usage.quota.readings import Window
 from agentcode_usage.quota.settings import check_settings
-from agentcode_usage.registry import Registry
-from agentcode_usage.switches import Switches
-from agentcode_usage.times import MILLISECOND
 
 if TYPE_CHECKING:
     from agentcode_usage.quota.snapshot import ProviderInfo, Snapshot
@@ -86,11 +86,9 @@ class QuotaReader:
 
     async def aread(self, provider: str | None = None, *, deadline: float = DEADLINE_SECONDS) -> Snapshot:
         """`read` for an event loop. If it is cancelled, the fetch goes on for the other readers."""
-        import asyncio
+        from agentcode_usage.base.threads import to_thread
 
-        from agentcode_usage.concurrency import in_daemon_thread
-
-        return await asyncio.wrap_future(in_daemon_thread(lambda: self.read(provider, deadline=deadline)))
+        return await to_thread(lambda: self.read(provider, deadline=deadline))
 
     def providers(self) -> list[ProviderInfo]:
         """Every provider, on or off. None is asked."""
@@ -108,6 +106,12 @@ class QuotaReader:
             )
             for offer in self._offers()
         ]
+
+    def switch(self, name: str, on: bool) -> None:
+        """Switch a provider on or off, for every host that shares this store."""
+        if name not in (names := {offer.provider.name for offer in self._offers()}):
+            raise InputError(f"there is no provider {name!r}; there are {', '.join(sorted(names))}")
+        self._switches.set(f"quota.{name}", on)
 
     def receive(self, message: object) -> list[Window]:
         """Save the reading in a harness's decoded JSON message, and give its current windows. Nothing is asked."""
@@ -181,10 +185,10 @@ class QuotaReader:
         """Each provider's outcome, and whether it came without a fetch of ours."""
         answers = {index: (each, True) for index, each in enumerate(found) if isinstance(each, Outcome)}
         if jobs := {index: each for index, each in enumerate(found) if isinstance(each, _Job)}:
-            from agentcode_usage.concurrency import in_daemon_thread
+            from agentcode_usage.base.threads import start_thread
 
             began, give_up = self._environment.now(), time.monotonic() + seconds + _WAITERS_EXTRA_SECONDS
-            running = {index: in_daemon_thread(partial(self._fetch, job, seconds)) for index, job in jobs.items()}
+            running = {index: start_thread(partial(self._fetch, job, seconds)) for index, job in jobs.items()}
             for index, future in running.items():
                 try:
                     answers[index] = future.result(give_up - time.monotonic())

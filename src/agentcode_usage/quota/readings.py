@@ -12,6 +12,8 @@ WindowScope = Literal["all-models", "model-family", "spend", "tools", "unknown"]
 
 _MAX_WINDOW_SECONDS = 10 * 366 * 86400
 _MAX_NAME_LENGTH = 48
+_UNITS = (("day", 86400), ("hour", 3600), ("minute", 60))
+_KINDS = {"spend": "Spending limit", "tools": "Tool calls", "unknown": "Other limit"}
 _NAME = re.compile(r"[\w.+()&-]+( [\w.+()&-]+){0,3}( ?[(\[][\w.+ -]{1,14}[)\]])?", re.ASCII)
 _PRIVATE = re.compile(
     r"""(?<!\d)\. | \.(?!\d) | \d\.\d+\.\d       # a host, a file or an address; a version such as 5.3 passes
@@ -69,6 +71,26 @@ class Window(Struct):
     def binds(self) -> bool:
         """Whether all work stops when this window is full."""
         return self.scope in ("all-models", "spend") and not self.overflow
+
+    @property
+    def label(self) -> str:
+        """A window is named by its length or kind, never by its place in a reply."""
+        if self.scope in _KINDS:
+            return _KINDS[self.scope]
+        family = f" ({self.name or 'some models'})" if self.scope == "model-family" else ""
+        return f"{_length(self.seconds)} window{family}"
+
+
+def _length(seconds: float | None) -> str:
+    if seconds is None:
+        return "Current"
+    if 28 <= seconds / 86400 <= 31:
+        return "Monthly"
+    for unit, size in _UNITS:
+        count = round(seconds / size)
+        if count and abs(seconds - count * size) <= seconds / 100:
+            return f"{count}-{unit}"
+    return f"{seconds:.0f}-second"
 
 
 class Balance(Struct):

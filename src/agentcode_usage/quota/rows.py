@@ -5,13 +5,13 @@ import re
 from collections import Counter
 from datetime import datetime
 
+from agentcode_usage.base.text import short_span
 from agentcode_usage.quota.cache import Outcome
 from agentcode_usage.quota.errors import MESSAGES
 from agentcode_usage.quota.pace import FULL, Observation, all_hold, forecast
 from agentcode_usage.quota.provider import QuotaProvider
 from agentcode_usage.quota.readings import Balance, Window
 from agentcode_usage.quota.snapshot import Amount, ProviderFailure, ProviderQuota, QuotaRow, Severity
-from agentcode_usage.quota.wording import short_span, window_label
 
 WARNING_PERCENT = 75
 CRITICAL_PERCENT = 95
@@ -64,7 +64,7 @@ def _quota(provider: QuotaProvider, seen: Observation, now: datetime, *, stale: 
 
 def _id(provider: QuotaProvider, window: Window, taken: Counter[str]) -> str:
     """The same for a window whichever source told of it."""
-    id = "-".join(re.findall(r"\w+", f"{provider.name} {window_label(window)}".lower()))
+    id = "-".join(re.findall(r"\w+", f"{provider.name} {window.label}".lower()))
     taken[id] += 1
     return id if taken[id] == 1 else f"{id}-{taken[id]}"
 
@@ -75,7 +75,7 @@ def _row(id: str, window: Window, observed_at: datetime) -> QuotaRow:
     detail = f"read {short_span(lag)} before the rest" if lag >= 60 else None
     return QuotaRow(
         id=id,
-        label=window_label(window),
+        label=window.label,
         percent=window.percent,
         severity=_severity(window.percent),
         resets_at=window.resets_at,

@@ -6,8 +6,8 @@ from ipaddress import ip_address
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from agentcode_usage.config import Config
-from agentcode_usage.errors import ConfigError
+from agentcode_usage.base.config import Config
+from agentcode_usage.base.errors import ConfigError
 
 
 def check_settings(config: Config, file: Path, names: Collection[str]) -> None:

@@ -3,23 +3,23 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
+from agentcode_usage.base import models
 from agentcode_usage.quota.errors import QuotaErrorKind
 from agentcode_usage.quota.readings import WindowScope
 
 Severity = Literal["normal", "warning", "critical", "unknown"]
 
 
-class Model(BaseModel):
+class Model(models.Model):
     model_config = ConfigDict(
         alias_generator=to_camel,
         validate_by_name=True,
         serialize_by_alias=True,
         json_schema_serialization_defaults_required=True,
-        frozen=True,
-        defer_build=True,
+        extra="ignore",
     )
 
 

@@ -10,8 +10,7 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
-from agentcode_usage.access import Caller
-from agentcode_usage.host import Host
+from agentcode_usage import Caller, Host
 from agentcode_usage.server.backend import Backend
 from agentcode_usage.server.handlers import build_server
 from agentcode_usage.server.hosts import LOOPBACK, HostCheck

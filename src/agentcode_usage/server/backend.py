@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 from mcp import MCPError
 from mcp_types import INTERNAL_ERROR
 
-from agentcode_usage.access import Access, Caller, RefusedError, Tool, ToolResult
+from agentcode_usage import Access, Caller, RefusedError, Tool, ToolResult
 from agentcode_usage.access.refusals import failing_closed
-from agentcode_usage.server.threads import Threads
+from agentcode_usage.base.threads import to_thread
 
 T = TypeVar("T")
 
@@ -21,7 +21,6 @@ class Backend:
 
     def __init__(self, access: Access) -> None:
         self._access = access
-        self._threads = Threads()
 
     async def authenticate(self, token: str) -> Caller | None:
         return await self._ask(lambda: self._access.authenticate(token))
@@ -52,7 +51,7 @@ class Backend:
                 return ToolResult(content={"ok": False, "message": "The tool failed."}, is_error=True)
 
         try:
-            return await self._threads.run(call)
+            return await to_thread(call)
         except asyncio.CancelledError:
             abandoned.set_result(None)
             raise
@@ -66,7 +65,7 @@ class Backend:
     async def _ask(self, question: Callable[[], T]) -> T:
         try:
             with failing_closed():
-                return await self._threads.run(question)
+                return await to_thread(question)
         except RefusedError as refusal:
             self._access.gate.report("a request was refused", refusal.__cause__ or refusal)
             raise MCPError(INTERNAL_ERROR, str(refusal)) from None

@@ -8,9 +8,8 @@ import mcp_types as types
 from mcp.server import Server
 from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
 
-from agentcode_usage.access import Caller, Tool, ToolResult
-from agentcode_usage.environment import APP
-from agentcode_usage.host import Host
+from agentcode_usage import Caller, Host, Tool, ToolResult
+from agentcode_usage.base.environment import APP
 from agentcode_usage.server.backend import Backend
 
 _HANDSHAKES = ("initialize", "server/discover")

@@ -7,7 +7,7 @@ from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from agentcode_usage.errors import InputError
+from agentcode_usage import InputError
 
 LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 

@@ -7,8 +7,7 @@ from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 from mcp_types import JSONRPCError, JSONRPCNotification, JSONRPCRequest, JSONRPCResponse
 
-from agentcode_usage.access import Caller
-from agentcode_usage.host import Host
+from agentcode_usage import Caller, Host
 from agentcode_usage.server.handlers import server_for
 
 _LAST_REPLIES_SECONDS = 15

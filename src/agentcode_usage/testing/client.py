@@ -2,8 +2,7 @@
 
 from mcp import Client
 
-from agentcode_usage.access import Caller, NewAgent
-from agentcode_usage.host import Host
+from agentcode_usage import Caller, Host, NewAgent
 from agentcode_usage.server import server_for
 
 

@@ -1,6 +1,6 @@
 """What all checks share."""
 
-from agentcode_usage.host import Host
+from agentcode_usage import Host
 
 
 class ContractError(AssertionError):
@@ -24,4 +24,4 @@ def require_hook(host: Host, hook: str) -> None:
             f"The plugin {name} did not load: {error}.",
             "Give a module or an instance whose hooks have the names and arguments of `agentcode_usage.hookspecs`.",
         )
-    require(host.plugins.implementing(hook), f"No plugin has a `{hook}` hook.", f"Mark `{hook}` with `@hookimpl`.")
+    require(host._registry.implementing(hook), f"No plugin has a `{hook}` hook.", f"Mark `{hook}` with `@hookimpl`.")

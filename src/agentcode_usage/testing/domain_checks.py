@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, Unpack
 
-from agentcode_usage.access import Access, Caller, MemoryAudit, MemoryStore
-from agentcode_usage.errors import describe
+from agentcode_usage import Access, Caller, MemoryAudit, MemoryStore
+from agentcode_usage.base.errors import describe
 from agentcode_usage.testing.contract import ContractError, require, require_hook
 from agentcode_usage.testing.isolation import Plugins, Setup, isolated_host
 

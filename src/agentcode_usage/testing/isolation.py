@@ -11,12 +11,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, TypedDict, Unpack
 
-from agentcode_usage.environment import Clock, Environment
-from agentcode_usage.errors import InputError
-from agentcode_usage.host import Host
+from agentcode_usage import Environment, Host, InputError
+from agentcode_usage.base.environment import Clock
 
 if TYPE_CHECKING:
-    from agentcode_usage.access import AccessStore, AuditSink
+    from agentcode_usage import AccessStore, AuditSink
 
 Plugins = Mapping[str, object]
 

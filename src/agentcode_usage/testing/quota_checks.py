@@ -6,10 +6,8 @@ from typing import Unpack
 
 import msgspec
 
-from agentcode_usage.environment import Environment
-from agentcode_usage.errors import describe
-from agentcode_usage.host import Host
-from agentcode_usage.quota import Json, Probe, QuotaError, QuotaProvider, QuotaSource, Reading
+from agentcode_usage import Environment, Host, Json, Probe, QuotaError, QuotaProvider, QuotaSource, Reading
+from agentcode_usage.base.errors import describe
 from agentcode_usage.quota.cache import digest
 from agentcode_usage.testing.contract import ContractError, require, require_hook
 from agentcode_usage.testing.isolation import Plugins, Setup, isolated_host
@@ -63,7 +61,7 @@ class _Probe(Probe, frozen=True):
 
 
 def _providers(host: Host) -> list[QuotaProvider]:
-    answers = host.plugins.call_each("quota", QuotaProvider)
+    answers = host._registry.call_each("quota", QuotaProvider)
     for answer in answers:
         require(
             not answer.error,

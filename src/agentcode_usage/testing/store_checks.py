@@ -9,7 +9,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
-from agentcode_usage.access import AccessStore, AgentRecord, AuditEvent, AuditSink, Dropped, Grant, Link
+from agentcode_usage import AccessStore, AgentRecord, AuditEvent, AuditSink, Dropped, Grant, Link
 from agentcode_usage.access.audit import EventType
 from agentcode_usage.access.model import new_id
 from agentcode_usage.testing.contract import ContractError, require

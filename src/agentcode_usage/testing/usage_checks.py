@@ -11,13 +11,11 @@ from typing import Any, Unpack
 
 from msgspec.structs import asdict
 
+from agentcode_usage import Host, Report, Request, Session, Source
 from agentcode_usage.history.ledger.schema import LEDGER
-from agentcode_usage.history.records import Request, Session
-from agentcode_usage.history.reports.results import Report
 from agentcode_usage.history.scan.scanner import Scanner
 from agentcode_usage.history.scan.survey import survey
-from agentcode_usage.history.sources.base import Bookmark, Source
-from agentcode_usage.host import Host
+from agentcode_usage.history.sources.base import Bookmark
 from agentcode_usage.testing.contract import ContractError, require, require_hook
 from agentcode_usage.testing.isolation import ManualClock, Plugins, Setup, isolated_host
 
@@ -186,7 +184,7 @@ def _is_json(path: Path, source: Source) -> bool:
 
 def _look_around(host: Host) -> tuple[list[str], dict[Path, Source]]:
     """Where the plugins look, and the source of each file there. Nothing is read yet."""
-    home, found = host.environment.home, survey(host.environment, host.config, host.plugins, {})
+    home, found = host.environment.home, survey(host.environment, host._config, host._registry, {})
     for place in found.places:
         require(
             Path(place.path).resolve().is_relative_to(home) or not place.files,
@@ -198,7 +196,7 @@ def _look_around(host: Host) -> tuple[list[str], dict[Path, Source]]:
 
 
 def _told(host: Host) -> Iterator[tuple[str, Session]]:
-    found = survey(host.environment, host.config, host.plugins, {})
+    found = survey(host.environment, host._config, host._registry, {})
     for harness, sessions in found.sessions.items():
         yield from ((harness, session) for session in sessions)
     for harness, files in found.files.items():
@@ -220,7 +218,7 @@ def _pieces(path: Path, cuts: int, dice: Random) -> list[bytes]:
 def _ledger(host: Host) -> Ledger:
     """Scan, and add to the export the gaps that are not stored. A report has them too, but would load the prices."""
     home = host.environment.home
-    scanned = Scanner(host.environment, host.config, host.plugins).scan(host.database(LEDGER), home / ".scan.lock")
+    scanned = Scanner(host.environment, host._config, host._registry).scan(host._database(LEDGER), home / ".scan.lock")
     home_in_json = json.dumps(str(home), ensure_ascii=False).strip('"')
     lines = [json.loads(line.decode().replace(home_in_json, "~")) for line in host.history.export()][1:-1]
     lines += [{"type": "gap", "id": index, **asdict(gap)} for index, gap in enumerate(scanned.gaps)]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 from functools import partial
 from pathlib import Path
 
+from msgspec.structs import asdict
 from starlette.middleware.exceptions import ExceptionMiddleware
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
@@ -12,13 +13,12 @@ from starlette.routing import BaseRoute, Mount, Route, Router
 from starlette.staticfiles import StaticFiles
 from starlette.types import Receive, Scope, Send
 
-from agentcode_usage.errors import InputError
-from agentcode_usage.host import Host
+from agentcode_usage import Host, InputError
 from agentcode_usage.server import LOOPBACK, HostCheck
 from agentcode_usage.web.background import Background
 from agentcode_usage.web.guards import OwnerOnly, SameOriginOnly
 from agentcode_usage.web.rendering import Templates, as_csv, as_json
-from agentcode_usage.web.views import agents, quota, report, session, settings, usage
+from agentcode_usage.web.views import agents, quota, settings, usage
 from agentcode_usage.web.visit import Content, Visit, explain
 
 View = Callable[[Visit], Content]
@@ -26,9 +26,9 @@ Change = Callable[[Visit], str]
 """Gives the id of the element that it changed."""
 
 _PAGES: dict[str, tuple[View, Change | None]] = {
-    "usage": (usage.view, None),
-    "report": (report.view, None),
-    "session": (session.view, None),
+    "usage": (usage.overview, None),
+    "report": (usage.table, None),
+    "session": (usage.session, None),
     "quota": (quota.view, None),
     "agents": (agents.view, agents.change),
     "settings": (settings.view, settings.change),
@@ -74,13 +74,16 @@ class PagesApp:
             content = view(visit)
             if wants_json:
                 return as_json(content | {"errors": visit.errors})
-            return self._templates.page(name, visit=visit, section=name, **content)
+            fields = asdict(content["result"]) if "result" in content else {}
+            return self._templates.page(name, visit=visit, section=name, **(fields | content))
         except Exception as error:
             return self._failure(name, error, wants_json=wants_json)
 
     def _download(self, request: Request) -> Response:
         try:
-            return as_csv(report.spreadsheet(self._visit(request, patient=True)))
+            report = usage.read_report(self._visit(request, patient=True))
+            assert report, "a download waits for the scan"
+            return as_csv(report)
         except Exception as error:
             return self._failure("report", error, wants_json=False)
 

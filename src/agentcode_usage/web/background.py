@@ -6,10 +6,10 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import Generic, TypeVar
 
-from agentcode_usage.concurrency import in_daemon_thread
-from agentcode_usage.history.scan.scanner import Progress
+from agentcode_usage.base.threads import start_thread
 
 T = TypeVar("T")
+Progress = Callable[[int, int], None]
 
 _PATIENCE_SECONDS = 0.5
 _COMES_BACK_WITHIN_SECONDS = 5
@@ -34,7 +34,7 @@ class Background(Generic[T]):
             is_expected = not patient and time.monotonic() < self._kept_until
             if self._run is None or (self._run.done() and not is_expected):
                 self.progress = (0, 0)
-                self._run = in_daemon_thread(self._perform)
+                self._run = start_thread(self._perform)
             run = self._run
         wait([run], None if patient else 0 if is_expected else _PATIENCE_SECONDS)
         self._kept_until = 0 if run.done() else time.monotonic() + _COMES_BACK_WITHIN_SECONDS

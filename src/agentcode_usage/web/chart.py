@@ -2,14 +2,13 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from datetime import date, timedelta
+from datetime import date
 from decimal import Decimal
 from itertools import groupby
-from typing import Any
 
-from agentcode_usage.history.reports.calendar import label
+from agentcode_usage import Overview, Row
 
 COLOURS = 4
 _DATES_ON_AXIS = 8
@@ -26,43 +25,38 @@ class Piece:
 class Bar:
     first: date
     last: date
-    rows: list[Mapping[str, Any]]
+    rows: list[Row]
     """One for each harness."""
     pieces: list[Piece] = field(default_factory=list)
     height: float = 0
 
 
 class Chart:
-    """A bar for each day, week or month from `first` to `last`, stacked by harness."""
+    """A bar for each day, week or month of an overview, stacked by harness."""
 
-    def __init__(
-        self, rows: Sequence[Mapping[str, Any]], period: str, first: date, last: date, harnesses: Sequence[str]
-    ) -> None:
+    def __init__(self, overview: Overview, harnesses: Sequence[str]) -> None:
         """Where there are more `harnesses` than colours, those at the end share the last."""
         named = sorted(harnesses if len(harnesses) <= COLOURS else harnesses[: COLOURS - 1])
-        series = {
-            row["harness"]: named.index(row["harness"]) if row["harness"] in named else len(named) for row in rows
-        }
+        rows = overview.timeline
+        series = {row.harness: named.index(row.harness) if row.harness in named else len(named) for row in rows}
         self.legend = {index: [*named, "Other"][index] for index in sorted(series.values())}
 
-        by_period = defaultdict(list)
-        for row in sorted(rows, key=lambda row: series[row["harness"]]):
-            by_period[row[period]].append(row)
-        days = (first + timedelta(offset) for offset in range((last - first).days + 1))
-        spans = {name: list(span) for name, span in groupby(days, lambda day: label(period, day))}
-        self.bars = [Bar(span[0], span[-1], by_period[name]) for name, span in spans.items()]
+        by_period: dict[str, list[Row]] = defaultdict(list)
+        for row in sorted(rows, key=lambda row: series[row.harness]):
+            by_period[getattr(row, overview.period)].append(row)
+        self.bars = [Bar(days[0], days[-1], by_period[name]) for name, days in overview.periods().items()]
         self.date_every = math.ceil(len(self.bars) / _DATES_ON_AXIS)
 
         self.ticks = _ticks(max(_cost(bar.rows) for bar in self.bars))
         for bar in self.bars:
-            for index, shared in groupby(bar.rows, lambda row: series[row["harness"]]):
+            for index, shared in groupby(bar.rows, lambda row: series[row.harness]):
                 if height := float(100 * _cost(shared) / self.ticks[-1]):
                     bar.pieces.append(Piece(index, bar.height, height))
                     bar.height += height
 
 
-def _cost(rows: Iterable[Mapping[str, Any]]) -> Decimal:
-    return Decimal(sum(row["cost_usd"] or 0 for row in rows))
+def _cost(rows: Iterable[Row]) -> Decimal:
+    return Decimal(sum(row.cost_usd or 0 for row in rows))
 
 
 def _ticks(peak: Decimal) -> list[Decimal]:

@@ -9,7 +9,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from agentcode_usage.errors import InputError
+from agentcode_usage import InputError
 from agentcode_usage.web.rendering import Templates
 
 _POLICY = (

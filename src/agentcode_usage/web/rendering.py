@@ -7,19 +7,11 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import jinja2
-import msgspec
-from msgspec.structs import asdict
-from pydantic import BaseModel
 from starlette.responses import HTMLResponse, Response
 
-from agentcode_usage.access.refusals import SENTENCES
-from agentcode_usage.formats import compact, counted, dollars, percent, short_path
-from agentcode_usage.history.ledger.schema import COUNTS
-from agentcode_usage.history.reports.results import SCHEMA_VERSION, Report, Sums
-from agentcode_usage.history.reports.spreadsheet import to_csv
-from agentcode_usage.host import Host
-from agentcode_usage.quota.wording import short_span
-from agentcode_usage.text import printable
+from agentcode_usage import Gap, Host, RefusedError, Report, Sums
+from agentcode_usage.base.results import SCHEMA_VERSION, encode_json
+from agentcode_usage.base.text import compact, counted, dollars, percent, printable, short_path, short_span
 from agentcode_usage.web.chart import Chart
 
 
@@ -35,7 +27,7 @@ class Templates:
             lstrip_blocks=True,
             auto_reload=False,
         )
-        self._jinja.globals.update(Chart=Chart, refusals=SENTENCES)
+        self._jinja.globals.update(Chart=Chart, RefusedError=RefusedError)
         self._jinja.tests["short"] = _is_short
         self._jinja.filters.update(
             compact=compact,
@@ -47,7 +39,6 @@ class Templates:
             short_path=lambda path: short_path(str(path), host.environment.home),
             folder=lambda path: PureWindowsPath(path).name or path,  # which knows both kinds of separator
             zip=zip,
-            tokens=_tokens,
             share=_share,
             day=_day,
             moment=_moment,
@@ -58,21 +49,16 @@ class Templates:
         return HTMLResponse(self._jinja.get_template(f"{template}.html").render(defaults | context), status)
 
 
-def as_json(content: Mapping[str, object], status: int = 200) -> Response:
-    encoder = msgspec.json.Encoder(decimal_format="number", enc_hook=_plain)
-    return Response(
-        encoder.encode({"schema_version": SCHEMA_VERSION, **content}), status, media_type="application/json"
-    )
+def as_json(content: Mapping[str, Any], status: int = 200) -> Response:
+    fields = {name: value.to_dict() if hasattr(value, "to_dict") else value for name, value in content.items()}
+    body = encode_json({"schema_version": SCHEMA_VERSION, **fields.pop("result", {}), **fields})
+    return Response(body, status, media_type="application/json")
 
 
 def as_csv(report: Report) -> Response:
     disposition = f'attachment; filename="{"-".join(["usage", *report.by])}.csv"'
     # Without the mark, Excel reads the file in a legacy encoding.
-    return Response(to_csv(report).encode("utf-8-sig"), 200, {"Content-Disposition": disposition}, "text/csv")
-
-
-def _plain(value: object) -> object:
-    return value.model_dump() if isinstance(value, BaseModel) else str(value)
+    return Response(report.to_csv().encode("utf-8-sig"), 200, {"Content-Disposition": disposition}, "text/csv")
 
 
 def _harmless(value: object) -> object:
@@ -80,14 +66,9 @@ def _harmless(value: object) -> object:
     return printable(value) if isinstance(value, str) and not hasattr(value, "__html__") else value
 
 
-def _tokens(sums: Sums | Mapping[str, Any]) -> int:
-    return sums.tokens if isinstance(sums, Sums) else sum(sums[count] for count in COUNTS)
-
-
-def _is_short(sums: Sums | Mapping[str, Any], gaps: list[str]) -> bool:
+def _is_short(sums: Sums, gaps: list[Gap]) -> bool:
     """Whether tokens may be missing. `partial` alone may only mean that a price is."""
-    fields = asdict(sums) if isinstance(sums, Sums) else sums
-    return bool(fields["incomplete_requests"] or (fields["partial"] and gaps))
+    return bool(sums.incomplete_requests or (sums.partial and gaps))
 
 
 def _share(part: Decimal | None, whole: Decimal | None) -> float | None:

@@ -9,15 +9,12 @@ from urllib.parse import urlencode
 
 from starlette.datastructures import QueryParams
 
-from agentcode_usage.access import RefusedError
-from agentcode_usage.errors import InputError, describe
-from agentcode_usage.history.reports.calendar import Calendar
-from agentcode_usage.host import Host
-from agentcode_usage.quota import Snapshot
+from agentcode_usage import Calendar, Host, InputError, RefusedError, Snapshot
+from agentcode_usage.base.errors import describe
 from agentcode_usage.web.background import Background
 
 Content = dict[str, Any]
-"""What a view gives: the page's JSON twin, and all that its template shows."""
+"""What a view gives: the page's JSON twin, and all that its template shows. A `result` gives its fields."""
 
 
 @dataclass
@@ -33,7 +30,7 @@ class Visit:
 
     @cached_property
     def calendar(self) -> Calendar:
-        return Calendar(self.host.environment, self.query.get("tz") or None)
+        return self.host.calendar(self.query.get("tz") or None)
 
     def accept(self, *names: str) -> None:
         """A misspelt filter must not pass for one that matched everything."""

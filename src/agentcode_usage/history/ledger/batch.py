@@ -6,7 +6,9 @@ from pathlib import Path
 from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
-from agentcode_usage.errors import AgentcodeError
+from agentcode_usage.base.errors import AgentcodeError
+from agentcode_usage.base.text import printable
+from agentcode_usage.base.times import EPOCH, MILLISECOND, to_ms
 from agentcode_usage.history.ledger.schema import (
     AT,
     COUNTS,
@@ -14,19 +16,17 @@ from agentcode_usage.history.ledger.schema import (
     MAX_NANO_USD,
     NANO,
     SIGN,
-    Gap,
     Profile,
     Record,
+    RecordGroup,
     SessionEntry,
-    Strand,
+    StoredGap,
     identify,
     key_seed,
     pack,
 )
 from agentcode_usage.history.projects import repository_of
 from agentcode_usage.history.records import COUNT_BITS, Request, Session
-from agentcode_usage.text import printable
-from agentcode_usage.times import EPOCH, MILLISECOND, to_ms
 
 BATCH_SIZE = 30_000
 TITLE_LENGTH = 120
@@ -57,17 +57,17 @@ class Batch(Struct, array_like=True):
     """What one transaction adds to the ledger. Scans, imports and other machines all send these."""
 
     records: list[Record] = []
-    strands: dict[int, Strand] = {}
+    groups: dict[int, RecordGroup] = {}
     profiles: dict[int, Profile] = {}
     sessions: dict[int, SessionEntry] = {}
-    gaps: dict[int, Gap | None] = {}
+    gaps: dict[int, StoredGap | None] = {}
     """By the id of the file or session. None says that it is whole."""
     files: list[FileState] = []
     corrections: list[Correction] = []
 
     def extend(self, other: "Batch") -> None:
         self.records += other.records
-        self.strands |= other.strands
+        self.groups |= other.groups
         self.profiles |= other.profiles
         self.gaps |= other.gaps
         self.files += other.files
@@ -87,10 +87,10 @@ class Batch(Struct, array_like=True):
         self.profiles[id] = profile
         return id
 
-    def add_strand(self, session: int, profile: int, began: int, is_copy: bool, origin: int, version: int) -> int:
-        strand = Strand(session, profile, began, int(is_copy), origin, version)
-        id = identify(strand)
-        self.strands[id] = strand
+    def add_group(self, session: int, profile: int, began: int, is_copy: bool, origin: int, version: int) -> int:
+        group = RecordGroup(session, profile, began, int(is_copy), origin, version)
+        id = identify(group)
+        self.groups[id] = group
         return id
 
     def __len__(self) -> int:
@@ -136,7 +136,7 @@ class Intake:
     ) -> list[Record]:
         """The rows of the requests that are possible. This runs once per request, so it calls little."""
         seed = key_seed(harness)
-        strands: dict[Traits, int] = {}
+        groups: dict[Traits, int] = {}
         records = []
         for r in requests:
             input, output, read, write = r.input, r.output, r.cache_read, r.cache_write
@@ -157,16 +157,14 @@ class Intake:
             if not 0 <= at <= LAST_MS or cost > MAX_NANO_USD:
                 continue
             traits = (r.model, r.provider, r.mode, r.region, r.is_sum, r.is_lower_bound, not cost, unknown, r.is_copy)
-            strand = strands.get(traits)
-            if strand is None:
+            group = groups.get(traits)
+            if group is None:
                 profile = self._profiles.get((harness, traits))
                 if profile is None:
                     profile = self.batch.add_profile(_profile(harness, r, cost > 0, unknown))
                     self._profiles[harness, traits] = profile
-                strand = strands[traits] = self.batch.add_strand(session, profile, began, r.is_copy, origin, version)
-            records.append(
-                (id, strand, at, input, output, read, write, hour if hour < write else write, searches, cost)
-            )
+                group = groups[traits] = self.batch.add_group(session, profile, began, r.is_copy, origin, version)
+            records.append((id, group, at, input, output, read, write, hour if hour < write else write, searches, cost))
         return records
 
     def _facts(self, session: Session, began: int) -> dict[str, tuple[int, int, str]]:

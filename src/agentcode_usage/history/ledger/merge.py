@@ -6,9 +6,10 @@ from collections.abc import Iterable
 import msgspec
 from msgspec.structs import astuple
 
+from agentcode_usage.base.database import Connection
 from agentcode_usage.history.ledger import outbox, rollup
 from agentcode_usage.history.ledger.batch import Batch, Correction
-from agentcode_usage.history.ledger.schema import FOUR_COUNTS, ID, STRAND, Profile, Record, SessionEntry, Strand
+from agentcode_usage.history.ledger.schema import FOUR_COUNTS, GROUP, ID, Profile, Record, RecordGroup, SessionEntry
 from agentcode_usage.history.ledger.tables import (
     KEEP,
     among,
@@ -16,17 +17,16 @@ from agentcode_usage.history.ledger.tables import (
     insert,
     literal_list,
     load_bodies,
-    load_strands,
+    load_groups,
     replacing,
     save_bodies,
 )
-from agentcode_usage.storage import Connection
 
 
 def merge(db: Connection, batch: Batch) -> int:
     """Add a batch within the caller's write transaction. Returns how many records were new."""
     save_bodies(db, "profiles", batch.profiles.items())
-    insert(db, "strands", [(id, *astuple(strand)) for id, strand in batch.strands.items()], KEEP)
+    insert(db, "record_groups", [(id, *astuple(group)) for id, group in batch.groups.items()], KEEP)
     sessions = _merge_sessions(db, batch.sessions)
     records = _Records(db, batch)
     new = records.offer(batch.records)
@@ -60,7 +60,7 @@ class _Records:
 
     def __init__(self, db: Connection, batch: Batch) -> None:
         self._db = db
-        self._strands = dict(batch.strands)
+        self._groups = dict(batch.groups)
         self._profiles = load_bodies(db, "profiles", Profile)
         self._own_ids = {id: profile.own_id for id, profile in self._profiles.items() if profile.machine}
         self.changed: list[Record] = []
@@ -72,7 +72,7 @@ class _Records:
             if rival is not record and self._beats(record, rival):
                 best[record[ID]] = record
         ids = sorted(best)  # in the table's own order, each page is visited once
-        held = self._with_strands(among(self._db, "SELECT * FROM records WHERE id IN", ids))
+        held = self._with_groups(among(self._db, "SELECT * FROM records WHERE id IN", ids))
         new = len(best) - len(held)
         beaten = []
         for rival in held:
@@ -86,21 +86,21 @@ class _Records:
         return new
 
     def correct(self, corrections: list[Correction]) -> list[int]:
-        """Returns the strands that were withdrawn. They are remembered, since a fleet's server may still have them."""
+        """Returns the groups that were withdrawn. They are remembered, since a fleet's server may still have them."""
         by_origin: dict[int, dict[int | None, int]] = defaultdict(dict)
         for fix in corrections:
             versions = by_origin[fix.origin]
             for scope in (None,) if fix.sessions is None else fix.sessions:
                 versions[scope] = max(fix.version, versions.get(scope, 0))
-        rows = among(self._db, "SELECT id, origin, version, session FROM strands WHERE origin IN", by_origin)
+        rows = among(self._db, "SELECT id, origin, version, session FROM record_groups WHERE origin IN", by_origin)
         outdated = {
             id: (id, origin, version, session)
             for id, origin, version, session in rows
             if version < max(by_origin[origin].get(scope, 0) for scope in (None, session))
         }
         if outdated:
-            self._remove(self._select(f"SELECT * FROM records WHERE strand IN {literal_list(outdated)}"))
-            delete(self._db, "strands", outdated)
+            self._remove(self._select(f"SELECT * FROM records WHERE group_id IN {literal_list(outdated)}"))
+            delete(self._db, "record_groups", outdated)
             insert(self._db, "withdrawn", list(outdated.values()), KEEP)
         return list(outdated)
 
@@ -113,7 +113,7 @@ class _Records:
             "SELECT * FROM records WHERE id IN (SELECT id FROM copies)"
             f" AND output IN {literal_list({record[4] for record in self.changed})}"
         )
-        affected = self._with_strands([copy for copy in copies if copy[FOUR_COUNTS] in changed])
+        affected = self._with_groups([copy for copy in copies if copy[FOUR_COUNTS] in changed])
         if not affected:
             return
         outputs, prompts = {copy[4] for copy in affected}, {copy[3] + copy[5] for copy in affected}
@@ -121,60 +121,60 @@ class _Records:
             f"SELECT * FROM records WHERE output IN {literal_list(outputs)}"
             f" AND input + cache_read IN {literal_list(prompts)}"
         )
-        originals = {self._likeness(record) for record in alike if not self._strands[record[STRAND]].is_copy}
-        echoes = self._echoes(affected)
-        silenced = [copy for copy in affected if copy[ID] not in echoes and self._likeness(copy) in originals]
-        orphaned = [copy for copy in affected if copy[ID] in echoes and self._likeness(copy) not in originals]
-        rollup.count_out(self._db, silenced, self._strands)
-        rollup.count_in(self._db, orphaned, self._strands)
+        originals = {self._likeness(record) for record in alike if not self._groups[record[GROUP]].is_copy}
+        duplicates = self._duplicates(affected)
+        silenced = [copy for copy in affected if copy[ID] not in duplicates and self._likeness(copy) in originals]
+        orphaned = [copy for copy in affected if copy[ID] in duplicates and self._likeness(copy) not in originals]
+        rollup.count_out(self._db, silenced, self._groups)
+        rollup.count_in(self._db, orphaned, self._groups)
         standings = [(copy[ID], 1) for copy in silenced] + [(copy[ID], 0) for copy in orphaned]
-        insert(self._db, "copies", standings, replacing("is_echo"))
+        insert(self._db, "copies", standings, replacing("is_duplicate"))
 
     def _beats(self, record: Record, rival: Record) -> bool:
         """Of two records with one id, one is kept whole."""
-        ours, theirs = self._strands[record[STRAND]], self._strands[rival[STRAND]]
+        ours, theirs = self._groups[record[GROUP]], self._groups[rival[GROUP]]
         # A fix corrects what was read from the same place. A copy elsewhere must not oust an original that is gone.
         if ours.version != theirs.version and (ours.session == theirs.session or ours.origin == theirs.origin != 0):
             return ours.version > theirs.version
         return self._rank(record, ours) >= self._rank(rival, theirs)
 
-    def _rank(self, record: Record, strand: Strand) -> tuple[object, ...]:
+    def _rank(self, record: Record, group: RecordGroup) -> tuple[object, ...]:
         _, _, at, input, output, read, write, hour, searches, recorded = record
-        profile = self._profiles[strand.profile]
+        profile = self._profiles[group.profile]
         most_complete = (output, input, read, write, hour, profile.is_exact)
         # A request is dated by its original, and a sum by what it took in last.
-        original = (at if profile.is_sum else -at, -strand.began, not strand.is_copy)
-        best_known = (strand.version, profile.model is not None, recorded, searches)
-        same_everywhere = (self._own_ids.get(strand.profile, strand.profile), strand.session)
-        return most_complete, original, best_known, same_everywhere, strand.origin != 0, profile.machine or ""
+        original = (at if profile.is_sum else -at, -group.began, not group.is_copy)
+        best_known = (group.version, profile.model is not None, recorded, searches)
+        same_everywhere = (self._own_ids.get(group.profile, group.profile), group.session)
+        return most_complete, original, best_known, same_everywhere, group.origin != 0, profile.machine or ""
 
     def _add(self, records: dict[int, Record], order: list[int]) -> None:
         # None can conflict, but a statement that cannot fail spares SQLite a journal.
         insert(self._db, "records", list(filter(None, map(records.get, order))), KEEP)
         added = list(records.values())
-        copying = {id for id, strand in self._strands.items() if strand.is_copy}
+        copying = {id for id, group in self._groups.items() if group.is_copy}
         if copying:  # each starts as an echo, until `settle_copies` has looked
-            insert(self._db, "copies", [(record[ID], 1) for record in added if record[STRAND] in copying])
-        rollup.count_in(self._db, [record for record in added if record[STRAND] not in copying], self._strands)
+            insert(self._db, "copies", [(record[ID], 1) for record in added if record[GROUP] in copying])
+        rollup.count_in(self._db, [record for record in added if record[GROUP] not in copying], self._groups)
         self.changed += added
 
     def _remove(self, records: list[Record]) -> None:
-        echoes = self._echoes(records)
-        rollup.count_out(self._db, [record for record in records if record[ID] not in echoes], self._strands)
+        duplicates = self._duplicates(records)
+        rollup.count_out(self._db, [record for record in records if record[ID] not in duplicates], self._groups)
         for table in ("records", "copies"):
             delete(self._db, table, (record[ID] for record in records))
         self.changed += records
 
-    def _echoes(self, records: Iterable[Record]) -> set[int]:
-        copies = (record[ID] for record in records if self._strands[record[STRAND]].is_copy)
-        return {id for (id,) in among(self._db, "SELECT id FROM copies WHERE is_echo = 1 AND id IN", copies)}
+    def _duplicates(self, records: Iterable[Record]) -> set[int]:
+        copies = (record[ID] for record in records if self._groups[record[GROUP]].is_copy)
+        return {id for (id,) in among(self._db, "SELECT id FROM copies WHERE is_duplicate = 1 AND id IN", copies)}
 
     def _likeness(self, record: Record) -> tuple[object, ...]:
-        return self._profiles[self._strands[record[STRAND]].profile].harness, record[FOUR_COUNTS]
+        return self._profiles[self._groups[record[GROUP]].profile].harness, record[FOUR_COUNTS]
 
     def _select(self, sql: str) -> list[Record]:
-        return self._with_strands(self._db.execute(sql).fetchall())
+        return self._with_groups(self._db.execute(sql).fetchall())
 
-    def _with_strands(self, records: list[Record]) -> list[Record]:
-        self._strands |= load_strands(self._db, {record[STRAND] for record in records} - self._strands.keys())
+    def _with_groups(self, records: list[Record]) -> list[Record]:
+        self._groups |= load_groups(self._db, {record[GROUP] for record in records} - self._groups.keys())
         return records

@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 import msgspec
 from msgspec import Struct
 
+from agentcode_usage.base.database import Connection
 from agentcode_usage.history.ledger.tables import parts
-from agentcode_usage.storage import Connection
 
 ENTRY_SIZE = 10_000
 MAX_ENTRIES = 20_000

@@ -8,13 +8,13 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from agentcode_usage.history.ledger.schema import AMOUNTS, ID, STRAND, Record, Strand
-from agentcode_usage.history.ledger.tables import KEEP, insert, load_strands
-from agentcode_usage.storage import Connection
+from agentcode_usage.base.database import Connection
+from agentcode_usage.history.ledger.schema import AMOUNTS, GROUP, ID, Record, RecordGroup
+from agentcode_usage.history.ledger.tables import KEEP, insert, load_groups
 
 QUARTER_MS = 15 * 60 * 1000
 
-COUNTED = "SELECT * FROM records WHERE NOT EXISTS (SELECT 1 FROM copies WHERE id = records.id AND is_echo = 1)"
+COUNTED = "SELECT * FROM records WHERE NOT EXISTS (SELECT 1 FROM copies WHERE id = records.id AND is_duplicate = 1)"
 
 _ADD = "ON CONFLICT (quarter, session, profile, band) DO UPDATE SET " + ", ".join(
     f"{column} = rollup.{column} + excluded.{column}" for column in ("records", *AMOUNTS)
@@ -25,15 +25,17 @@ def load_thresholds(db: Connection) -> list[int]:
     return [tokens for (tokens,) in db.execute("SELECT tokens FROM thresholds ORDER BY tokens")]
 
 
-def summarise(records: Iterable[Record], strands: Mapping[int, Strand], thresholds: list[int]) -> list[tuple[int, ...]]:
+def summarise(
+    records: Iterable[Record], groups: Mapping[int, RecordGroup], thresholds: list[int]
+) -> list[tuple[int, ...]]:
     """Rollup rows for these records. A band is named by the highest threshold that its prompts exceed."""
     bands = [0, *thresholds]
     sums: dict[tuple[int, ...], list[int]] = defaultdict(lambda: [0] * (1 + len(AMOUNTS)))
     previous = None
-    for _, strand, at, input, output, read, write, hour, searches, recorded in records:
-        cell = quarter, _, band = at // QUARTER_MS, strand, bisect_left(thresholds, input + read + write)
+    for _, group, at, input, output, read, write, hour, searches, recorded in records:
+        cell = quarter, _, band = at // QUARTER_MS, group, bisect_left(thresholds, input + read + write)
         if cell != previous:  # records mostly come in the order of their logs
-            previous, row = cell, sums[quarter, strands[strand].session, strands[strand].profile, bands[band]]
+            previous, row = cell, sums[quarter, groups[group].session, groups[group].profile, bands[band]]
         row[0] += 1
         row[1] += input
         row[2] += output
@@ -45,14 +47,14 @@ def summarise(records: Iterable[Record], strands: Mapping[int, Strand], threshol
     return [(*key, *row) for key, row in sums.items()]
 
 
-def count_in(db: Connection, records: list[Record], strands: Mapping[int, Strand]) -> None:
+def count_in(db: Connection, records: list[Record], groups: Mapping[int, RecordGroup]) -> None:
     if records:
-        insert(db, "rollup", summarise(records, strands, load_thresholds(db)), _ADD)
+        insert(db, "rollup", summarise(records, groups, load_thresholds(db)), _ADD)
 
 
-def count_out(db: Connection, records: list[Record], strands: Mapping[int, Strand]) -> None:
+def count_out(db: Connection, records: list[Record], groups: Mapping[int, RecordGroup]) -> None:
     if records:
-        rows = summarise(records, strands, load_thresholds(db))
+        rows = summarise(records, groups, load_thresholds(db))
         insert(db, "rollup", [(*row[:4], *(-amount for amount in row[4:])) for row in rows], _ADD)
         db.executemany(
             "DELETE FROM rollup WHERE quarter = ? AND session = ? AND profile = ? AND band = ? AND records = 0",
@@ -66,5 +68,5 @@ def rebuild(db: Connection, more_thresholds: Iterable[int]) -> None:
     db.execute("DELETE FROM rollup")
     after = ""
     while records := db.execute(f"{COUNTED} {after} ORDER BY id LIMIT 50000").fetchall():
-        count_in(db, records, load_strands(db, {record[STRAND] for record in records}))
+        count_in(db, records, load_groups(db, {record[GROUP] for record in records}))
         after = f"AND id > {records[-1][ID]}"

@@ -11,61 +11,53 @@ import msgspec
 from msgspec import Meta, Struct
 from xxhash import xxh3_64_intdigest
 
+from agentcode_usage.base.database import Schema
+from agentcode_usage.base.text import printable
+from agentcode_usage.history.gaps import Gap
 from agentcode_usage.history.records import Count
-from agentcode_usage.storage import Schema
-from agentcode_usage.text import printable
+
+_FORMAT_1 = """
+CREATE TABLE records (
+    id INTEGER PRIMARY KEY, strand INTEGER, at INTEGER,
+    input INTEGER, output INTEGER, cache_read INTEGER, cache_write INTEGER,
+    cache_write_1h INTEGER, web_searches INTEGER, recorded INTEGER
+);
+CREATE TABLE strands (
+    id INTEGER PRIMARY KEY, session INTEGER, profile INTEGER,
+    began INTEGER, is_copy INTEGER, origin INTEGER, version INTEGER
+);
+CREATE TABLE profiles (id INTEGER PRIMARY KEY, body TEXT);
+CREATE TABLE sessions (id BIGINT PRIMARY KEY, body TEXT);
+CREATE TABLE gaps (id INTEGER PRIMARY KEY, body TEXT);
+CREATE TABLE files (id BIGINT PRIMARY KEY, harness TEXT, path BLOB, stamp TEXT);
+CREATE TABLE bookmarks (id BIGINT PRIMARY KEY, body BLOB);
+CREATE TABLE copies (id INTEGER PRIMARY KEY, is_echo INTEGER);
+CREATE TABLE withdrawn (id INTEGER PRIMARY KEY, origin INTEGER, version INTEGER, session INTEGER);
+CREATE TABLE outbox (position INTEGER PRIMARY KEY AUTOINCREMENT, receipt INTEGER, body BLOB);
+CREATE TABLE membership (id INTEGER PRIMARY KEY);
+CREATE TABLE thresholds (tokens INTEGER PRIMARY KEY);
+INSERT INTO thresholds VALUES (100000), (199999), (200000), (272000);
+CREATE TABLE rollup (
+    quarter INTEGER, session INTEGER, profile INTEGER, band INTEGER, records INTEGER,
+    input INTEGER, output INTEGER, cache_read INTEGER, cache_write INTEGER,
+    cache_write_1h INTEGER, web_searches INTEGER, recorded INTEGER,
+    PRIMARY KEY (quarter, session, profile, band)
+) WITHOUT ROWID
+"""
+
+_FORMAT_2 = """
+ALTER TABLE strands RENAME TO record_groups;
+ALTER TABLE records RENAME COLUMN strand TO group_id;
+ALTER TABLE copies RENAME COLUMN is_echo TO is_duplicate
+"""
 
 LEDGER = Schema(
     "ledger",
-    [
-        """
-        CREATE TABLE records (
-            id INTEGER PRIMARY KEY, strand INTEGER, at INTEGER,
-            input INTEGER, output INTEGER, cache_read INTEGER, cache_write INTEGER,
-            cache_write_1h INTEGER, web_searches INTEGER, recorded INTEGER
-        );
-        CREATE TABLE strands (
-            id INTEGER PRIMARY KEY, session INTEGER, profile INTEGER,
-            began INTEGER, is_copy INTEGER, origin INTEGER, version INTEGER
-        );
-        CREATE TABLE profiles (id INTEGER PRIMARY KEY, body TEXT);
-        CREATE TABLE sessions (id BIGINT PRIMARY KEY, body TEXT);
-        CREATE TABLE gaps (id INTEGER PRIMARY KEY, body TEXT);
-        CREATE TABLE files (id BIGINT PRIMARY KEY, harness TEXT, path BLOB, stamp TEXT);
-        CREATE TABLE bookmarks (id BIGINT PRIMARY KEY, body BLOB);
-        CREATE TABLE copies (id INTEGER PRIMARY KEY, is_echo INTEGER);
-        CREATE TABLE withdrawn (id INTEGER PRIMARY KEY, origin INTEGER, version INTEGER, session INTEGER);
-        CREATE TABLE outbox (position INTEGER PRIMARY KEY AUTOINCREMENT, receipt INTEGER, body BLOB);
-        CREATE TABLE membership (id INTEGER PRIMARY KEY);
-        CREATE TABLE thresholds (tokens INTEGER PRIMARY KEY);
-        INSERT INTO thresholds VALUES (100000), (199999), (200000), (272000);
-        CREATE TABLE rollup (
-            quarter INTEGER, session INTEGER, profile INTEGER, band INTEGER, records INTEGER,
-            input INTEGER, output INTEGER, cache_read INTEGER, cache_write INTEGER,
-            cache_write_1h INTEGER, web_searches INTEGER, recorded INTEGER,
-            PRIMARY KEY (quarter, session, profile, band)
-        ) WITHOUT ROWID
-        """
-    ],
+    [_FORMAT_1, _FORMAT_2],
     durable=False,  # a commit that a power cut undoes takes its bookmarks with it, so it is read again
     lock_seconds=120,
     page_bytes=16 << 10,  # a first scan writes a tenth faster
 )
-
-FLEET_LEDGER = Schema(
-    "ledger",
-    [
-        f"""
-        {LEDGER.migrations[0]};
-        CREATE TABLE members (id INTEGER PRIMARY KEY, name TEXT, receipt INTEGER, gaps TEXT, drops_seen INTEGER);
-        CREATE TABLE dropped (position INTEGER PRIMARY KEY AUTOINCREMENT, id INTEGER, version INTEGER);
-        CREATE INDEX records_by_time ON records (at);
-        CREATE INDEX records_by_strand ON records (strand)
-        """
-    ],
-    lock_seconds=30,
-)
-"""The same tables on a server, where they are too large to search without indexes."""
 
 COUNTS = ("input", "output", "cache_read", "cache_write")
 AMOUNTS = (*COUNTS, "cache_write_1h", "web_searches", "recorded")
@@ -80,7 +72,7 @@ NanoUsd = Annotated[int, Meta(ge=0, le=MAX_NANO_USD)]
 Record = tuple[int, int, Milliseconds, Count, Count, Count, Count, Count, Count, NanoUsd]
 """A row of `records`. A count that its profile calls unknown is 0 here."""
 
-ID, STRAND, AT = 0, 1, 2
+ID, GROUP, AT = 0, 1, 2
 FOUR_COUNTS = slice(3, 7)
 
 SIGN = 1 << 63  # hashes are unsigned, and database integers are not
@@ -111,7 +103,7 @@ class Profile(Struct, frozen=True, omit_defaults=True, gc=False):
         return not (self.unknown or self.is_lower_bound)
 
 
-class Strand(Struct, frozen=True, array_like=True, gc=False):
+class RecordGroup(Struct, frozen=True, array_like=True, gc=False):
     """What the records of one session, profile and file have in common."""
 
     session: int
@@ -154,7 +146,7 @@ class SessionEntry(Struct, omit_defaults=True, gc=False):
         return max(self.last, *self.endings.values(), 0)
 
 
-class Gap(Struct, omit_defaults=True):
+class StoredGap(Struct, omit_defaults=True):
     """Something that could not be read."""
 
     harness: str
@@ -170,8 +162,9 @@ class Gap(Struct, omit_defaults=True):
         # Errors and paths can hold anything, also bytes that no database or JSON takes.
         self.reasons, self.path = list(map(printable, self.reasons)), self.path and printable(self.path)
 
-    def __str__(self) -> str:
-        return ": ".join(filter(None, (self.harness, self.machine, self.path, "; ".join(self.reasons))))
+    @property
+    def public(self) -> Gap:
+        return Gap(None if self.harness == STORE else self.harness, tuple(self.reasons), self.path, self.machine)
 
 
 STORE = "store"

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from agentcode_usage.history.ledger.schema import Strand
-from agentcode_usage.storage import Connection
+from agentcode_usage.base.database import Connection
+from agentcode_usage.history.ledger.schema import RecordGroup
 
 T = TypeVar("T")
 
@@ -52,8 +52,8 @@ def save_bodies(db: Connection, table: str, bodies: Iterable[tuple[int, object]]
     insert(db, table, [(id, msgspec.json.encode(body).decode()) for id, body in bodies], replacing("body"))
 
 
-def load_strands(db: Connection, ids: Iterable[int]) -> dict[int, Strand]:
-    return {id: Strand(*columns) for id, *columns in among(db, "SELECT * FROM strands WHERE id IN", ids)}
+def load_groups(db: Connection, ids: Iterable[int]) -> dict[int, RecordGroup]:
+    return {id: RecordGroup(*columns) for id, *columns in among(db, "SELECT * FROM record_groups WHERE id IN", ids)}
 
 
 def parts(rows: Sequence[T], size: int = ROWS_PER_STATEMENT) -> Iterator[Sequence[T]]:

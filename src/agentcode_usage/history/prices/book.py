@@ -12,10 +12,11 @@ import msgspec
 from msgspec import Struct
 from xxhash import xxh3_128_digest
 
-from agentcode_usage.config import PriceOverride
-from agentcode_usage.environment import Environment
-from agentcode_usage.errors import AgentcodeError
-from agentcode_usage.history.prices.files import bundled_file, downloaded_file, write_whole
+from agentcode_usage.base.config import PriceOverride
+from agentcode_usage.base.environment import Environment
+from agentcode_usage.base.errors import AgentcodeError
+from agentcode_usage.base.files import write_atomically
+from agentcode_usage.history.prices.files import bundled_file, downloaded_file
 from agentcode_usage.history.prices.schedule import Schedule, Tariff
 
 if TYPE_CHECKING:
@@ -63,7 +64,7 @@ class PriceBook:
         resolved = _Resolved(source, known | {tariff: resolver.schedule(tariff) for tariff in wanted - known.keys()})
         with suppress(OSError, UnicodeEncodeError):
             body = msgspec.msgpack.encode(resolved)
-            write_whole(self._cache, xxh3_128_digest(inputs + body) + body)
+            write_atomically(self._cache, xxh3_128_digest(inputs + body) + body)
         return resolved
 
     def _read_cache(self, inputs: bytes) -> _Resolved | None:

@@ -8,8 +8,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct, field
 
+from agentcode_usage.base.times import EPOCH, MILLISECOND
 from agentcode_usage.history.prices.schedule import DAY_MS
-from agentcode_usage.times import EPOCH, MILLISECOND
 
 MAX_PRICE = 1_000_000
 MAX_STEPS = 64

@@ -6,8 +6,8 @@ from decimal import Decimal
 
 from msgspec import structs
 
-from agentcode_usage.config import PriceOverride
-from agentcode_usage.errors import ConfigError
+from agentcode_usage.base.config import PriceOverride
+from agentcode_usage.base.errors import ConfigError
 from agentcode_usage.history.prices import supplement
 from agentcode_usage.history.prices.catalog import Provider
 from agentcode_usage.history.prices.names import MAX_NAME_LENGTH, Finder, is_local, spellings

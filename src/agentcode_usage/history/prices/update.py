@@ -7,11 +7,12 @@ import httpx2
 import msgspec
 from msgspec import Struct
 
-from agentcode_usage.config import PriceOverride
-from agentcode_usage.environment import Environment
-from agentcode_usage.errors import AgentcodeError, InputError, describe
+from agentcode_usage.base.config import PriceOverride
+from agentcode_usage.base.environment import Environment
+from agentcode_usage.base.errors import AgentcodeError, InputError, describe
+from agentcode_usage.base.files import write_atomically
 from agentcode_usage.history.prices.catalog import Provider, check
-from agentcode_usage.history.prices.files import bundled_file, downloaded_file, write_whole
+from agentcode_usage.history.prices.files import bundled_file, downloaded_file
 from agentcode_usage.history.prices.resolver import Resolver
 from agentcode_usage.history.prices.sources import Download, release_of
 
@@ -33,7 +34,7 @@ def update_prices(environment: Environment, overrides: Mapping[str, PriceOverrid
     download = Download(1, environment.now().date(), release_of(bundled_file()), providers)
     path = downloaded_file(environment)
     try:
-        write_whole(path, msgspec.json.encode(download))
+        write_atomically(path, msgspec.json.encode(download))
     except OSError as error:
         raise AgentcodeError(f"cannot write {path}: {describe(error)}") from None
     return providers

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 
-from agentcode_usage.environment import Environment
-from agentcode_usage.errors import InputError
-from agentcode_usage.times import parse_span, to_ms
+from agentcode_usage.base.environment import Environment
+from agentcode_usage.base.errors import InputError
+from agentcode_usage.base.times import from_ms, parse_span, to_ms
 
 When = str | date | datetime | timedelta
 """A date, which is inclusive; an instant; or a span back from now, such as `7d`."""
@@ -28,6 +28,14 @@ class Calendar:
     @property
     def today(self) -> date:
         return self._now.astimezone(self.zone).date()
+
+    def start_of(self, when: When) -> datetime:
+        """The instant at which a range begins that is `since` then."""
+        return from_ms(self.bound(when, is_end=False))
+
+    def end_of(self, when: When) -> datetime:
+        """The first instant after a range that is `until` then."""
+        return from_ms(self.bound(when, is_end=True))
 
     def bound(self, when: When, *, is_end: bool) -> int:
         """The first millisecond within a range that begins `when`, or the first after one that ends then."""
@@ -74,7 +82,7 @@ class Calendar:
         return datetime.fromisoformat(text)
 
 
-def label(period: str, day: date) -> str:
+def period_of(period: str, day: date) -> str:
     """A day, the Monday of its week, or its month."""
     text = _first_day(period, day).isoformat()
     return text[:7] if period == "month" else text

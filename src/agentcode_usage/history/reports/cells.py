@@ -3,13 +3,13 @@
 from collections.abc import Collection, Iterable
 from itertools import pairwise
 
+from agentcode_usage.base.database import Connection
 from agentcode_usage.history.ledger.rollup import COUNTED, QUARTER_MS, load_thresholds, summarise
-from agentcode_usage.history.ledger.schema import AMOUNTS, STRAND
-from agentcode_usage.history.ledger.tables import literal_list, load_strands
-from agentcode_usage.history.prices import Schedule
+from agentcode_usage.history.ledger.schema import AMOUNTS, GROUP
+from agentcode_usage.history.ledger.tables import literal_list, load_groups
+from agentcode_usage.history.prices.schedule import Schedule
 from agentcode_usage.history.reports.calendar import DAY_MS, PERIODS
 from agentcode_usage.history.reports.query import Query
-from agentcode_usage.storage import Connection
 
 Cell = tuple[int, ...]
 """A rollup row that may stand for many: its first quarter-hour, session or 0, profile, band, and amounts."""
@@ -63,4 +63,4 @@ def _from_records(db: Connection, since: int, until: int) -> list[Cell]:
     if since >= until or not db.execute(holds_any, (since // QUARTER_MS,)).fetchone():
         return []
     records = db.execute(f"{COUNTED} AND at >= ? AND at < ?", (since, until)).fetchall()
-    return summarise(records, load_strands(db, {record[STRAND] for record in records}), load_thresholds(db))
+    return summarise(records, load_groups(db, {record[GROUP] for record in records}), load_thresholds(db))

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Collection, Sequence
 
+from agentcode_usage.base.database import Connection
 from agentcode_usage.history.ledger.schema import SessionEntry, identify
 from agentcode_usage.history.ledger.tables import load_bodies
-from agentcode_usage.storage import Connection
 
 Lineage = list[SessionEntry]
 """A session, then its parent, and so on to the top."""

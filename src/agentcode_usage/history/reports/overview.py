@@ -1,12 +1,163 @@
-"""What the first screen of the terminal and of the pages both work out."""
+"""A period at a glance: what the bare command and the Usage page both show."""
 
+from collections import defaultdict
+from collections.abc import Iterable
+from copy import copy
+from datetime import date, timedelta
 from decimal import Decimal
+from typing import Any
 
-from agentcode_usage.history.reports.results import Sums
+from agentcode_usage.base.results import Result
+from agentcode_usage.history.gaps import Gap
+from agentcode_usage.history.reports.calendar import period_of
+from agentcode_usage.history.reports.pricing import Tally, total
+from agentcode_usage.history.reports.query import Query
+from agentcode_usage.history.reports.results import Row, Sums
+from agentcode_usage.history.reports.summary import View, add_up, summarise
+
+COSTLIEST_SESSIONS = 10
+
+_MOST_PERIODS = 120
+
+_Part = tuple[dict[str, Any], Tally]
+"""The sums of one combination of all the overview's keys."""
 
 
-def change(now: Sums, before: Sums) -> Decimal | None:
-    """How cost changed, as a share of what it was. None where either figure is too uncertain to compare."""
-    if now.partial or before.partial or now.cost_usd is None or not before.cost_usd:
+class OverviewRow(Row, gc=False):
+    harnesses: list[str] | None = None
+    costliest_model: str | None = None
+    """With `harnesses`, this is set in a row by agent."""
+    last_day: str | None = None
+    """Set in a session's row, whose `agent` is the one that spent most in it."""
+
+
+class Overview(Result):
+    first_day: date
+    last_day: date
+    totals: Sums
+    before: Sums | None
+    """The totals of as many days before. None unless the selection is a run of whole days."""
+    change: Decimal | None
+    """0.1 means that cost is up 10% on `before`. None where either figure is too uncertain to compare."""
+    period: str
+    """`day`, or `week` or `month` where there would be too many days for a chart."""
+    timeline: list[OverviewRow]
+    """By period and harness, oldest first."""
+    by: dict[str, list[OverviewRow]]
+    session_count: int
+    costliest_sessions: list[OverviewRow]
+    unpriced_models: list[str]
+    gaps: list[Gap]
+    notes: list[str]
+
+    def periods(self) -> dict[str, list[date]]:
+        """The days of each period, under the name that it has in `timeline`."""
+        days = defaultdict(list)
+        for offset in range((self.last_day - self.first_day).days + 1):
+            day = self.first_day + timedelta(offset)
+            days[period_of(self.period, day)].append(day)
+        return dict(days)
+
+    def _json_fields(self) -> dict[str, Any]:
+        def shown(rows: list[OverviewRow], *keys: str) -> list[dict[str, Any]]:
+            return [row.pick(keys) for row in rows]
+
+        about = {"agent": ("harnesses", "costliest_model")}
+        return super()._json_fields() | {
+            "timeline": shown(self.timeline, self.period, "harness"),
+            "by": {key: shown(rows, key, *about.get(key, ())) for key, rows in self.by.items()},
+            "costliest_sessions": shown(self.costliest_sessions, *_SESSION_KEYS, "agent", "last_day"),
+            "gaps": list(map(str, self.gaps)),
+        }
+
+
+_SESSION_KEYS = ("session", "harness", "title", "project")
+
+
+def build_overview(view: View, query: Query) -> Overview:
+    """The rollup is read once, by all keys together. Each table is then a regrouping of those sums."""
+    finest = copy(query)
+    finest.by = ("day", "session", "harness", "model", *query.by)
+    found = add_up(view, finest)
+    parts = [(dict(labels), tally) for labels, tally in found.own.items()]
+    first, last = _days(query, (keys["day"] for keys, _ in parts))
+    days = (last - first).days + 1
+    period = "day" if days <= _MOST_PERIODS else "week" if days <= 7 * _MOST_PERIODS else "month"
+    periods = {day: period_of(period, date.fromisoformat(day or "")) for day in {keys["day"] for keys, _ in parts}}
+    for keys, _ in parts:
+        keys[period] = periods[keys["day"]]
+
+    sessions, before = _grouped(parts, "harness", "session"), _before(view, query, first, last)
+    timeline = [_row(group, period, "harness") for group in _grouped(parts, period, "harness")]
+    return Overview(
+        first_day=first,
+        last_day=last,
+        totals=found.totals,
+        before=before,
+        change=_change(found.totals, before),
+        period=period,
+        timeline=sorted(timeline, key=lambda row: getattr(row, period)),
+        by={key: [_breakdown_row(group, key) for group in _grouped(parts, key)] for key in query.by},
+        session_count=len(sessions),
+        costliest_sessions=[_session_row(group) for group in sessions[:COSTLIEST_SESSIONS]],
+        unpriced_models=found.unpriced_models,
+        gaps=found.gaps,
+        notes=view.notes,
+    )
+
+
+def _days(query: Query, active: Iterable[Any]) -> tuple[date, date]:
+    calendar = query.calendar
+    last = calendar.day_of(min(query.until - 1, calendar.bound(calendar.today, is_end=False)))
+    first = calendar.day_of(query.since) if query.since else date.fromisoformat(min(active, default=str(last)))
+    return first, max(first, last)
+
+
+def _before(view: View, query: Query, first: date, last: date) -> Sums | None:
+    calendar = query.calendar
+    is_whole = query.since == calendar.bound(first, is_end=False) and query.until >= calendar.bound(last, is_end=True)
+    if not (query.since and is_whole):
+        return None
+    earlier = copy(query)
+    earlier.by, earlier.until = (), query.since
+    earlier.since = max(calendar.bound(first - (last - first + timedelta(1)), is_end=False), 0)
+    return summarise(view, earlier).totals
+
+
+def _change(now: Sums, before: Sums | None) -> Decimal | None:
+    if before is None or now.partial or before.partial or now.cost_usd is None or not before.cost_usd:
         return None
     return now.cost_usd / before.cost_usd - 1
+
+
+def _grouped(parts: list[_Part], *keys: str) -> list[list[_Part]]:
+    """The parts that agree in `keys`: the costliest group first, and then the one with most tokens."""
+    groups = defaultdict(list)
+    for part in parts:
+        groups[tuple(map(part[0].get, keys))].append(part)
+    return sorted(groups.values(), key=_weight, reverse=True)
+
+
+def _weight(group: list[_Part]) -> tuple[int, int]:
+    tallies = [tally for _, tally in group]
+    return sum(t.recorded + t.estimated for t in tallies), sum(t.tokens for t in tallies)
+
+
+def _row(group: list[_Part], *keys: str, **more: object) -> OverviewRow:
+    return total([tally for _, tally in group]).sums(OverviewRow, **{key: group[0][0][key] for key in keys}, **more)
+
+
+def _breakdown_row(group: list[_Part], key: str) -> OverviewRow:
+    if key != "agent":
+        return _row(group, key)
+    harnesses = sorted({keys["harness"] for keys, _ in group})
+    return _row(group, key, harnesses=harnesses, costliest_model=_costliest(group, "model"))
+
+
+def _session_row(group: list[_Part]) -> OverviewRow:
+    return _row(group, *_SESSION_KEYS, agent=_costliest(group, "agent"), last_day=max(keys["day"] for keys, _ in group))
+
+
+def _costliest(group: list[_Part], key: str) -> object:
+    keys, _ = _grouped(group, key)[0][0]
+    return keys.get(key)

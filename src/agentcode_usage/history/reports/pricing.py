@@ -8,7 +8,8 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from agentcode_usage.history.ledger.schema import COUNTS, Profile
-from agentcode_usage.history.prices import PriceBook, Schedule, Tariff
+from agentcode_usage.history.prices.book import PriceBook
+from agentcode_usage.history.prices.schedule import Schedule, Tariff
 from agentcode_usage.history.reports.results import Sums
 
 S = TypeVar("S", bound=Sums)
@@ -61,6 +62,10 @@ class Tally(Struct, gc=False):
     priced: bool = False
     unpriced: bool = False
     has_gap: bool = False
+
+    @property
+    def tokens(self) -> int:
+        return self.input + self.output + self.cache_read + self.cache_write
 
     def add(self, profile: Profile, amounts: Sequence[int], price: Price) -> None:
         records, input, output, read, write, hour, searches, _ = amounts

@@ -1,18 +1,19 @@
-"""What a report is asked, checked."""
+"""The keys, range and filters that a report is asked for."""
 
 import os
 from collections.abc import Iterable, Sequence
 from datetime import tzinfo
 from typing import TypedDict
 
-from agentcode_usage.environment import Environment
-from agentcode_usage.errors import InputError
+from agentcode_usage.base.environment import Environment
+from agentcode_usage.base.errors import InputError
 from agentcode_usage.history.ledger.schema import LAST_MS
 from agentcode_usage.history.reports.calendar import PERIODS, Calendar, When
 
 PROFILE_KEYS = ("harness", "model", "machine")
 SESSION_KEYS = ("project", "agent", "session")
-KEYS = (*PERIODS, *PROFILE_KEYS, *SESSION_KEYS)
+REPORT_KEYS = (*PERIODS, *PROFILE_KEYS, *SESSION_KEYS)
+"""A key of a request is a field of its `Profile`. A key of a session is worked out in `summary.py`."""
 
 Names = str | Sequence[str] | None
 
@@ -44,7 +45,7 @@ class Query:
             raise InputError(f"the range from {since} to {until} is empty; try since 2027-01-01 and until 2027-01-31")
         self.filters: dict[str, set[str]] = {}
         for key, names in selection.items():
-            if key in KEYS and isinstance(names, str | Iterable):
+            if key in REPORT_KEYS and isinstance(names, str | Iterable):
                 self.filters[key] = {names} if isinstance(names, str) else set(names)
         for project in list(self.filters.get("project", ())):  # as a shell completes it, or as a report shows it
             self.filters["project"].add(os.path.normpath(environment.expand(project)))
@@ -63,6 +64,6 @@ class Query:
 def _keys(given: Iterable[str]) -> tuple[str, ...]:
     keys = tuple(dict.fromkeys(key.strip().lower() for key in given if key.strip()))
     for key in keys:
-        if key not in KEYS:
-            raise InputError(f"cannot group by {key!r}; try day,model (the keys are {', '.join(KEYS)})")
+        if key not in REPORT_KEYS:
+            raise InputError(f"cannot group by {key!r}; try day,model (the keys are {', '.join(REPORT_KEYS)})")
     return keys

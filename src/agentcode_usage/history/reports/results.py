@@ -1,16 +1,18 @@
 """What a report and a list of sessions answer."""
 
+import io
+from collections.abc import Iterable
 from datetime import datetime
 from decimal import Decimal
+from operator import attrgetter
 from typing import Any, Literal
 
-from msgspec import Struct
-from msgspec.structs import asdict
+from agentcode_usage.base.results import SCHEMA_VERSION, Result
+from agentcode_usage.base.text import printable
+from agentcode_usage.history.gaps import Gap
 
-SCHEMA_VERSION = 1
 
-
-class Sums(Struct, gc=False):
+class Sums(Result, gc=False):
     """The sum of what is known. Money is exact, in USD."""
 
     requests: int
@@ -58,13 +60,17 @@ class Row(Sums, gc=False):
     subtree: Sums | None = None
     """By agent: its own sums together with those of all its descendants."""
 
+    def pick(self, keys: Iterable[str]) -> dict[str, Any]:
+        """These keys, and then the sums."""
+        return {field: getattr(self, field) for field in (*keys, *Sums.__struct_fields__)}
 
-class Report(Struct):
+
+class Report(Result):
     by: tuple[str, ...]
     totals: Sums
     rows: list[Row]
     unpriced_models: list[str]
-    gaps: list[str]
+    gaps: list[Gap]
     """What could not be read."""
     notes: list[str] = []
     """What the owner should know, though the figures are right."""
@@ -74,24 +80,39 @@ class Report(Struct):
         """The keys that its rows have. A session brings its harness, title and project along."""
         return tuple(dict.fromkeys((*self.by, *(("harness", "title", "project") if "session" in self.by else ()))))
 
-    def to_dict(self) -> dict[str, Any]:
-        """What `report --json` prints."""
-        fields = (*self.columns, *Sums.__struct_fields__)
-        rows = [{field: getattr(row, field) for field in fields} for row in self.rows]
-        for row, fields_of_row in zip(self.rows, rows, strict=True):
-            if row.subtree:
-                fields_of_row["subtree"] = asdict(row.subtree)
+    def to_csv(self) -> str:
+        """One line for each row, or the totals alone if there are no keys. What is unknown is an empty cell."""
+        import csv
+
+        fields = (*self.columns, *Sums.__struct_fields__, *(["subtree.cost_usd"] if "agent" in self.by else []))
+        output = io.StringIO()
+        writer = csv.writer(output, lineterminator="\n")
+        writer.writerow(field.replace(".", "_") for field in fields)
+        writer.writerows(map(_cell, attrgetter(*fields)(row)) for row in (self.rows if self.by else [self.totals]))
+        return output.getvalue()
+
+    def _json_fields(self) -> dict[str, Any]:
+        columns = self.columns
         return {
             "schema_version": SCHEMA_VERSION,
-            "totals": asdict(self.totals),
-            "rows": rows,
+            "totals": self.totals,
+            "rows": [row.pick(columns) | ({"subtree": row.subtree} if row.subtree else {}) for row in self.rows],
             "unpriced_models": self.unpriced_models,
-            "gaps": self.gaps,
+            "gaps": list(map(str, self.gaps)),
             "notes": self.notes,
         }
 
 
-class RequestUsage(Struct, gc=False):
+def _cell(value: object) -> object:
+    if isinstance(value, str):
+        text = printable(value)
+        return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text  # or it is run as a formula
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:f}" if isinstance(value, Decimal) else value
+
+
+class RequestUsage(Result, gc=False):
     """One request, or one sum of unlisted requests. A count that is unknown is None."""
 
     id: str
@@ -113,14 +134,14 @@ class RequestUsage(Struct, gc=False):
     is_lower_bound: bool
 
 
-class Subagent(Struct):
+class Subagent(Result):
     id: str
     parent: str | None
     title: str | None
     totals: Sums
 
 
-class SessionUsage(Struct):
+class SessionUsage(Result):
     """A whole session, with the requests of its subagents."""
 
     harness: str
@@ -138,4 +159,7 @@ class SessionUsage(Struct):
     totals: Sums
     requests: list[RequestUsage]
     subagents: list[Subagent]
-    gaps: list[str]
+    gaps: list[Gap]
+
+    def _json_fields(self) -> dict[str, Any]:
+        return super()._json_fields() | {"gaps": list(map(str, self.gaps))}

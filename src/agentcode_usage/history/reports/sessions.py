@@ -2,44 +2,36 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Mapping
 from operator import attrgetter
 
 import msgspec
 
+from agentcode_usage.base.times import from_ms
+from agentcode_usage.history.gaps import Gap
 from agentcode_usage.history.ledger.rollup import COUNTED
-from agentcode_usage.history.ledger.schema import AT, ID, LAST_MS, STORE, STRAND, Gap, Profile, Record, printed_id
+from agentcode_usage.history.ledger.schema import AT, GROUP, ID, LAST_MS, STORE, Record, printed_id
 from agentcode_usage.history.ledger.tables import literal_list
-from agentcode_usage.history.prices import Schedule
-from agentcode_usage.history.reports.lineage import Attribution, Lineage, inherited, load_lineages
+from agentcode_usage.history.reports.lineage import Lineage, inherited, load_lineages
 from agentcode_usage.history.reports.pricing import Tally, price_of, total, usd
 from agentcode_usage.history.reports.query import Query
 from agentcode_usage.history.reports.results import RequestUsage, SessionUsage, Subagent, Sums
-from agentcode_usage.storage import Connection
-from agentcode_usage.times import from_ms
+from agentcode_usage.history.reports.summary import View
 
 Family = dict[int, Lineage]
 """A session and its subagents."""
 
 
 class SessionLister:
-    def __init__(
-        self,
-        db: Connection,
-        profiles: Mapping[int, Profile],
-        schedules: Mapping[int, Schedule],
-        gaps: list[Gap],
-        attribution: Attribution,
-    ) -> None:
-        self._db = db
-        self._profiles = profiles
-        self._own_ids = {id: profile.own_id for id, profile in profiles.items()}
-        self._schedules = schedules
-        self._attribution = attribution
-        self._gaps: dict[object, list[str]] = defaultdict(list)  # by session, or else by harness
-        for gap in gaps:
+    def __init__(self, view: View) -> None:
+        self._db = view.db
+        self._profiles = view.profiles
+        self._own_ids = {id: profile.own_id for id, profile in view.profiles.items()}
+        self._schedules = view.schedules
+        self._attribution = view.attribution
+        self._gaps: dict[object, list[Gap]] = defaultdict(list)  # by session, or else by harness
+        for gap in view.gaps:
             for touched in gap.sessions or (gap.harness,):
-                self._gaps[touched].append(str(gap))
+                self._gaps[touched].append(gap.public)
         self._records: dict[int, list[tuple[Record, int]]] = defaultdict(list)
 
     def select(self, query: Query) -> list[SessionUsage]:
@@ -74,10 +66,12 @@ class SessionLister:
         return next(iter(self._attribution(lineage)), None)
 
     def _load_records(self, sessions: list[int]) -> None:
-        rows = self._db.execute(f"SELECT id, session, profile FROM strands WHERE session IN {literal_list(sessions)}")
-        strands = {id: (session, profile) for id, session, profile in rows}
-        for record in self._db.execute(f"{COUNTED} AND strand IN {literal_list(strands)}"):
-            session, profile = strands[record[STRAND]]
+        rows = self._db.execute(
+            f"SELECT id, session, profile FROM record_groups WHERE session IN {literal_list(sessions)}"
+        )
+        groups = {id: (session, profile) for id, session, profile in rows}
+        for record in self._db.execute(f"{COUNTED} AND group_id IN {literal_list(groups)}"):
+            session, profile = groups[record[GROUP]]
             self._records[session].append((record, profile))
 
     def _describe(self, family: Family) -> SessionUsage:
@@ -90,6 +84,7 @@ class SessionLister:
             if ancestors:
                 subagents.append(Subagent(member.id, ancestors[0].id, member.fact("title"), tallies[-1].sums(Sums)))
         started, last = _lifetime(family)
+        gaps = {str(gap): gap for touched in (*family, top.harness, STORE) for gap in self._gaps.get(touched, ())}
         session = SessionUsage(
             harness=top.harness,
             id=top.id,
@@ -105,7 +100,9 @@ class SessionLister:
             totals=total(tallies).sums(Sums),
             requests=sorted(requests, key=attrgetter("at", "id")),
             subagents=subagents,
-            gaps=sorted({gap for touched in (*family, top.harness, STORE) for gap in self._gaps.get(touched, ())}),
+            gaps=sorted(
+                {gap for touched in (*family, top.harness, STORE) for gap in self._gaps.get(touched, ())}, key=str
+            ),
         )
         session.revision = self._revision(session, family)
         return session
@@ -139,7 +136,9 @@ class SessionLister:
         records = sorted(
             (record[ID], self._own_ids[profile], record[AT:]) for id in family for record, profile in self._records[id]
         )
-        facts = msgspec.structs.replace(session, totals=None, requests=None, subagents=None)
+        facts = msgspec.structs.replace(
+            session, totals=None, requests=None, subagents=None, gaps=list(map(str, session.gaps))
+        )
         return hashlib.sha256(msgspec.json.encode((facts, records))).hexdigest()
 
 

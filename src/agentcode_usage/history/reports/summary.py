@@ -1,4 +1,4 @@
-"""Builds a report."""
+"""Adds up the rollup by a query's keys, and makes a report of the sums."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -6,16 +6,17 @@ from functools import cache
 
 from msgspec import Struct
 
+from agentcode_usage.base.database import Connection
+from agentcode_usage.history.gaps import Gap
 from agentcode_usage.history.ledger.rollup import QUARTER_MS
-from agentcode_usage.history.ledger.schema import COUNTS, LAST_MS, STORE, Gap, Profile
-from agentcode_usage.history.prices import Schedule
-from agentcode_usage.history.reports.calendar import PERIODS, label
+from agentcode_usage.history.ledger.schema import COUNTS, LAST_MS, STORE, Profile, StoredGap
+from agentcode_usage.history.prices.schedule import Schedule
+from agentcode_usage.history.reports.calendar import PERIODS, period_of
 from agentcode_usage.history.reports.cells import read_cells
 from agentcode_usage.history.reports.lineage import Attribution, Lineage, inherited, load_lineages
 from agentcode_usage.history.reports.pricing import Tally, price_of, total
 from agentcode_usage.history.reports.query import PROFILE_KEYS, Query
 from agentcode_usage.history.reports.results import Report, Row, Sums
-from agentcode_usage.storage import Connection
 
 Labels = tuple[tuple[str, str | None], ...]
 """Some of a row's keys, each with its value."""
@@ -30,15 +31,35 @@ class _Placement(Struct, gc=False):
     """The rows of the agents in whose subtrees they count."""
 
 
-def summarise(
-    db: Connection,
-    query: Query,
-    profiles: Mapping[int, Profile],
-    schedules: Mapping[int, Schedule],
-    gaps: list[Gap],
-    attribution: Attribution,
-) -> Report:
-    gaps = _within(db, query, gaps, attribution)
+class View(Struct):
+    """One consistent reading of a ledger, with all that it takes to name and price its rows."""
+
+    db: Connection
+    profiles: Mapping[int, Profile]
+    schedules: Mapping[int, Schedule]
+    attribution: Attribution
+    gaps: list[StoredGap] = []
+    notes: list[str] = []
+
+
+class Tallies(Struct):
+    own: dict[Labels, Tally]
+    below: dict[Labels, Tally]
+    """For each agent's row, the sums of its descendants."""
+    totals: Sums
+    unpriced_models: list[str]
+    gaps: list[Gap]
+
+
+def summarise(view: View, query: Query) -> Report:
+    found = add_up(view, query)
+    rows = _rows(query, found.own, found.below)
+    return Report(query.by, found.totals, rows, found.unpriced_models, found.gaps, view.notes)
+
+
+def add_up(view: View, query: Query) -> Tallies:
+    db, profiles, schedules, attribution = view.db, view.profiles, view.schedules, view.attribution
+    gaps = _within(db, query, view.gaps, attribution)
     gapped_sessions = {session for gap in gaps for session in gap.sessions}
     wide = [gap for gap in gaps if not gap.sessions]
     gapped_profiles = {id for id, profile in profiles.items() if any(_touches(gap, profile) for gap in wide)}
@@ -51,7 +72,7 @@ def summarise(
     @cache
     def by_time(quarter: int) -> Labels:
         day = query.calendar.day_of(quarter * QUARTER_MS)
-        return tuple((period, label(period, day)) for period in PERIODS if period in query.by)
+        return tuple((period, period_of(period, day)) for period in PERIODS if period in query.by)
 
     own: dict[Labels, Tally] = defaultdict(Tally)
     below: dict[Labels, Tally] = defaultdict(Tally)
@@ -75,7 +96,7 @@ def summarise(
 
     overall = total(list(own.values()))
     overall.has_gap = bool(gaps)
-    return Report(query.by, overall.sums(Sums), _rows(query, own, below), sorted(unpriced), sorted(map(str, gaps)))
+    return Tallies(own, below, overall.sums(Sums), sorted(unpriced), sorted((gap.public for gap in gaps), key=str))
 
 
 def _rows(query: Query, own: dict[Labels, Tally], below: dict[Labels, Tally]) -> list[Row]:
@@ -96,10 +117,9 @@ def _rows(query: Query, own: dict[Labels, Tally], below: dict[Labels, Tally]) ->
 
 def _profile_labels(query: Query, profile: Profile) -> Labels | None:
     """None where a filter leaves it out."""
-    values = {"harness": profile.harness, "model": profile.model, "machine": profile.machine}
-    if not all(query.admits(key, values[key]) for key in PROFILE_KEYS):
+    if not all(query.admits(key, getattr(profile, key)) for key in PROFILE_KEYS):
         return None
-    return tuple((key, values[key]) for key in PROFILE_KEYS if key in query.by)
+    return tuple((key, getattr(profile, key)) for key in PROFILE_KEYS if key in query.by)
 
 
 def _place(query: Query, lineage: Lineage, attribution: Attribution) -> _Placement:
@@ -120,11 +140,11 @@ def _place(query: Query, lineage: Lineage, attribution: Attribution) -> _Placeme
     return _Placement(own, [(*labels, ("agent", name)) for name in above])
 
 
-def _touches(gap: Gap, profile: Profile) -> bool:
+def _touches(gap: StoredGap, profile: Profile) -> bool:
     return gap.harness in (profile.harness, STORE) and gap.machine in (profile.machine, None)
 
 
-def _within(db: Connection, query: Query, gaps: list[Gap], attribution: Attribution) -> list[Gap]:
+def _within(db: Connection, query: Query, gaps: list[StoredGap], attribution: Attribution) -> list[StoredGap]:
     """The gaps that may hide something that the query covers."""
     lineages = load_lineages(db, {session for gap in gaps for session in gap.sessions})
     placements = {id: _place(query, lineage, attribution) for id, lineage in lineages.items()}

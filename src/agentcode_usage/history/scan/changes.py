@@ -5,11 +5,11 @@ from contextlib import suppress
 
 import msgspec
 
-from agentcode_usage.history.ledger.schema import LAST_MS, Gap
+from agentcode_usage.base.database import Connection
+from agentcode_usage.history.ledger.schema import LAST_MS, StoredGap
 from agentcode_usage.history.ledger.tables import among, delete, load_bodies
 from agentcode_usage.history.scan.jobs import Job, file_id
 from agentcode_usage.history.scan.survey import Seen, Survey, look_at
-from agentcode_usage.storage import Connection
 
 
 class Changes:
@@ -37,7 +37,7 @@ class Changes:
         """Their requests stay. So does a gap in a session, which nothing can mend now."""
         delete(db, "files", self._gone)
         delete(db, "bookmarks", self._gone)
-        idle = [id for id, gap in load_bodies(db, "gaps", Gap, self._gone).items() if not gap.sessions]
+        idle = [id for id, gap in load_bodies(db, "gaps", StoredGap, self._gone).items() if not gap.sessions]
         delete(db, "gaps", idle + self._moved)
 
     def _compare(self, harness: str, files: dict[str, Seen], stamps: dict[str, str]) -> None:
@@ -63,7 +63,7 @@ class Changes:
 
 
 def _sessions_of(gap: str) -> list[int]:
-    return msgspec.json.decode(gap, type=Gap).sessions
+    return msgspec.json.decode(gap, type=StoredGap).sessions
 
 
 def _name(path: str) -> str:

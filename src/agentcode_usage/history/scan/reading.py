@@ -7,9 +7,9 @@ from itertools import zip_longest
 import msgspec
 from msgspec import Struct
 
-from agentcode_usage.errors import describe
+from agentcode_usage.base.errors import describe
 from agentcode_usage.history.ledger.batch import Batch, Correction, FileState, Intake
-from agentcode_usage.history.ledger.schema import Gap, identify
+from agentcode_usage.history.ledger.schema import StoredGap, identify
 from agentcode_usage.history.ledger.tables import parts
 from agentcode_usage.history.records import Session
 from agentcode_usage.history.scan.jobs import Job, Parcel, file_id
@@ -128,7 +128,7 @@ class _FileReader:
 
     def _tell_gap(self, reasons: list[str], sessions: set[int]) -> None:
         job = self._job
-        gap = Gap(job.harness, reasons, job.path, sorted(sessions), job.modified) if reasons else None
+        gap = StoredGap(job.harness, reasons, job.path, sorted(sessions), job.modified) if reasons else None
         self._intake.batch.gaps[self._id] = gap
 
     def _save(self, size: int, stamp: str) -> None:

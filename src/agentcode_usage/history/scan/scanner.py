@@ -9,25 +9,26 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from agentcode_usage.config import Config
-from agentcode_usage.environment import Environment
-from agentcode_usage.errors import Cancelled, describe
+from agentcode_usage.base.config import Config
+from agentcode_usage.base.database import Database
+from agentcode_usage.base.environment import Environment
+from agentcode_usage.base.errors import Cancelled, describe
+from agentcode_usage.base.files import file_lock
 from agentcode_usage.history.ledger.batch import Batch, Correction, FileState, Intake
 from agentcode_usage.history.ledger.merge import merge
-from agentcode_usage.history.ledger.schema import Gap, identify
+from agentcode_usage.history.ledger.schema import StoredGap, identify
 from agentcode_usage.history.records import Session
 from agentcode_usage.history.scan.changes import Changes
 from agentcode_usage.history.scan.dispatch import read_all
 from agentcode_usage.history.scan.jobs import unread_bytes
 from agentcode_usage.history.scan.survey import Survey, survey
-from agentcode_usage.history.scan.turns import take_turn
 from agentcode_usage.history.scan.writer import Writer
-from agentcode_usage.registry import Registry
-from agentcode_usage.storage import Database
+from agentcode_usage.loading.registry import Registry
 
 Progress = Callable[[int, int], None]
 """Told the bytes read so far, and the bytes to read in all."""
 
+LOCK_SECONDS = 60  # scans that overlap are still right, so the wait for another one can end
 LATE_WRITES = timedelta(hours=1)
 
 _ANSWERS = ""
@@ -75,7 +76,7 @@ class Scanner:
             answer = answers.get(harness, _Answer()).followed_by(sessions, began)
             self._store_sessions(ledger, harness, sessions, answer, found.gaps)
         self._check_cancelled()
-        with take_turn(lock, self._check_cancelled):
+        with file_lock(lock, LOCK_SECONDS, self._check_cancelled):
             for _ in range(2):  # the files that a fix reaches are read twice
                 with ledger.read() as db:
                     changes = Changes(db, found)
@@ -105,7 +106,7 @@ class Scanner:
             changes.forget_gone_files(writer.flush())
 
     def _store_sessions(
-        self, ledger: Database, harness: str, sessions: list[Session], answer: _Answer, gaps: list[Gap]
+        self, ledger: Database, harness: str, sessions: list[Session], answer: _Answer, gaps: list[StoredGap]
     ) -> None:
         intake, origin = Intake(self._environment.home), identify(harness)
         reasons: dict[int, list[str]] = {}
@@ -116,10 +117,10 @@ class Scanner:
                 if session.version > 1:
                     intake.batch.corrections.append(Correction(origin, session.version, [id]))
         except Exception as error:
-            gaps.append(Gap(harness, [f"its usage hook gave a session that cannot be stored: {describe(error)}"]))
+            gaps.append(StoredGap(harness, [f"its usage hook gave a session that cannot be stored: {describe(error)}"]))
             return
         batch = intake.take()
-        batch.gaps = {id: Gap(harness, told, sessions=[id]) if told else None for id, told in reasons.items()}
+        batch.gaps = {id: StoredGap(harness, told, sessions=[id]) if told else None for id, told in reasons.items()}
         if not any(reasons.values()):  # else it is asked for the same span again, and can mend them
             batch.files = [
                 FileState(self._answer_id(harness), _ANSWERS, b"", msgspec.json.encode(answer).decode(), b"")

@@ -6,21 +6,22 @@ from datetime import datetime, timedelta
 
 from msgspec import Struct
 
-from agentcode_usage.config import Config
-from agentcode_usage.environment import Environment
-from agentcode_usage.errors import describe
-from agentcode_usage.history.ledger.schema import Gap
+from agentcode_usage.base.config import Config
+from agentcode_usage.base.environment import Environment
+from agentcode_usage.base.errors import describe
+from agentcode_usage.base.results import Result
+from agentcode_usage.base.text import printable
+from agentcode_usage.history.ledger.schema import StoredGap
 from agentcode_usage.history.records import Session
 from agentcode_usage.history.sources.base import Source
 from agentcode_usage.history.sources.search import find_files
-from agentcode_usage.registry import ASYNC_SECONDS, Registry
-from agentcode_usage.text import printable
+from agentcode_usage.loading.registry import ASYNC_SECONDS, Registry
 
 Seen = tuple[Source, str, int, float]
 """A file's source, stamp, size and time of change."""
 
 
-class Place(Struct):
+class Place(Result):
     """Somewhere a plugin looked."""
 
     harness: str
@@ -35,13 +36,15 @@ class Survey(Struct):
     sessions: dict[str, list[Session]] = {}
     """By harness, for each plugin that gave sessions itself, or nothing."""
     places: list[Place] = []
-    gaps: list[Gap] = []
+    gaps: list[StoredGap] = []
 
 
 def survey(
     environment: Environment, config: Config, registry: Registry, since: Mapping[str, datetime | None]
 ) -> Survey:
-    found = Survey(gaps=[Gap(name, [f"the plugin did not load: {why}"]) for name, why in registry.failures().items()])
+    found = Survey(
+        gaps=[StoredGap(name, [f"the plugin did not load: {why}"]) for name, why in registry.failures().items()]
+    )
     for harness in registry.implementing("usage"):
         named = config.locations.get(harness, [])
         # A relative path starts at the file that holds it, so that the result is the same from any directory.
@@ -54,7 +57,7 @@ def survey(
             harness, "usage", (Source, Session), locations=locations, since=since.get(harness), deadline=deadline
         )
         if answer.error:
-            found.gaps.append(Gap(harness, [answer.error]))
+            found.gaps.append(StoredGap(harness, [answer.error]))
             continue
         sources = [result for result in answer.results if isinstance(result, Source)]
         sessions = [result for result in answer.results if isinstance(result, Session)]
@@ -64,10 +67,10 @@ def survey(
             variables = {name: environment.path(name) for source in sources for name in source.variables}
             for name, path in [*(("config.toml", path) for path in locations), *variables.items()]:
                 if path and not os.path.exists(path):
-                    found.gaps.append(Gap(harness, [f"{name} names this path, but it does not exist"], str(path)))
+                    found.gaps.append(StoredGap(harness, [f"{name} names this path, but it does not exist"], str(path)))
             found.files[harness] = _look(harness, sources, found)
         except Exception as error:
-            found.gaps.append(Gap(harness, [f"its sources could not be searched: {describe(error)}"]))
+            found.gaps.append(StoredGap(harness, [f"its sources could not be searched: {describe(error)}"]))
     return found
 
 
@@ -76,12 +79,12 @@ def _look(harness: str, sources: Iterable[Source], found: Survey) -> dict[str, S
     places: dict[str, Place] = {}
 
     def complain(path: str, reason: str) -> None:
-        gap = Gap(harness, [reason], path)
+        gap = StoredGap(harness, [reason], path)
         if gap not in found.gaps:
             found.gaps.append(gap)
 
     for source in sources:
-        found.gaps += [Gap(harness, [reason]) for reason in source.gaps]
+        found.gaps += [StoredGap(harness, [reason]) for reason in source.gaps]
         for folder in source.places:
             known = len(files)
             for path, status in find_files(source, folder, complain):

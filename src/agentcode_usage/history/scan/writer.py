@@ -7,9 +7,9 @@ again and again. A long scan that is killed loses up to about a third of its wor
 import time
 from contextlib import ExitStack
 
+from agentcode_usage.base.database import Connection, Database
 from agentcode_usage.history.ledger.batch import BATCH_SIZE, Batch
 from agentcode_usage.history.ledger.merge import merge
-from agentcode_usage.storage import Connection, Database
 
 BATCH_SECONDS = 2.0
 MAX_TRANSACTION_SECONDS = 30.0  # well below the time for which other writers wait

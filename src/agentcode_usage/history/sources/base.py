@@ -1,16 +1,16 @@
 """What all sources share: where to look, and how far a file was read."""
 
 import os
-import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from importlib import import_module
+from functools import cache
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import ClassVar, TypeVar, cast
 
 import msgspec
 from msgspec import Raw, Struct
 
-from agentcode_usage.errors import AgentcodeError
+from agentcode_usage.base.errors import AgentcodeError
 from agentcode_usage.history.records import Session
 
 MAX_WHOLE_BYTES = 256 << 20
@@ -61,11 +61,10 @@ class Bookmark(Struct, array_like=True):
 
 def imported(target: T | str) -> T:
     """A parser may be given as `"package.module:Name"`, so that a report with nothing to read does not import it."""
-    if not isinstance(target, str):
-        return target
-    module, _, name = target.partition(":")
-    found: T = getattr(sys.modules.get(module), name, None) or getattr(import_module(module), name)
-    return found
+    return cast(T, _resolve(target)) if isinstance(target, str) else target
+
+
+_resolve = cache(resolve_name)
 
 
 class Source(Struct, kw_only=True):

@@ -11,7 +11,7 @@ from typing import BinaryIO, ClassVar, cast
 from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
-from agentcode_usage.errors import AgentcodeError
+from agentcode_usage.base.errors import AgentcodeError
 from agentcode_usage.history.records import Session
 from agentcode_usage.history.sources.base import PAUSE, Bookmark, Mark, Source, imported
 from agentcode_usage.history.sources.lines import NUL, Lines

@@ -7,7 +7,7 @@ import stat
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from agentcode_usage.errors import describe
+from agentcode_usage.base.errors import describe
 from agentcode_usage.history.sources.base import Source
 
 Found = tuple[str, os.stat_result]

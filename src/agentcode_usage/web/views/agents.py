@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import asdict
 
-from agentcode_usage.access import Agent
-from agentcode_usage.errors import InputError
+from agentcode_usage import Agent, InputError
 from agentcode_usage.web.visit import Content, Visit
 
 SHOWN_ENDED = 20

@@ -1,6 +1,6 @@
 """Settings: domains against harnesses, quota providers and plugins."""
 
-from agentcode_usage.errors import InputError
+from agentcode_usage import InputError
 from agentcode_usage.web.visit import Content, Visit
 
 _STATES = {"on": True, "off": False}
@@ -30,9 +30,7 @@ def change(visit: Visit) -> str:
             host.access.domains.set_default(domain, harness, on)
             return f"domain-{domain}-{harness}"
         case {"provider": name}:
-            if name not in {provider.name for provider in host.quota.providers()}:
-                raise InputError(f"there is no provider {name!r}")
-            host.switches.set(f"quota.{name}", on)
+            host.quota.switch(name, on)
             return f"provider-{name}"
         case {"plugin": name}:
             host.plugins.switch(name, on)

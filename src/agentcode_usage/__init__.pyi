@@ -1,0 +1,85 @@
+from .access.agents import Agents as Agents
+from .access.audit import AuditEvent as AuditEvent, AuditSink as AuditSink, MemoryAudit as MemoryAudit
+from .access.budgets import Spending as Spending, SpendingMeter as SpendingMeter
+from .access.domain import (
+    Domain as Domain,
+    DomainInfo as DomainInfo,
+    HarnessDefault as HarnessDefault,
+    ToolInfo as ToolInfo,
+)
+from .access.domains import Domains as Domains
+from .access.gate import Call as Call, Gate as Gate
+from .access.model import (
+    Agent as Agent,
+    AgentRecord as AgentRecord,
+    Caller as Caller,
+    Clamped as Clamped,
+    Dropped as Dropped,
+    Grant as Grant,
+    Link as Link,
+    NewAgent as NewAgent,
+)
+from .access.refusals import RefusedError as RefusedError
+from .access.service import Access as Access
+from .access.store import AccessStore as AccessStore, GrantStore as GrantStore, MemoryStore as MemoryStore
+from .access.tools import Tool as Tool, ToolError as ToolError, ToolResult as ToolResult
+from .base.environment import Environment as Environment
+from .base.errors import (
+    AgentcodeError as AgentcodeError,
+    Cancelled as Cancelled,
+    ConfigError as ConfigError,
+    InputError as InputError,
+    StoreError as StoreError,
+)
+from .base.times import from_ms as from_ms
+from .budgets.context import ToolContext as ToolContext
+from .budgets.spending import AgentSpending as AgentSpending
+from .history.gaps import Gap as Gap
+from .history.history import History as History
+from .history.prices.service import ModelPrice as ModelPrice, Prices as Prices, Rates as Rates
+from .history.records import (
+    Count as Count,
+    Instant as Instant,
+    Request as Request,
+    Session as Session,
+)
+from .history.reports.calendar import Calendar as Calendar
+from .history.reports.overview import Overview as Overview, OverviewRow as OverviewRow
+from .history.reports.query import REPORT_KEYS as REPORT_KEYS, Selection as Selection
+from .history.reports.results import (
+    Report as Report,
+    RequestUsage as RequestUsage,
+    Row as Row,
+    SessionUsage as SessionUsage,
+    Subagent as Subagent,
+    Sums as Sums,
+)
+from .history.scan.survey import Place as Place
+from .history.sources.base import Files as Files, Source as Source
+from .history.sources.json_lines import JsonLines as JsonLines, LogParser as LogParser
+from .history.sources.lines import Lines as Lines, decode_json as decode_json
+from .history.sources.sqlite import DatabaseParser as DatabaseParser, Sqlite as Sqlite
+from .hookspecs import hookimpl as hookimpl
+from .host import Host as Host
+from .loading.registry import PluginInfo as PluginInfo, Plugins as Plugins
+from .quota.documents import Json as Json, last_lines as last_lines, peek_json as peek_json, read_json as read_json
+from .quota.errors import QuotaError as QuotaError, QuotaErrorKind as QuotaErrorKind
+from .quota.probe import Probe as Probe
+from .quota.provider import QuotaProvider as QuotaProvider, QuotaSource as QuotaSource
+from .quota.reader import QuotaReader as QuotaReader
+from .quota.readings import (
+    Balance as Balance,
+    Reading as Reading,
+    Window as Window,
+    WindowScope as WindowScope,
+    percent_of as percent_of,
+)
+from .quota.snapshot import (
+    Amount as Amount,
+    CacheUse as CacheUse,
+    ProviderFailure as ProviderFailure,
+    ProviderInfo as ProviderInfo,
+    ProviderQuota as ProviderQuota,
+    QuotaRow as QuotaRow,
+    Snapshot as Snapshot,
+)

@@ -1,0 +1,1 @@
+"""The sample home behind `--demo`, and the generators that write its logs."""

@@ -1,0 +1,1 @@
+"""Lets several machines share their stores on one PostgreSQL server."""

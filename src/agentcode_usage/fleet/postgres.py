@@ -1,0 +1,154 @@
+"""A store on a PostgreSQL server that several machines share."""
+
+import re
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from functools import lru_cache
+from itertools import count
+from typing import Any, TypeVar
+from zlib import crc32
+
+from psycopg import RawCursor
+from psycopg.errors import UndefinedTable
+
+from agentcode_usage.base.database import Connection, Rows, Schema
+from agentcode_usage.base.errors import StoreError
+from agentcode_usage.fleet.connections import ANSWER_SECONDS, NAMESPACE, PostgresConnection, PostgresServer
+
+T = TypeVar("T")
+
+READERS = 3
+
+_TYPES = {
+    "INTEGER PRIMARY KEY AUTOINCREMENT": "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
+    "INTEGER": "BIGINT",
+    "BLOB": "BYTEA",
+    "WITHOUT ROWID": "",
+}
+
+
+class PostgresDatabase:
+    """Uses at most `READERS` connections and one to write, so that a busy store starves no other."""
+
+    def __init__(self, server: PostgresServer, schema: Schema) -> None:
+        self._server = server
+        self._schema = schema
+        self._is_migrated = False
+        self._readers = threading.Semaphore(READERS)
+        self._writer = threading.Semaphore()
+        self._limit_ms = round(schema.lock_seconds * 1000)
+
+    def fetch(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
+        with self._borrow(self._readers, lambda connection: _Statements(connection).execute(sql, parameters)) as (
+            _,
+            rows,
+        ):
+            return rows.fetchall()
+
+    def read(self) -> AbstractContextManager[Connection]:
+        begin = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL statement_timeout = {self._limit_ms}"
+        return self._transaction(self._readers, begin, ANSWER_SECONDS)
+
+    def write(self) -> AbstractContextManager[Connection]:
+        return self._transaction(self._writer, self._begin_alone(self._schema.name), self._patience)
+
+    def exists(self) -> bool:
+        return True
+
+    def close(self) -> None:
+        self._server.close()
+
+    @property
+    def _patience(self) -> float:
+        return self._schema.lock_seconds + ANSWER_SECONDS
+
+    def _begin_alone(self, lock: str) -> str:
+        """A machine that falls silent while it holds the lock is cut off, so that the others can go on."""
+        return (
+            f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = {self._limit_ms};"
+            f"SET LOCAL idle_in_transaction_session_timeout = {self._limit_ms};"
+            f"{'' if self._schema.durable else 'SET LOCAL synchronous_commit = off;'}"
+            f"SELECT pg_advisory_xact_lock({crc32(f'{NAMESPACE}.{lock}'.encode())})"
+        )
+
+    @contextmanager
+    def _transaction(self, queue: threading.Semaphore, sql: str, patience: float) -> Iterator[Connection]:
+        def begin(connection: PostgresConnection) -> None:
+            connection.patience = patience
+            connection.execute(sql)
+
+        with self._borrow(queue, begin) as (connection, _):
+            connection.patience = self._patience
+            yield _Statements(connection)
+            connection.commit()
+
+    @contextmanager
+    def _borrow(
+        self, queue: threading.Semaphore, begin: Callable[[PostgresConnection], T]
+    ) -> Iterator[tuple[PostgresConnection, T]]:
+        def begin_on_tables(connection: PostgresConnection) -> T:
+            if self._is_migrated:
+                try:
+                    return begin(connection)
+                except UndefinedTable:
+                    self._is_migrated = False
+            self._migrate(connection)
+            return begin(connection)
+
+        if not queue.acquire(timeout=self._schema.lock_seconds):
+            raise StoreError("store: the server is too busy")
+        try:
+            with self._server.borrow(begin_on_tables) as borrowed:
+                try:
+                    yield borrowed
+                except UndefinedTable:  # the server was emptied
+                    self._is_migrated = False
+                    raise
+        finally:
+            queue.release()
+
+    def _migrate(self, connection: PostgresConnection) -> None:
+        try:
+            is_behind = bool(self._pending(connection))
+        except UndefinedTable:
+            is_behind = True
+        if is_behind:
+            connection.patience = self._patience
+            connection.execute(self._begin_alone("versions"))
+            # `IF NOT EXISTS` would need the right to create a schema even where one was made for us.
+            if not connection.execute("SELECT 1 FROM pg_namespace WHERE nspname = %s", (NAMESPACE,)).fetchone():
+                connection.execute(f"CREATE SCHEMA {NAMESPACE}")
+            connection.execute("CREATE TABLE IF NOT EXISTS versions (name TEXT PRIMARY KEY, version INTEGER NOT NULL)")
+            for statement in self._pending(connection):
+                connection.execute(re.sub(rf"\b({'|'.join(_TYPES)})\b", lambda match: _TYPES[match[0]], statement))
+            connection.execute(
+                "INSERT INTO versions VALUES (%s, %s) ON CONFLICT (name) DO UPDATE SET version = excluded.version",
+                (self._schema.name, len(self._schema.migrations)),
+            )
+            connection.commit()
+        self._is_migrated = True
+
+    def _pending(self, connection: PostgresConnection) -> list[str]:
+        row = connection.execute("SELECT version FROM versions WHERE name = %s", (self._schema.name,)).fetchone()
+        try:
+            return self._schema.pending(row[0] if row else 0)
+        except StoreError as error:
+            raise StoreError(f"store: {self._schema.name}: {error}") from None
+
+
+class _Statements:
+    def __init__(self, connection: PostgresConnection) -> None:
+        self._connection = connection
+
+    def execute(self, sql: str, parameters: Sequence[Any] = (), /) -> Rows:
+        return RawCursor(self._connection).execute(_numbered(sql) if parameters else sql, parameters or None)
+
+    def executemany(self, sql: str, rows: Iterable[Sequence[Any]], /) -> None:
+        RawCursor(self._connection).executemany(_numbered(sql), rows)
+
+
+@lru_cache(maxsize=128)
+def _numbered(sql: str) -> str:
+    numbers = count(1)
+    return re.sub(r"\?", lambda _: f"${next(numbers)}", sql)

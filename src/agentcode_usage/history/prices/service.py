@@ -1,0 +1,99 @@
+"""`Prices`: which rates apply to a model, and newer data on request."""
+
+from collections.abc import Iterator, Mapping
+from datetime import date, time
+from decimal import Decimal
+from itertools import pairwise
+
+from msgspec.structs import asdict
+
+from agentcode_usage.base.config import PriceOverride
+from agentcode_usage.base.environment import Environment
+from agentcode_usage.base.results import Result
+from agentcode_usage.base.times import EPOCH, from_ms
+from agentcode_usage.history.prices.book import PriceBook
+from agentcode_usage.history.prices.files import downloaded_file
+from agentcode_usage.history.prices.schedule import DAY_MS, Rate, Schedule, Tariff
+
+
+class Rates(Result):
+    """USD per million tokens, per thousand searches, and per request. None is unknown."""
+
+    from_utc: time | None
+    """The time of day from which they apply, for a model whose rates change during the day."""
+    over_tokens: int | None
+    """The size that a prompt must exceed, for a higher tier."""
+    request: Decimal | None = None
+    input: Decimal | None = None
+    output: Decimal | None = None
+    cache_read: Decimal | None = None
+    cache_write: Decimal | None = None
+    cache_write_1h: Decimal | None = None
+    web_searches: Decimal | None = None
+
+
+class ModelPrice(Result):
+    name: str
+    """The model's key under `[prices]`, which is also its name among a report's unpriced models."""
+    day: date
+    rates: list[Rates]
+    """Empty where the model has no price on that day."""
+    basis: list[str]
+    """The overrides and the entry of the data that the rates come from."""
+    changes_on: list[date]
+
+
+class Prices:
+    def __init__(self, environment: Environment, overrides: Mapping[str, PriceOverride], book: PriceBook) -> None:
+        self._environment = environment
+        self._overrides = overrides
+        self._book = book
+        self.file = downloaded_file(environment)
+        """Where `update` saves its download."""
+
+    @property
+    def source(self) -> str:
+        """Which data the rates come from, with its version or date."""
+        return self._book.source
+
+    def of(
+        self,
+        model: str,
+        *,
+        provider: str | None = None,
+        mode: str | None = None,
+        region: str | None = None,
+        day: date | None = None,
+    ) -> ModelPrice:
+        """The rates of a model on a day in UTC, which is today unless one is given."""
+        (schedule,) = self._book.schedules([Tariff(model, provider, mode, region)]).values()
+        day = day or self._environment.now().astimezone(EPOCH.tzinfo).date()
+        rates = list(_rates_of_day(schedule, (day - EPOCH.date()).days * DAY_MS))
+        is_priced = any(each.request is not None for each in rates)
+        changes = [from_ms(change).date() for change in schedule.changes]
+        return ModelPrice(schedule.label, day, rates if is_priced else [], list(schedule.basis), changes)
+
+    def update(self, url: str | None = None) -> int:
+        """Download the newest data, or a copy at `url`. Returns how many models it prices."""
+        from agentcode_usage.history.prices.update import DEFAULT_URL, update_prices
+
+        providers = update_prices(self._environment, self._overrides, DEFAULT_URL if url is None else url)
+        return sum(len(provider.models) for provider in providers)
+
+
+def _rates_of_day(schedule: Schedule, midnight: int) -> Iterator[Rates]:
+    """A rate that is the same as the one before it is left out."""
+    last = None
+    for moment in (0, *schedule.daily):
+        tiers = {size: schedule.rate(midnight + moment, size + 1) for size in (-1, *schedule.thresholds)}
+        if tiers != last:
+            start = from_ms(moment).time() if schedule.daily else None
+            yield _in_usd(tiers[-1], start, None)
+            yield from (_in_usd(tiers[b], start, b) for a, b in pairwise(tiers) if tiers[a] != tiers[b])
+        last = tiers
+
+
+def _in_usd(rate: Rate | None, from_utc: time | None, over_tokens: int | None) -> Rates:
+    powers = {"request": -12, "web_searches": -9}
+    known = {name: pico for name, pico in (asdict(rate) if rate else {}).items() if pico is not None}
+    return Rates(from_utc, over_tokens, **{k: Decimal(v).scaleb(powers.get(k, -6)) for k, v in known.items()})

@@ -1,0 +1,1 @@
+"""Finds the plugins, calls their hooks, and remembers what is switched on or off."""
