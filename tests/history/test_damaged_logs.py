@@ -158,7 +158,7 @@ def test_an_80_mb_line_that_needs_repair_is_read_under_a_512_mb_cap(claude):
     claude.write(claude.answer(1, "🙂 half " + "x" * 80_000_000).replace(b"half", rb"\ud83d"), claude.answer(2))
     script = (
         "import resource; resource.setrlimit(resource.RLIMIT_AS, (512 << 20, 512 << 20));"
-        "from agentcode_usage import Host; report = Host().report(); print(report.totals.output, list(map(str, report.gaps)))"
+        "from agentcode_usage import Host; r = Host().report(); print(r.totals.output, r.to_dict()['gaps'])"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "30 []\n"
 

@@ -101,7 +101,7 @@ def test_the_ledger_is_private_versioned_and_holds_no_transcript(claude):
         assert {stat.S_IMODE(path.stat().st_mode) for path in folder.iterdir()} == {0o600}
     assert b"secret" not in ledger_file().read_bytes()
     with closing(sqlite3.connect(ledger_file())) as db:
-        assert db.execute("PRAGMA user_version").fetchone() == (1,)
+        assert db.execute("PRAGMA user_version").fetchone() == (2,)
 
 
 def test_a_ledger_from_a_later_version_is_refused_and_left_alone(claude):

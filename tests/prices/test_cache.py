@@ -8,7 +8,7 @@ from agentcode_usage import Environment
 RUN = """
 import sys
 from agentcode_usage import Host
-from agentcode_usage.history.prices import PriceBook, Tariff
+from agentcode_usage.history.prices.book import PriceBook, Tariff
 book = PriceBook(Host(entry_points=False).environment, {})
 book.schedules([Tariff("gpt-5.4")]), book.source
 print(*sys.modules)

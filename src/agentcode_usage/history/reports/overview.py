@@ -109,7 +109,7 @@ def build_overview(view: View, query: Query) -> Overview:
 def _days(query: Query, active: Iterable[Any]) -> tuple[date, date]:
     calendar = query.calendar
     last = calendar.day_of(min(query.until - 1, calendar.bound(calendar.today, is_end=False)))
-    first = calendar.day_of(query.since) if query.since else date.fromisoformat(min(active, default=str(last)))
+    first = calendar.day_of(query.since) if query.has_start else date.fromisoformat(min(active, default=str(last)))
     return first, max(first, last)
 
 

@@ -39,6 +39,7 @@ class Query:
         self.by = _keys(by.split(",") if isinstance(by, str) else by)
         self.calendar = Calendar(environment, selection.get("tz"))
         since, until = selection.get("since"), selection.get("until")
+        self.has_start = since is not None
         self.since = 0 if since is None else max(self.calendar.bound(since, is_end=False), 0)
         self.until = LAST_MS + 1 if until is None else self.calendar.bound(until, is_end=True)
         if since is not None and self.since >= self.until and until is not None:

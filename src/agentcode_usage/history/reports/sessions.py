@@ -100,9 +100,7 @@ class SessionLister:
             totals=total(tallies).sums(Sums),
             requests=sorted(requests, key=attrgetter("at", "id")),
             subagents=subagents,
-            gaps=sorted(
-                {gap for touched in (*family, top.harness, STORE) for gap in self._gaps.get(touched, ())}, key=str
-            ),
+            gaps=[gap for _, gap in sorted(gaps.items())],
         )
         session.revision = self._revision(session, family)
         return session
