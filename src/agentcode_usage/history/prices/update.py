@@ -1,6 +1,5 @@
 """Downloads newer price data. Nothing else in this package goes online."""
 
-import time
 from collections.abc import Mapping
 
 import httpx2
@@ -11,6 +10,7 @@ from agentcode_usage.base.config import PriceOverride
 from agentcode_usage.base.environment import Environment
 from agentcode_usage.base.errors import AgentcodeError, InputError, describe
 from agentcode_usage.base.files import write_atomically
+from agentcode_usage.base.http import DownloadError, download
 from agentcode_usage.history.prices.catalog import Provider, check
 from agentcode_usage.history.prices.files import bundled_file, downloaded_file
 from agentcode_usage.history.prices.resolver import Resolver
@@ -31,36 +31,30 @@ def update_prices(environment: Environment, overrides: Mapping[str, PriceOverrid
     """Replace the prices in use with those at `url`, or raise and leave them as they were."""
     providers = _parse(_fetch(url))
     Resolver(providers, overrides)  # data that breaks an alias would stop every report
-    download = Download(1, environment.now().date(), release_of(bundled_file()), providers)
+    saved = Download(1, environment.now().date(), release_of(bundled_file()), providers)
     path = downloaded_file(environment)
     try:
-        write_atomically(path, msgspec.json.encode(download))
+        write_atomically(path, msgspec.json.encode(saved))
     except OSError as error:
         raise AgentcodeError(f"cannot write {path}: {describe(error)}") from None
     return providers
 
 
-def _fetch(url: str) -> bytearray:
-    deadline = time.monotonic() + TIMEOUT_SECONDS
-    body = bytearray()
+def _fetch(url: str) -> bytes:
     try:
-        with httpx2.stream("GET", url, timeout=TIMEOUT_SECONDS) as response:
-            if response.status_code != httpx2.codes.OK:
-                raise _refusal(f"the server answered {response.status_code} {response.reason_phrase}")
-            for chunk in response.iter_bytes():
-                body += chunk
-                if len(body) > MAX_MEBIBYTES << 20:
-                    raise _refusal(f"the data is larger than {MAX_MEBIBYTES} MiB")
-                if time.monotonic() > deadline:
-                    raise _refusal(f"the download took more than {TIMEOUT_SECONDS} seconds")
-    except (httpx2.InvalidURL, httpx2.UnsupportedProtocol, UnicodeError):
-        raise InputError(f"the URL must look like {DEFAULT_URL}") from None
-    except httpx2.HTTPError as error:
-        raise _refusal(f"the download failed ({describe(error)})") from None
-    return body
+        response = download(url, max_bytes=MAX_MEBIBYTES << 20, seconds=TIMEOUT_SECONDS)
+    except DownloadError as error:
+        if isinstance(error.__cause__, httpx2.InvalidURL | httpx2.UnsupportedProtocol | UnicodeError):
+            raise InputError(f"the URL must look like {DEFAULT_URL}") from None
+        raise _refusal(str(error)) from None
+    if response.status != httpx2.codes.OK:
+        raise _refusal(f"the server answered {response.status} {response.reason}")
+    if response.body is None:
+        raise _refusal(f"the data is larger than {MAX_MEBIBYTES} MiB")
+    return response.body
 
 
-def _parse(body: bytearray) -> list[Provider]:
+def _parse(body: bytes) -> list[Provider]:
     try:
         feed = msgspec.json.decode(body.decode("utf-8-sig"), type=list[Provider] | _Feed)
         providers: list[Provider] = feed.providers if isinstance(feed, _Feed) else feed
