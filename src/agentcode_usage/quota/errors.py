@@ -1,13 +1,9 @@
 """Why a provider gave no reading: a closed set of kinds, each with fixed text that is safe to show an agent."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from agentcode_usage.base.errors import AgentcodeError
-
-if TYPE_CHECKING:
-    from agentcode_usage.quota.documents import Json
+from agentcode_usage.quota.json_value import Json
 
 QuotaErrorKind = Literal[
     "not_configured",

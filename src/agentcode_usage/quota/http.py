@@ -9,8 +9,8 @@ from email.utils import parsedate_to_datetime
 import httpx2
 
 from agentcode_usage.base.environment import APP
-from agentcode_usage.quota.documents import Json
 from agentcode_usage.quota.errors import QuotaError
+from agentcode_usage.quota.json_value import Json
 from agentcode_usage.quota.settings import is_loopback
 
 MAX_BODY_BYTES = 1 << 20

@@ -7,8 +7,8 @@ from datetime import datetime
 from msgspec import Struct
 
 from agentcode_usage.base.environment import Environment
-from agentcode_usage.quota.documents import Json
 from agentcode_usage.quota.errors import QuotaError
+from agentcode_usage.quota.json_value import Json
 
 LAUNCHED = "AGENTCODE_QUOTA_PROBE"
 """Set for the programs we launch. A host that finds it asks no provider, so it cannot launch them again."""
@@ -52,7 +52,8 @@ class Probe(Struct, frozen=True):
         """
         from agentcode_usage.quota.programs import ask
 
-        return ask(self.environment, command, messages, is_answer, variables or {}, self.seconds_left * _PROGRAM_SHARE)
+        variables = {**(variables or {}), LAUNCHED: "1"}
+        return ask(self.environment, command, messages, is_answer, variables, self.seconds_left * _PROGRAM_SHARE)
 
     def keychain(self, service: str, account: str) -> Json | None:
         """The JSON object in a password of the macOS keychain. None if there is no such item."""

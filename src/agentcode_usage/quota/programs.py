@@ -13,9 +13,9 @@ from typing import IO
 
 from agentcode_usage.base.environment import APP, Environment
 from agentcode_usage.base.threads import start_thread
-from agentcode_usage.quota.documents import MAX_CREDENTIAL_BYTES, Json
+from agentcode_usage.quota.documents import MAX_CREDENTIAL_BYTES
 from agentcode_usage.quota.errors import QuotaError
-from agentcode_usage.quota.probe import LAUNCHED
+from agentcode_usage.quota.json_value import Json
 
 _MAX_OUTPUT_BYTES = 8 << 20
 _GRACE_SHARE = 1 / 16  # of its time, for each of the three steps that end it: they too must fit in the deadline
@@ -93,7 +93,7 @@ def _running(
     with tempfile.TemporaryDirectory(prefix=f"{APP}-", ignore_cleanup_errors=True) as folder:
         home = str(environment.home)
         inherited = {name: value for name, value in environment.variables.items() if not name.startswith("AGENTCODE_")}
-        variables = {**inherited, "HOME": home, "USERPROFILE": home, "PWD": folder, **changes, LAUNCHED: "1"}
+        variables = {**inherited, "HOME": home, "USERPROFILE": home, "PWD": folder, **changes}
         process = subprocess.Popen(
             command,
             cwd=folder,

@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from agentcode_usage.base.errors import InputError
-from agentcode_usage.quota.documents import Json
+from agentcode_usage.quota.json_value import Json
 from agentcode_usage.quota.probe import Probe
 from agentcode_usage.quota.readings import Reading
 

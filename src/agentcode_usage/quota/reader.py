@@ -16,8 +16,8 @@ from agentcode_usage.base.times import MILLISECOND
 from agentcode_usage.loading.registry import Registry
 from agentcode_usage.loading.switches import Switches
 from agentcode_usage.quota.cache import TTL, Cache, Entry, Outcome, digest
-from agentcode_usage.quota.documents import Json
 from agentcode_usage.quota.errors import QuotaError
+from agentcode_usage.quota.json_value import Json
 from agentcode_usage.quota.pace import Observation
 from agentcode_usage.quota.probe import LAUNCHED, Probe
 from agentcode_usage.quota.provider import QuotaProvider

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 from msgspec import Struct
 
-from agentcode_usage.quota.documents import Json
+from agentcode_usage.quota.json_value import Json
 
 WindowScope = Literal["all-models", "model-family", "spend", "tools", "unknown"]
 
