@@ -1,4 +1,4 @@
-"""The owner's pages, as an ASGI app: Usage, Quota, Agents and Settings, each with a JSON twin."""
+"""The owner's pages, as an ASGI app: Usage, Quota, Agents and Settings, each also as JSON."""
 
 from agentcode_usage.web.app import PagesApp
 

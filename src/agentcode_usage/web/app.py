@@ -61,12 +61,12 @@ class PagesApp:
     def close(self) -> None:
         """Stop a scan that is under way. What it stored is kept."""
         self._closed.set()
-        self._scans.linger()
+        self._scans.wait_for_stop()
 
     def _page(self, name: str, request: Request) -> Response:
         view, change = _PAGES[name]
         wants_json = request.scope["path"].endswith(".json")
-        visit = self._visit(request, patient=wants_json or request.headers.get("prefer") == "wait")
+        visit = self._visit(request, must_wait=wants_json or request.headers.get("prefer") == "wait")
         try:
             if change and request.method == "POST":
                 changed = change(visit)
@@ -81,7 +81,7 @@ class PagesApp:
 
     def _download(self, request: Request) -> Response:
         try:
-            report = usage.read_report(self._visit(request, patient=True))
+            report = usage.read_report(self._visit(request, must_wait=True))
             assert report, "a download waits for the scan"
             return as_csv(report)
         except Exception as error:
@@ -93,5 +93,5 @@ class PagesApp:
             return as_json({"error": explain(error)}, status)
         return self._templates.page("error", status, section=name, message=explain(error))
 
-    def _visit(self, request: Request, *, patient: bool) -> Visit:
-        return Visit(self._host, request.query_params, self._scans, self._quota, patient)
+    def _visit(self, request: Request, *, must_wait: bool) -> Visit:
+        return Visit(self._host, request.query_params, self._scans, self._quota, must_wait)

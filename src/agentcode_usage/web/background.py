@@ -11,9 +11,9 @@ from agentcode_usage.base.threads import start_thread
 T = TypeVar("T")
 Progress = Callable[[int, int], None]
 
-_PATIENCE_SECONDS = 0.5
+_WAIT_SECONDS = 0.5
 _COMES_BACK_WITHIN_SECONDS = 5
-_LINGER_SECONDS = 3
+_STOP_SECONDS = 3
 
 
 class Background(Generic[T]):
@@ -27,22 +27,22 @@ class Background(Generic[T]):
         self.has_finished_once = False
         self.progress = (0, 0)
 
-    def attend(self, *, patient: bool) -> Future[T]:
-        """The current run, which is done unless it is slow and the caller is not `patient`."""
+    def join(self, *, must_wait: bool) -> Future[T]:
+        """The current run, which is done unless it is slow and `must_wait` is false."""
         with self._starting:
             # A page that was told to come back gets the run that it waited for, or slow work would never be seen done.
-            is_expected = not patient and time.monotonic() < self._kept_until
+            is_expected = not must_wait and time.monotonic() < self._kept_until
             if self._run is None or (self._run.done() and not is_expected):
                 self.progress = (0, 0)
                 self._run = start_thread(self._perform)
             run = self._run
-        wait([run], None if patient else 0 if is_expected else _PATIENCE_SECONDS)
+        wait([run], None if must_wait else 0 if is_expected else _WAIT_SECONDS)
         self._kept_until = 0 if run.done() else time.monotonic() + _COMES_BACK_WITHIN_SECONDS
         return run
 
-    def linger(self) -> None:
+    def wait_for_stop(self) -> None:
         """Give a run that was told to stop the time to do so."""
-        wait([self._run] if self._run else [], _LINGER_SECONDS)
+        wait([self._run] if self._run else [], _STOP_SECONDS)
 
     def _perform(self) -> T:
         result = self._work(lambda done, total: setattr(self, "progress", (done, total)))

@@ -14,7 +14,7 @@ from agentcode_usage.base.errors import describe
 from agentcode_usage.web.background import Background
 
 Content = dict[str, Any]
-"""What a view gives: the page's JSON twin, and all that its template shows. A `result` gives its fields."""
+"""What a view returns, for both the template and the JSON of its page. A `result` stands for all its fields."""
 
 
 @dataclass
@@ -23,8 +23,8 @@ class Visit:
     query: QueryParams
     scans: Background[None]
     quota: Background[Snapshot]
-    patient: bool
-    """Whether it would rather wait for slow work than be told to come back."""
+    must_wait: bool
+    """Whether the request waits for slow work to end, instead of showing its progress."""
     errors: dict[str, str] = field(default_factory=dict)
     is_waiting: bool = False
 
@@ -43,9 +43,9 @@ class Visit:
             raise InputError(f"{name} must be a number from 1 to 9999")
         return int(text)
 
-    def catch_up(self) -> bool:
+    def read_new_logs(self) -> bool:
         """Read what is new. False while the first scan is under way, when there are no figures to show yet."""
-        scan = self.scans.attend(patient=self.patient)
+        scan = self.scans.join(must_wait=self.must_wait)
         self.is_waiting = not scan.done()
         if not self.is_waiting:
             scan.result()

@@ -1,1 +1,1 @@
-"""A module for each page. Its `view` asks the host, and its `change`, if it has one, tells it."""
+"""A module for each page. A view reads from the host, and a `change` writes to it."""

@@ -20,7 +20,7 @@ def view(visit: Visit) -> Content:
     with visit.part("Agents"):
         agents = host.access.agents.list()
     with visit.part("Spending"):
-        if agents and visit.catch_up():
+        if agents and visit.read_new_logs():
             statements = map(asdict, host.spending(scan=False))
             spending = {statement.pop("agent").id: statement for statement in statements}
     with visit.part("Audit trail"):

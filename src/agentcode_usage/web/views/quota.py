@@ -5,7 +5,7 @@ from agentcode_usage.web.visit import Content, Visit
 
 def view(visit: Visit) -> Content:
     visit.accept()
-    reading = visit.quota.attend(patient=visit.patient)
+    reading = visit.quota.join(must_wait=visit.must_wait)
     visit.is_waiting = not reading.done()
     failures = {each.name: each.error for each in visit.host.quota.providers() if each.enabled and each.error}
     for name, error in (visit.host.plugins.failures() | failures).items():

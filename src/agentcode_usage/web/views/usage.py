@@ -17,7 +17,7 @@ def overview(visit: Visit) -> Content:
     visit.accept(*PARAMETERS)
     host, dates, chosen = visit.host, _period(visit, DAYS), _filters(visit)
     host.check_report(**(dates | chosen))
-    if not visit.catch_up():
+    if not visit.read_new_logs():
         return {"totals": None}
     found = _overview(visit, _BREAKDOWNS, dates | chosen)
     is_new = not found.timeline and not host.report("harness", scan=False).rows
@@ -39,7 +39,7 @@ def read_report(visit: Visit) -> Report | None:
     visit.accept("by", *PARAMETERS, "page")
     by, selection = visit.query.get("by", "day"), _period(visit, None) | _filters(visit)
     visit.host.check_report(by, **selection)
-    return visit.host.report(by, scan=False, **selection) if visit.catch_up() else None
+    return visit.host.report(by, scan=False, **selection) if visit.read_new_logs() else None
 
 
 def session(visit: Visit) -> Content:
@@ -47,7 +47,7 @@ def session(visit: Visit) -> Content:
     harness, id = visit.query.get("harness"), visit.query.get("id")
     if not (harness and id):
         raise InputError("name a session by its harness and id")
-    if not visit.catch_up():
+    if not visit.read_new_logs():
         return {"session": None}
     found = visit.host.sessions(harness=harness, session=id, tz=visit.calendar.zone, scan=False)
     if not found:
