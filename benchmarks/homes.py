@@ -12,6 +12,7 @@ from pathlib import Path
 
 import click
 
+from agentcode_usage.demo import histories
 from agentcode_usage.demo.histories import (
     ClaudeSession,
     CodexSession,
@@ -24,7 +25,6 @@ from agentcode_usage.demo.histories import (
     Session,
     Shape,
 )
-from agentcode_usage.testing import histories
 from benchmarks import WORK
 
 APPENDED_REQUESTS = 10

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 import threading
 from collections.abc import Mapping, Sequence
 from datetime import timedelta, tzinfo
@@ -48,6 +49,7 @@ class Host:
         home: str | os.PathLike[str] | None = None,
         env: Mapping[str, str] | None = None,
         clock: Clock = system_clock,
+        platform: str = sys.platform,
         plugins: Mapping[str, object] | PluginManager | None = None,
         entry_points: bool = True,
         data_folder: str | os.PathLike[str] | None = None,
@@ -64,7 +66,7 @@ class Host:
         variables = dict((os.environ if home is None else {}) if env is None else env)
         home = Path(home or variables.get("HOME") or Path.home()).absolute()
         own_data = None if data_folder is None else Path(data_folder).absolute()
-        self.environment = Environment(home, variables, clock, own_data=own_data)
+        self.environment = Environment(home, variables, clock, platform, own_data)
         self._config = config = load_config(self.environment.config_file)
         address = config.store.text if store is None and config.store else store
         self._server = None if address is None else _server_at(address)

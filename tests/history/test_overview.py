@@ -33,4 +33,4 @@ def test_cost_is_compared_with_as_many_days_before():
     host = host_with(spent("now", 0, 3), spent("before", 7, 2), spent("earlier", 14, 100), clock=lambda: NOON)
     overview = host.overview(days=7)
     assert (overview.totals.cost_usd, overview.before.cost_usd, overview.change) == (3, 2, Decimal("0.5"))
-    assert host.overview(since="36h").before is None
+    assert host.overview(since="30h").before is None
