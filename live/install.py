@@ -15,6 +15,9 @@ NPM = [
     "@openai/codex@0.177.4",
     f"@aaif/goose-binary-{SYSTEM}@1.52.0",
     "@earendil-works/pi-coding-agent@1.11.0",
+    f"opencode-{SYSTEM}@1.19.5",
+    f"@opencode/cli-{SYSTEM}@2.2.5",
+    "@google/gemini-cli@0.72.0",
     f"node-{SYSTEM}@22.24.0",
 ]
 PYPI = ["pydantic-ai-slim[anthropic,mcp]==2.85.0"]

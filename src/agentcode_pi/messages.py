@@ -38,10 +38,10 @@ class Usage(Struct, rename="camel", gc=False):
     def is_unknown(self) -> bool:
         return not self.has_tokens and self.input is None and self.output is None
 
-    def request(self, mark: tuple[object, ...], at: datetime, model: str | None, provider: str | None) -> Request:
-        """The counts join the `mark` in the key, since a response id may be missing, or the same for every answer."""
+    def request(self, identity: tuple[object, ...], at: datetime, model: str | None, provider: str | None) -> Request:
+        """The key includes the counts, since a response id may be missing, or the same for every answer."""
         input, output, read, write = self.input, self.output, self.cache_read, self.cache_write
-        key = (mark, input, output, read, write)
+        key = (identity, input, output, read, write)
         return Request(key, at, model, input, output, read, write, self.cache_write_1h or 0, 0, self.usd, provider)
 
 
@@ -62,9 +62,13 @@ class Message(Struct, rename="camel", gc=False):
     content: Raw = Raw(b"null")
     sections: Raw = Raw(b"null")
 
+    @property
+    def served_model(self) -> str | None:
+        return self.response_model or self.model
+
     def text(self) -> str:
         try:
             content = decode_json(bytes(self.content), str | list[Part])  # type: ignore[arg-type]
-        except ValueError:  # only titles come from it
+        except ValueError:  # The text is used only for titles.
             return ""
         return content if isinstance(content, str) else "\n".join(part.text for part in content if part.text)

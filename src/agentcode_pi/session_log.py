@@ -42,7 +42,7 @@ class Line(Struct, rename="camel", gc=False):
         """The model that this line shows to be in use, if it shows one."""
         message = self.message
         if message and message.role == "assistant":
-            return message.response_model or message.model, message.provider
+            return message.served_model, message.provider
         return (self.model_id, self.provider) if self.type == "model_change" else None
 
 
@@ -85,6 +85,10 @@ def _look_up(id: str, path: Path) -> Model:
     return models.get(id, UNKNOWN)
 
 
+def _id_in_name(lines: Lines) -> str:
+    return lines.path.stem.rpartition("_")[2]
+
+
 class SessionLog(LogParser, omit_defaults=True):
     session: str | None = None
     started_at: datetime | None = None
@@ -105,7 +109,7 @@ class SessionLog(LogParser, omit_defaults=True):
                 if request := self._request(line, branch, lines):
                     requests.append(request)
             elif line.type != "message":
-                self._read_fact(line, lines)
+                self._read_header_or_name(line, lines)
             elif not self.prompt and message and message.role == "user":
                 self.prompt = message.text().lstrip()[:TITLE_LENGTH]
             branch.follow(line)
@@ -120,28 +124,25 @@ class SessionLog(LogParser, omit_defaults=True):
                 last_at=lines.last_timestamp(),
             )
 
-    def _read_fact(self, line: Line, lines: Lines) -> None:
+    def _read_header_or_name(self, line: Line, lines: Lines) -> None:
         if line.type == "session" and not self.session:
-            self._begin(line.id, line.timestamp, lines)
-            self.directory = line.cwd
+            self.session, self.started_at, self.directory = line.id or _id_in_name(lines), line.timestamp, line.cwd
             if line.version > LATEST_FORMAT:
                 lines.reject(f"the header of format {line.version}, which is too new to be sure of")
         elif line.type == "session_info":
             self.name = (line.name or "").strip()[:TITLE_LENGTH]
             self.renamings += 1
 
-    def _begin(self, id: str | None, at: datetime | None, lines: Lines) -> None:
-        self.session, self.started_at = id or lines.path.stem.rpartition("_")[2], at
-
     def _request(self, line: Line, branch: Branch, lines: Lines) -> Request | None:
         message, written = line.message, line.timestamp
         usage, at = line.usage, written
         # A fork copies lines with their times. Their ids change when an old file is migrated.
-        mark: tuple[object, ...] = (written, line.type)
+        identity: tuple[object, ...] = (written, line.type)
         if message and line.type == "message":
-            usage, mark = message.usage, (written, message.timestamp, message.response_id or message.tool_call_id)
+            usage = message.usage
+            identity = (written, message.timestamp, message.response_id or message.tool_call_id)
             at = from_ms(message.timestamp) if message.timestamp else written
-            model, provider = message.response_model or message.model, message.provider
+            model, provider = message.served_model, message.provider
         elif line.type == "usage":
             model, provider = line.model, line.provider
         elif line.type in _SUMMARIES:
@@ -154,9 +155,9 @@ class SessionLog(LogParser, omit_defaults=True):
         if not usage or not at or usage.is_unknown:
             lines.reject(UNCOUNTABLE)
             return None
-        if not self.session:  # the header is lost
-            self._begin(None, at, lines)
-        return usage.request(mark, at, model, provider) if usage.has_tokens else None
+        if not self.session:  # The header is lost.
+            self.session, self.started_at = _id_in_name(lines), at
+        return usage.request(identity, at, model, provider) if usage.has_tokens else None
 
     def _matters(self, fields: dict[str, object]) -> bool:
         kind, message = fields.get("type"), fields.get("message")

@@ -10,7 +10,6 @@ from decimal import Decimal
 import pytest
 
 from agentcode_usage import Host
-from agentcode_usage.plugins.goose.database import Database
 
 FOLDER = ".local/share/goose/sessions"
 NOON = 1796126400  # 2026-12-01 12:00:00, after every recording
@@ -196,14 +195,14 @@ def test_a_replaced_database_is_read_from_its_start(recording):
     assert host.report().totals.output == first["totals"]["output"] + second["totals"]["output"]
 
 
-def test_a_repeat_reads_only_what_is_new(recording, home, sql):
-    recording("goose/plain")
-    sql(create(0), request(1, 5))
-    path, parser = home / FOLDER / "sessions.db", Database()
-    with closing(sqlite3.connect(path)) as db:
-        assert len(list(parser.parse(db, path))) == 4
-        sql(request(2, 6))
-        assert [[request.output for request in session.requests] for session in parser.parse(db, path)] == [[6]]
+def test_a_repeat_reads_only_what_is_new(recording, sql):
+    truth = recording("goose/plain")
+    host = Host()
+    sql(create(0), request(1, 5), request(2, 6))
+    host.history.scan()
+    # Reading any of these older rows again would add a request, because its counts are part of its key.
+    sql("UPDATE usage_ledger SET output_tokens = output_tokens + 1000 WHERE id < 5", request(3, 7))
+    assert (outputs(host), host.report().totals.output) == ([5, 6, 7], truth["totals"]["output"] + 18)
 
 
 def test_the_title_is_the_first_prompt_until_the_session_is_named(recording, sql):
@@ -223,7 +222,7 @@ def test_a_request_without_usage_has_unknown_counts(recording, sql):
 
 
 @pytest.mark.parametrize("damage", ["output_tokens = 'many'", "output_tokens = -5", "created_timestamp = 'noon'"])
-def test_a_damaged_row_is_a_gap_in_its_session_until_it_is_mended(recording, sql, damage):
+def test_a_damaged_row_is_a_gap_in_its_session_until_it_is_repaired(recording, sql, damage):
     recording("goose/plain")
     host = Host()
     sql(create(0), request(1, 5), request(2, 6), f"UPDATE usage_ledger SET {damage} WHERE output_tokens = 5")

@@ -8,7 +8,6 @@ from contextlib import closing
 import pytest
 
 from agentcode_usage import Host
-from agentcode_usage.plugins.opencode.database import Database
 
 FOLDER = ".local/share/opencode"
 NOON = 1796126400_000  # after every recording
@@ -55,7 +54,7 @@ def outputs(host):
         *(("b/opencode/opencode.db", {}, path) for path in ("b", "b/opencode", "b/opencode/opencode.db")),
     ],
 )
-def test_opencode_is_found_wherever_it_is_told_to_write(recording, home, configure, path, env, location):
+def test_opencode_is_found_wherever_it_is_set_to_write(recording, home, configure, path, env, location):
     recording("opencode/fork")
     (home / path).parent.mkdir(parents=True, exist_ok=True)
     (home / FOLDER / "opencode.db").rename(home / path)
@@ -101,15 +100,26 @@ def test_rows_that_take_the_numbers_of_deleted_ones_are_read(db, deleted):
     assert outputs(host) == list(range(1, 60))
 
 
-def test_a_repeat_reads_only_what_is_new_and_no_other_table(db, home):
-    parser, tables = Database(), set()
+def test_a_repeat_reads_only_what_is_new_and_no_other_table(db, monkeypatch):
+    host, tables, connect = Host(), set(), sqlite3.connect
     put(db, "first", answer(1))
-    list(parser.parse(db, home))
+    host.history.scan()
+    db.execute("UPDATE message SET data = ?", [answer(9)])  # Reading this row again would add a request.
     put(db, "second", answer(2))
-    db.set_authorizer(
-        lambda action, table, *_: (action == sqlite3.SQLITE_READ and tables.add(table)) or sqlite3.SQLITE_OK
-    )
-    assert [request.output for session in parser.parse(db, home) for request in session.requests] == [2]
+
+    def note_table(action, table, *_):
+        if action == sqlite3.SQLITE_READ:
+            tables.add(table)
+        return sqlite3.SQLITE_OK
+
+    def watched(path, *args, **options):
+        connection = connect(path, *args, **options)
+        if "opencode.db" in str(path):
+            connection.set_authorizer(note_table)
+        return connection
+
+    monkeypatch.setattr(sqlite3, "connect", watched)
+    assert outputs(host) == [1, 2]
     assert tables == {"sqlite_master", "session", "message", "session_message"}
 
 

@@ -386,7 +386,7 @@ def test_entries_that_were_read_are_not_read_again(durable):
     assert (outputs(), Host().report().gaps) == ([1, 2, 3], [])
 
 
-def test_a_damaged_entry_is_a_gap_and_counts_once_when_it_is_mended(storage):
+def test_a_damaged_entry_is_a_gap_and_counts_once_when_it_is_repaired(storage):
     def replace(old, new):
         if storage.db:
             sql(storage.path, "UPDATE entries SET record = replace(record, ?, ?)", old, new)

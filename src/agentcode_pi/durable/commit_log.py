@@ -6,8 +6,7 @@ from typing import Any, Literal
 
 from msgspec import Raw, Struct, field
 
-from agentcode_pi.durable.documents import KINDS, Revision, replay
-from agentcode_pi.durable.storage import Record, Reference, Storage
+from agentcode_pi.durable.storage import KINDS, Record, Reference, Revision, Storage, replay
 from agentcode_usage import AgentcodeError, Lines, LogParser, Session, decode_json
 
 
@@ -68,7 +67,7 @@ class CommitLog(LogParser):
                 except ValueError as error:
                     lines.reject(f"a commit with a damaged {write.type}: {error}")
                     self._lose_entries(commit.seq)
-        return self.storage.tell()
+        return self.storage.take_sessions()
 
     def _lose_entries(self, commit: int) -> None:
         for id in self.storage.conversations:
@@ -99,7 +98,7 @@ class CommitLog(LogParser):
                 self._read_document(id, file)
             except (OSError, ValueError) as error:
                 faults.append(f"{file.name} cannot be read: {getattr(error, 'strerror', error)}")
-        yield from self.storage.tell()
+        yield from self.storage.take_sessions()
         if faults:
             raise AgentcodeError(faults[0])
 
@@ -108,27 +107,20 @@ class CommitLog(LogParser):
             raise ValueError("not a regular file")
         revisions: list[Revision] = []
         commit = 0
-        for line in _document_lines(file):
+        for raw in filter(bytes.strip, file.read_bytes().splitlines(keepends=True)):
+            try:
+                line = decode_json(raw, DocumentLine)
+            except ValueError:
+                if raw.endswith(b"\n"):
+                    raise
+                break  # The line is still being written.
             if line.seq > self.commit:
-                if commit < self.changed[id]:  # a newer base has replaced the file: the commits have yet to catch up
+                if commit < self.changed[id]:  # A newer base has replaced the file, and the commits are behind it.
                     return
                 break
             content, commit = line.payload.content, line.seq
-            if content.kind == "base":
-                revisions = [("base", content.value)]
-            else:
-                revisions.append(("delta", content.ops))
+            revisions.append((content.kind, content.value if content.kind == "base" else content.ops))
         if commit < self.changed[id]:
             raise ValueError(f"it lacks commit {self.changed[id]}")
         self.storage.add_document(*self.documents[id], commit, replay(revisions))
         del self.changed[id]
-
-
-def _document_lines(file: Path) -> Iterator[DocumentLine]:
-    with file.open("rb") as lines:
-        for line in lines:
-            try:
-                yield decode_json(line, DocumentLine)
-            except ValueError:
-                if line.endswith(b"\n") and not line.isspace():  # else it is still being written
-                    raise

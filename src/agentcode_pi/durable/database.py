@@ -1,20 +1,15 @@
 """Reads Pi durable's SQLite storage."""
 
-from __future__ import annotations
-
+import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 from zlib import crc32
 
 from msgspec import Struct, field
 
-from agentcode_pi.durable.documents import KINDS, PLACES, replay
-from agentcode_pi.durable.storage import Record, Storage
+from agentcode_pi.durable.storage import KINDS, PLACES, Record, Storage, replay
 from agentcode_usage import AgentcodeError, DatabaseParser, Session, decode_json
-
-if TYPE_CHECKING:
-    import sqlite3
 
 LATEST_SCHEMA = 2
 SCHEMA_TABLE = "durable_schema"
@@ -52,7 +47,7 @@ class Database(DatabaseParser):
 
 
 class PossibleDatabase(Database):
-    """One that a search came upon, which may be another program's."""
+    """A database that a search found, which may be another program's."""
 
     must_be_storage: ClassVar[bool] = False
 
@@ -78,10 +73,10 @@ class _Reader:
         try:
             yield from self._read_entries()
             self._read_documents()
-        except self._db.DatabaseError as error:  # what came before a damaged page still counts
+        except sqlite3.DatabaseError as error:  # what came before a damaged page still counts
             self._faults.append(f"it cannot be read to its end: {error}")
-        yield from storage.tell()
-        self._faults += [gap for untold in storage.news.values() for gap in untold.gaps]
+        yield from storage.take_sessions()
+        self._faults += [gap for session in storage.pending.values() for gap in session.gaps]
 
     def _read_entries(self) -> Iterator[Session]:
         progress, storage = self.progress, self.progress.storage
@@ -91,19 +86,15 @@ class _Reader:
             *(progress.entry - LATE_IDS, progress.entry, progress.entry_commit),
         )
         for count, (id, conversation, commit, record) in enumerate(rows, 1):
-            if conversation not in storage.conversations:
-                self._read_conversation(conversation)
+            self._read_conversation(conversation)
             try:
                 storage.add_entry(conversation, decode_json(record, Record))
             except ValueError as error:
                 storage.add_gap(conversation, f"entry {id} cannot be read: {error}")
                 storage.lose_entry(conversation, commit)
-            if commit > progress.entry_commit:
-                progress.entry_commit = commit
-            if id > progress.entry:
-                progress.entry = id
+            progress.entry, progress.entry_commit = max(progress.entry, id), max(progress.entry_commit, commit)
             if count % ENTRIES_AT_ONCE == 0:
-                yield from storage.tell()
+                yield from storage.take_sessions()
         progress.entry_checksum = self._last_checksum()
 
     def _last_checksum(self) -> int | None:
@@ -111,6 +102,8 @@ class _Reader:
         return crc32(last[0]) if last else None
 
     def _read_conversation(self, id: int) -> None:
+        if id in self.progress.storage.conversations:
+            return
         for (record,) in self._query('SELECT CAST(record AS BLOB) FROM "{0}conversations" WHERE id = ?', id):
             try:
                 self.progress.storage.add_conversation(decode_json(record, Record))
@@ -128,7 +121,7 @@ class _Reader:
         )
         for id, quoted, conversation, commit in changed:
             kind = quoted.strip('"')
-            if kind != PLACES and conversation not in storage.conversations:
+            if kind != PLACES:
                 self._read_conversation(conversation)
             try:
                 storage.add_document(kind, conversation, commit, self._value(id))

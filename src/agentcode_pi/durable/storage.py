@@ -1,15 +1,23 @@
 """Turns a storage's conversations, entries and documents into sessions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 from zlib import crc32
 
 import msgspec
 from msgspec import Struct
 
 from agentcode_pi.durable import buzz
-from agentcode_pi.durable.documents import AGENT, USAGE
 from agentcode_pi.messages import UNCOUNTABLE, Message, Usage
 from agentcode_usage import Request, Session, from_ms
+
+USAGE, AGENT, PLACES = KINDS = ("pi.usage", "pi.agent", "buzz.places")
+"""The documents that are read."""
+
+Revision = tuple[str, Any]
+"""`base` with a value, or `delta` with a list of operations."""
+
+_NOTHING = (0,) * 6
 
 
 class Reference(Struct, rename="camel", gc=False):
@@ -36,41 +44,20 @@ class Configuration(Struct):
     cwd: str | None = None
 
 
-class Tally(Struct, array_like=True, gc=False):
-    input: int = 0
-    output: int = 0
-    cache_read: int = 0
-    cache_write: int = 0
-    cache_write_1h: int = 0
-    usd: float = 0
+def _amounts(usage: Usage) -> list[Any]:
+    return [usage.input, usage.output, usage.cache_read, usage.cache_write, usage.cache_write_1h or 0, usage.usd or 0]
 
-    def add(self, usage: Usage) -> None:
-        self.input += usage.input or 0
-        self.output += usage.output or 0
-        self.cache_read += usage.cache_read or 0
-        self.cache_write += usage.cache_write or 0
-        self.cache_write_1h += usage.cache_write_1h or 0
-        self.usd += usage.usd or 0
 
-    def short_of(self, total: Usage) -> Usage:
-        """What `total` holds beyond this."""
-
-        def rest(count: int | None, listed: int) -> int | None:
-            return None if count is None else count - listed
-
-        return Usage(
-            rest(total.input, self.input),
-            rest(total.output, self.output),
-            rest(total.cache_read, self.cache_read),
-            rest(total.cache_write, self.cache_write),
-            max((total.cache_write_1h or 0) - self.cache_write_1h, 0),
-            round((total.usd or 0) - self.usd, 10),  # without the dust, which differs from one scan to the next
-        )
+def _remainder(total: Usage, listed: Sequence[float]) -> Usage:
+    """What `total` holds beyond the `listed` amounts."""
+    rest: list[Any] = [None if a is None else a - b for a, b in zip(_amounts(total), listed, strict=True)]
+    input, output, read, write, write_1h, usd = rest
+    return Usage(input, output, read, write, max(write_1h, 0), round(usd, 10))  # Float errors differ between scans.
 
 
 class Conversation(Struct, array_like=True):
     name: str | None = None
-    """Given by its first message. Its id will not do, since ids start again in every storage."""
+    """It is made from the first message, because conversation ids start again in every storage."""
     owner: int | None = None
     forked_from: int | None = None
     agent: str | None = None
@@ -81,7 +68,7 @@ class Conversation(Struct, array_like=True):
     has_place: bool = False
     lost_commit: int | None = None
     """The first commit in which one of its entries may have been lost."""
-    listed: dict[str, Tally] = {}
+    listed: dict[str, list[int | float]] = {}
     """What its entries add up to, under the keys of its totals. A tool's key begins with a slash."""
     unlisted: dict[str, Usage] = {}
     """What only its totals hold: compactions, and tools that other tools called."""
@@ -97,8 +84,8 @@ class Conversation(Struct, array_like=True):
 
 class Storage(Struct, array_like=True):
     conversations: dict[int, Conversation] = {}
-    news: dict[int, Session] = {}
-    """What is still to be told, by conversation."""
+    pending: dict[int, Session] = {}
+    """What was read but not yet returned, by conversation."""
 
     def add_conversation(self, record: Record) -> None:
         conversation, _ = self._touch(record.id)
@@ -107,7 +94,7 @@ class Storage(Struct, array_like=True):
 
     def add_entry(self, id: int, entry: Record) -> None:
         """Raises `ValueError` for one that cannot be counted."""
-        conversation, news = self._touch(id)
+        conversation, session = self._touch(id)
         for message in entry.model or ():
             at, usage = message.timestamp, message.usage
             if at and not conversation.name:
@@ -118,12 +105,15 @@ class Storage(Struct, array_like=True):
                 if not usage or not at or usage.is_unknown:
                     raise ValueError(UNCOUNTABLE)
                 key = f"/{message.tool_name}" if message.role == "toolResult" else f"{message.provider}/{message.model}"
-                conversation.listed.setdefault(key, Tally()).add(usage)
+                listed = conversation.listed.get(key, _NOTHING)
+                conversation.listed[key] = [a + (b or 0) for a, b in zip(listed, _amounts(usage), strict=True)]
                 if usage.has_tokens:
-                    mark, model = (at, entry.id, message.response_id), message.response_model or message.model
-                    news.requests.append(usage.request(mark, from_ms(at), model, message.provider))
+                    identity = (at, entry.id, message.response_id)
+                    session.requests.append(
+                        usage.request(identity, from_ms(at), message.served_model, message.provider)
+                    )
             elif entry.kind == "pi.user" and not conversation.has_prompt:
-                conversation.has_prompt, news.title = True, buzz.title_of(message.text())
+                conversation.has_prompt, session.title = True, buzz.title_of(message.text())
             elif entry.kind == "pi.system":
                 conversation.agent = buzz.agent_of(bytes(message.sections)) or conversation.agent
             elif entry.kind == "pi.compaction" and at:
@@ -138,8 +128,8 @@ class Storage(Struct, array_like=True):
         else:
             for placed, channel, thread in buzz.places_of(value):
                 if placed not in self.conversations or not self.conversations[placed].has_place:
-                    conversation, news = self._touch(placed)
-                    conversation.has_place, news.channel, news.thread = True, channel, thread
+                    conversation, session = self._touch(placed)
+                    conversation.has_place, session.channel, session.thread = True, channel, thread
 
     def add_gap(self, id: int, reason: str) -> None:
         self._touch(id)[1].gaps.append(reason)
@@ -148,28 +138,28 @@ class Storage(Struct, array_like=True):
         conversation = self.conversations.setdefault(id, Conversation())
         conversation.lost_commit = conversation.lost_commit or commit
 
-    def tell(self) -> Iterator[Session]:
-        """The news of each conversation that has a name by now."""
-        for id, session in list(self.news.items()):
+    def take_sessions(self) -> Iterator[Session]:
+        """Return and forget what is pending for each conversation that has a name by now."""
+        for id, session in list(self.pending.items()):
             conversation = self.conversations[id]
             if not conversation.name:
                 continue
-            del self.news[id]
+            del self.pending[id]
             session.id, session.agent = conversation.name, conversation.agent
             session.started_at, session.last_at = from_ms(conversation.first_ms), from_ms(conversation.last_ms)
             session.requests += conversation.sums()
             if conversation.owner is not None:
                 owner = self.conversations.get(conversation.owner)
                 session.parent = owner.name if owner else None
-                if not session.parent:  # it is told again once its owner has a name
+                if not session.parent:  # It is returned again once its owner has a name.
                     self._touch(id)
             yield session
 
     def _touch(self, id: int) -> tuple[Conversation, Session]:
-        if id not in self.news:
-            self.news[id] = Session("")
+        if id not in self.pending:
+            self.pending[id] = Session("")
             self.conversations.setdefault(id, Conversation())
-        return self.conversations[id], self.news[id]
+        return self.conversations[id], self.pending[id]
 
     def _begin(self, id: int, conversation: Conversation, at: int, message: Message) -> None:
         # One event can wake two agents in the same millisecond, but their prompts differ.
@@ -178,14 +168,54 @@ class Storage(Struct, array_like=True):
             conversation.agent = self.conversations[conversation.forked_from].agent
 
     def _add_totals(self, id: int, commit: int, totals: Totals) -> None:
-        conversation, news = self._touch(id)
+        conversation, session = self._touch(id)
         for key, total in (totals.models | {f"/{name}": usage for name, usage in totals.tools.items()}).items():
-            rest = conversation.listed.get(key, Tally()).short_of(total)
+            rest = _remainder(total, conversation.listed.get(key, _NOTHING))
             counts = [count or 0 for count in (rest.input, rest.output, rest.cache_read, rest.cache_write)]
             if max(counts) <= 0:
                 continue
-            # A sum can never be taken back, and would count a lost entry twice once that is mended.
+            # A sum can never be taken back, and would count a lost entry twice once that is repaired.
             if min(counts) < 0 or (conversation.lost_commit and conversation.lost_commit <= commit):
-                news.gaps.append("a conversation's entries do not match its totals, so its compactions are unknown")
+                session.gaps.append("a conversation's entries do not match its totals, so its compactions are unknown")
             else:
                 conversation.unlisted[key] = rest
+
+
+def replay(revisions: Iterable[Revision]) -> object:
+    """A document's value: its newest base with the later deltas applied. Raises `ValueError` if one does not fit."""
+    root: list[Any] = []  # With a holder around it, the whole value is changed like any part of it.
+    try:
+        for kind, content in revisions:
+            for verb, *arguments in [("r", content)] if kind == "base" else content:
+                if verb == "r":
+                    root[:] = arguments
+                else:
+                    _apply(root, verb, [0, *arguments[0]], arguments[1:])
+        return root[0]
+    except (LookupError, TypeError, AttributeError):
+        raise ValueError("a change does not fit its value") from None
+
+
+def _apply(holder: Any, verb: str, path: list[Any], arguments: list[Any]) -> None:
+    *steps, key = path
+    for step in steps:
+        holder = holder[step]
+    match verb, arguments:
+        case "s", [value] if isinstance(holder, list) and key == len(holder):
+            holder.append(value)
+        case "s", [value]:
+            holder[key] = value
+        case "d", [] if isinstance(holder, dict):
+            holder.pop(key, None)
+        case "d", []:
+            del holder[key]
+        case "a", [text]:
+            holder[key] += text
+        case "t", [units]:
+            holder[key] = holder[key].encode("utf-16-le")[2 * units :].decode("utf-16-le", "replace")
+        case "p", [index, count, items]:
+            holder[key][index : index + count] = items
+        case "m", [order]:
+            holder[key] = [holder[key][index] for index in order]
+        case _:
+            raise ValueError(f"the operation {verb!r} is unknown")

@@ -3,35 +3,24 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from agentcode_usage import Environment, hookimpl
+import agentcode_usage as core  # Its names load at first use, so a command that reads no history stays quick.
 
-if TYPE_CHECKING:
-    from agentcode_usage import Source
+DATABASE = f"{__name__}.database:Database"
 
 
-@hookimpl
-def usage(environment: Environment, locations: list[Path]) -> list[Source]:
-    from agentcode_usage import JsonLines, Sqlite
-
+@core.hookimpl
+def usage(environment: core.Environment, locations: list[Path]) -> list[core.Source]:
     root = Path(environment.variables.get("GOOSE_PATH_ROOT", ""))
     variables = ["GOOSE_PATH_ROOT"] if root.is_absolute() else []  # goose ignores a relative one
-    places = [root / "data/sessions"] if variables else _standard_folders(environment)
+    macos, windows = environment.application_support / "Block/goose", environment.roaming_app_data / "Block/goose"
+    standard = [environment.xdg_data / "goose", macos, macos / "data", windows / "data"]
+    places = [folder / "sessions" for folder in ([root / "data"] if variables else standard)]
     places += map(_sessions_at, locations)
     databases = [path for path in places if path.suffix != ".jsonl"]
     return [
-        Sqlite(places=databases, names=["sessions.db"], variables=variables, parser=f"{__name__}.database:Database"),
-        JsonLines(places=places, names=["*.jsonl"], depth=0, parser=f"{__name__}.legacy:LegacyLog"),
-    ]
-
-
-def _standard_folders(environment: Environment) -> list[Path]:
-    return [
-        environment.xdg_data / "goose/sessions",
-        environment.application_support / "Block/goose/sessions",
-        environment.application_support / "Block/goose/data/sessions",
-        environment.roaming_app_data / "Block/goose/data/sessions",
+        core.Sqlite(places=databases, names=["sessions.db"], variables=variables, parser=DATABASE),
+        core.JsonLines(places=places, names=["*.jsonl"], depth=0, parser=f"{__name__}.legacy:LegacyLog"),
     ]
 
 

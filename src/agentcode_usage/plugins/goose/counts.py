@@ -12,12 +12,13 @@ Timestamp = Annotated[int, Meta(ge=0, le=10**14)]
 
 MILLISECONDS_FROM = 10**10
 
-PROMPT_TITLE, LEGACY_TITLE, STORED_TITLE = range(3)
+LEGACY_TITLE = 1
+"""The rank of a legacy file's title: above a first prompt, and below a name in the database."""
 
 
 class Counts(Struct, rename="camel", gc=False):
     input_tokens: Count | None = None
-    """With the cached tokens, whichever the provider."""
+    """goose includes the cached tokens, for every provider."""
     output_tokens: Count | None = None
     cache_read_tokens: Count | None = None
     cache_write_tokens: Count | None = None
@@ -29,7 +30,7 @@ class Counts(Struct, rename="camel", gc=False):
     def request(self, key: str, at: datetime, model: str | None) -> Request:
         prompt, read, write = self.input_tokens, self.cache_read_tokens, self.cache_write_tokens
         if prompt is not None:
-            read, write = read or 0, write or 0  # left out for a provider without such a cache
+            read, write = read or 0, write or 0  # goose leaves these out for a provider without such a cache
             prompt = max(prompt - read - write, 0)
         return Request(key, at, model, prompt, self.output_tokens, read, write, cost_usd=self.cost)
 

@@ -1,13 +1,8 @@
 """One way to query every version of goose's database. What a version lacks reads as NULL, or as an empty table."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from sqlite3 import Connection
 
 from agentcode_usage import AgentcodeError
-
-if TYPE_CHECKING:
-    from sqlite3 import Connection
 
 COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "cost")
 SUMS = tuple(f"accumulated_{name}" for name in COUNTS)
@@ -18,7 +13,7 @@ _SESSION_TEXTS = ("name", "description", "working_dir", "provider_name", "model_
 
 
 class Schema:
-    """The version number does not tell the shape, since an older goose also writes into a newer database."""
+    """Looks at the tables themselves, not at the version: an older goose also writes into a newer database."""
 
     def __init__(self, db: Connection) -> None:
         self._db = db
@@ -37,12 +32,9 @@ class Schema:
         self.versions: list[tuple[int, int]] = db.execute(
             f"SELECT 0 + version, 0 + strftime('%s', applied_at) AS at FROM {steps} WHERE version AND at ORDER BY 1"
         ).fetchall()
-        self.providers_since = self._since(6)
-        self.costs_since = self._since(13)
-        self.ledger_since = self._since(15)
-
-    def _since(self, version: int) -> int:
-        return min((at for step, at in self.versions if step >= version), default=NEVER)
+        self.providers_since, self.costs_since, self.ledger_since = (
+            min((at for step, at in self.versions if step >= version), default=NEVER) for version in (6, 13, 15)
+        )
 
     def _columns(self, table: str) -> set[str]:
         return {column[1] for column in self._db.execute(f"PRAGMA table_info({table})")}

@@ -3,18 +3,14 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from agentcode_usage import Environment, hookimpl
+import agentcode_usage as core  # Its names load at first use, so a command that reads no history stays quick.
 
-if TYPE_CHECKING:
-    from agentcode_usage import Source
+DATABASE = f"{__name__}.database:Database"
 
 
-@hookimpl
-def usage(environment: Environment, locations: list[Path]) -> list[Source]:
-    from agentcode_usage import Files, Sqlite
-
+@core.hookimpl
+def usage(environment: core.Environment, locations: list[Path]) -> list[core.Source]:
     data = environment.xdg_data / "opencode"
     places = [data, *(path / "opencode" if (path / "opencode").is_dir() else path for path in locations)]
     named = environment.variables.get("OPENCODE_DB", "")
@@ -23,13 +19,9 @@ def usage(environment: Environment, locations: list[Path]) -> list[Source]:
     variables = ["OPENCODE_DB"] if Path(named).is_absolute() else []
     stores = [path if path.name == "storage" else path / "storage" for path in places]
     databases = ["opencode.db", "opencode-*.db"]
+    sessions, messages = [store / "session" for store in stores], [store / "message" for store in stores]
     return [
-        Sqlite(places=places, names=databases, depth=0, variables=variables, parser=f"{__name__}.database:Database"),
-        *(
-            Files(places=[store / kind for store in stores], names=["*.json"], depth=1, parse=f"{__name__}.{parse}")
-            for kind, parse in (
-                ("session", "json_store:read_session_file"),
-                ("message", "json_store:read_message_file"),
-            )
-        ),
+        core.Sqlite(places=places, names=databases, depth=0, variables=variables, parser=DATABASE),
+        core.Files(places=sessions, names=["*.json"], depth=1, parse=f"{__name__}.messages:read_session_file"),
+        core.Files(places=messages, names=["*.json"], depth=1, parse=f"{__name__}.messages:read_message_file"),
     ]

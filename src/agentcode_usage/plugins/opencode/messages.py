@@ -1,10 +1,14 @@
-"""An OpenCode message, which has one shape in the database and in the JSON store."""
+"""OpenCode's JSON: the message in a database row, and the files of the store from before the database."""
 
+from collections.abc import Iterator
+from datetime import datetime
+from functools import lru_cache
+from pathlib import Path
 from typing import Annotated
 
 from msgspec import Meta, Struct, field
 
-from agentcode_usage import Count, Request, from_ms
+from agentcode_usage import Count, Request, Session, decode_json, from_ms
 
 Milliseconds = Annotated[float, Meta(ge=0, le=10**14)]
 
@@ -58,3 +62,40 @@ class Message(Struct, gc=False):
         key = f"{self.time.created:.0f} {self.provider} {self.model} {input} {output} {read} {write}"
         at = from_ms(self.time.created)
         return [Request(key, at, self.model, input, output, read, write, cost_usd=self.cost, provider=self.provider)]
+
+
+class SessionFile(Struct, gc=False):
+    time: Times
+    title: str | None = None
+    directory: str | None = None
+    parent: str | None = field(default=None, name="parentID")
+
+
+def read_session_file(path: Path) -> Iterator[Session]:
+    try:
+        stored = decode_json(path.read_bytes(), SessionFile)
+    except ValueError as error:
+        yield Session(path.stem, gaps=[str(error)])
+    else:
+        started_at = from_ms(stored.time.created)
+        yield Session(
+            path.stem, title=stored.title, directory=stored.directory, parent=stored.parent, started_at=started_at
+        )
+
+
+def read_message_file(path: Path) -> Iterator[Session]:
+    """Gives the start of the session with each message, so that a fork does not take over what it copied."""
+    folder = path.parent
+    try:
+        requests = decode_json(path.read_bytes(), Message).requests()
+    except ValueError as error:
+        yield Session(folder.name, gaps=[str(error)])
+        return
+    if requests:
+        yield Session(folder.name, requests, started_at=_start(folder, folder.stat().st_mtime_ns))
+
+
+@lru_cache(1024)
+def _start(folder: Path, _as_of: int) -> datetime | None:
+    files = folder.parents[1].glob(f"session/*/{folder.name}.json")
+    return next((found.started_at for file in files for found in read_session_file(file)), None)
