@@ -106,9 +106,9 @@ def test_the_access_store_and_the_trail_keep_their_contracts(store):
 
 def test_a_switch_reaches_every_host(store):
     with host_with(Session("s", [request()]), store=store) as one, host_with(store=store) as other:
-        assert other._switches.all() == {}
+        assert [each.enabled for each in other.plugins.describe()] == [True]
         one.plugins.switch("acme", False)
-        assert other._switches.all() == {"plugins.acme": False}
+        assert [each.enabled for each in other.plugins.describe()] == [False]
         assert one.report().totals.requests == 0
 
 

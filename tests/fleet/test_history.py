@@ -11,7 +11,6 @@ import pytest
 
 from agentcode_usage import Cancelled, Files, Host, InputError, Session, StoreError
 from agentcode_usage.fleet import sync as fleet
-from agentcode_usage.history.ledger import outbox
 from tests.history.logs import NOON, Log, host_with, plugin, request
 
 
@@ -33,11 +32,16 @@ def sent(monkeypatch):
     return sizes
 
 
+def send_in_twenties(monkeypatch):
+    for module in ("history.ledger.merge", "fleet.sync"):
+        monkeypatch.setattr(f"agentcode_usage.{module}.OUTBOX_ENTRY_IDS", 20)
+
+
 @pytest.mark.parametrize("order", list(permutations("abc")))
 def test_a_request_that_several_saw_counts_once_for_the_same_machine(machine, order):
-    told = {"a": [spent("a1", "all"), spent("grew", output=9)], "b": [spent("all"), spent("grew", output=1)]}
+    logged = {"a": [spent("a1", "all"), spent("grew", output=9)], "b": [spent("all"), spent("grew", output=1)]}
     for name in order:
-        (host := machine(name, *told.get(name, [spent("c1")]))).history.scan()
+        (host := machine(name, *logged.get(name, [spent("c1")]))).history.scan()
     assert by_machine(host) == {"a": 2, "b": 1, "c": 1}
     assert host.report().totals.output == 309
 
@@ -61,7 +65,7 @@ def test_without_a_store_the_machine_is_this_one(home, run, configure):
 
 
 def test_old_history_goes_along_and_then_only_what_changed(machine, sent, monkeypatch):
-    monkeypatch.setattr(outbox, "ENTRY_SIZE", 20)
+    send_in_twenties(monkeypatch)
     old = spent(*map(str, range(50)))
     machine("a", old, store=None).history.scan()
     machine("a").history.scan()
@@ -84,15 +88,18 @@ def test_imports_and_new_titles_go_along(machine):
     assert [session.title for session in machine("b").sessions()] == ["Renamed"]
 
 
-@pytest.mark.parametrize("step", ["merge", "confirm"])
+@pytest.mark.parametrize("step", ["merge", "after the upload"])
 @pytest.mark.parametrize("has_joined", [False, True])
 def test_dying_between_the_commits_loses_nothing(machine, monkeypatch, step, has_joined):
-    def die(*_):
+    def die(*args):
+        if step == "after the upload":
+            upload(*args)
         raise KeyboardInterrupt
 
+    upload = fleet.Fleet._upload
     machine("a", spent("1"), **{} if has_joined else {"store": None}).history.scan()
     with monkeypatch.context() as patch:
-        patch.setattr(fleet if step == "merge" else outbox, step, die)
+        patch.setattr(*(fleet, "merge") if step == "merge" else (fleet.Fleet, "_upload"), die)
         with pytest.raises(KeyboardInterrupt):
             machine("a", spent("2")).history.scan()
     assert by_machine(machine("a"), scan=False) == {"a": 2}
@@ -100,7 +107,7 @@ def test_dying_between_the_commits_loses_nothing(machine, monkeypatch, step, has
 
 
 def test_a_join_that_is_cancelled_goes_on_where_it_stopped(machine, monkeypatch, sent):
-    monkeypatch.setattr(outbox, "ENTRY_SIZE", 20)
+    send_in_twenties(monkeypatch)
     with pytest.raises(Cancelled):
         machine("a", spent(*map(str, range(50)))).history.scan(cancel=SimpleNamespace(is_set=lambda: bool(sent)))
     assert sent == [20]
@@ -108,7 +115,7 @@ def test_a_join_that_is_cancelled_goes_on_where_it_stopped(machine, monkeypatch,
 
 
 def test_a_ledger_that_stopped_keeping_track_sends_everything(machine, monkeypatch, sent):
-    monkeypatch.setattr(outbox, "MAX_ENTRIES", 2)
+    monkeypatch.setattr("agentcode_usage.history.ledger.merge.MAX_OUTBOX_ENTRIES", 2)
     machine("a", spent("0")).history.scan()
     for key in "1234":
         machine("a", spent(key), store=None).history.scan()
@@ -166,7 +173,7 @@ def test_a_fix_on_one_machine_does_not_cost_what_another_still_reads(machine, tm
     assert by_machine(host("b", 2, 100)) == {"b": 1}
 
 
-def test_a_gap_is_seen_everywhere_and_mended_only_by_its_own_machine(machine):
+def test_a_gap_is_seen_everywhere_and_cleared_only_by_its_own_machine(machine):
     def broken():
         raise OSError("no disk")
 
@@ -213,20 +220,22 @@ def test_machines_and_their_processes_contribute_at_once(machine):
 
 def test_while_the_server_is_away_a_report_is_local_says_so_and_catches_up(machine, server):
     machine("b", spent("b1")).history.scan()
-    host = machine("a", told := spent("a1"), plugins={"acme": plugin(lambda: [told]), "off": plugin(lambda: 1 / 0)})
-    machine("b")._switches.set("plugins.off", False)
+    host = machine("a", logged := spent("a1"), plugins={"acme": plugin(lambda: [logged]), "off": plugin(lambda: 1 / 0)})
+    machine("b", plugins={"off": plugin(lambda: 1 / 0)}).plugins.switch("off", False)
     assert by_machine(host) == {"a": 1, "b": 1}
     server.stop()
-    told.requests.append(request("a2"))
+    logged.requests.append(request("a2"))
     for report in (host.report("machine,agent", harness=["acme", "only elsewhere"]), machine("a").report("machine")):
         assert [(row.machine, row.requests, row.partial) for row in report.rows] == [("a", 2, True)]
         assert "local only" in report.notes[0]
         assert list(map(str, report.gaps)) == ["store: the server is away"]
     assert [session.to_dict()["gaps"] for session in host.sessions()] == [["store: the server is away"]]
     assert host.report(agent="nobody").totals.partial
-    assert machine("a")._switches.all() == {"plugins.off": False}
+    assert [
+        (each.name, each.enabled) for each in machine("a", plugins={"off": plugin(lambda: None)}).plugins.describe()
+    ] == [("off", False)]
     with pytest.raises(StoreError):
-        host._switches.set("plugins.off", True)
+        host.plugins.switch("off", True)
     server.start()
     assert by_machine(host, scan=False) == by_machine(machine("b")) == {"a": 2, "b": 1}
 
@@ -235,5 +244,5 @@ def test_a_plugin_switched_off_before_joining_sends_nothing_until_it_is_switched
     machine("a", store=None).plugins.switch("acme", False)
     host = machine("a", spent("private"))
     assert by_machine(host) == {}
-    host._switches.set("plugins.acme", None)
+    host.plugins.switch("acme", True)
     assert by_machine(host) == {"a": 1}

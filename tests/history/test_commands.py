@@ -108,7 +108,7 @@ def test_a_bad_export_names_its_fault_and_imports_nothing(claude, tmp_path, spoi
     assert there.report().totals.requests == 0
 
 
-def test_a_later_export_mends_a_gap_and_an_earlier_one_undoes_no_renaming(claude, tmp_path):
+def test_a_later_export_clears_a_gap_and_an_earlier_one_undoes_no_renaming(claude, tmp_path):
     def export():
         here.history.scan()
         return io.BytesIO(b"".join(here.history.export()))

@@ -40,7 +40,7 @@ def test_a_repeat_reads_only_new_bytes(log):
     assert output() == 60
 
 
-def test_a_scan_that_waited_for_its_turn_does_not_read_again_what_another_read(claude):
+def test_a_scan_that_waited_for_the_lock_does_not_read_again_what_another_read(claude):
     def meanwhile():
         claude.append(claude.answer(3))
         Host().report()
@@ -220,7 +220,7 @@ def test_a_fix_corrects_the_rows_whose_logs_still_exist_and_keeps_the_rest(home)
     assert fixed.report().totals.output == 2505
 
 
-def test_a_fix_does_not_let_a_copy_oust_an_original_whose_log_is_gone(home):
+def test_a_fix_does_not_let_a_copy_replace_an_original_whose_log_is_gone(home):
     write_ticks(home, "original", 900)
     write_ticks(home, "placeholder copy", 1)
     ticks(home, 1, lambda n: [request(output=n)]).report()
@@ -269,12 +269,12 @@ def test_a_log_that_is_rewritten_while_it_is_read_loses_nothing(home):
 @pytest.mark.parametrize("order", [1, -1])
 def test_of_two_records_with_one_key_the_greater_wins_whole_then_the_earlier(order):
     later = NOON.replace(day=20)
-    told = [
+    sessions = [
         Session("a", [request("x", input=9, output=5), request("y", later), request("z")], started_at=NOON),
         Session("b", [request("x", later, "other", input=1, output=6), request("y")], started_at=later),
         Session("c", [request("z")], started_at=NOON.replace(day=1)),
     ]
-    for session in told[::order]:
+    for session in sessions[::order]:
         host = host_with(session)
         host.report()
     kept = {(r.session, r.model, r.input, r.at) for session in host.sessions() for r in session.requests}
@@ -287,8 +287,8 @@ def test_of_two_records_with_one_key_the_greater_wins_whole_then_the_earlier(ord
 
 
 def test_a_copy_counts_only_while_no_original_has_its_counts():
-    def sessions(*told):
-        return {row.session: row.output for row in host_with(*told).report("session").rows}
+    def sessions(*logged):
+        return {row.session: row.output for row in host_with(*logged).report("session").rows}
 
     assert sessions(Session("fork", [request("copy", is_copy=True)])) == {"fork": 100}
     assert sessions(Session("source", [request("original")])) == {"source": 100}

@@ -1,4 +1,4 @@
-"""Scans that use workers, read files abreast and commit many times give what any other does."""
+"""Scans that use workers and commit many times give the same result as any other."""
 
 import os
 import select
@@ -13,15 +13,15 @@ import pytest
 from agentcode_usage import Cancelled, Host
 from tests.history.logs import compact
 
-needs_forks = pytest.mark.skipif(
-    sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2, reason="workers fork only on Linux, with a spare core"
+needs_workers = pytest.mark.skipif(
+    sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2, reason="needs Linux and a spare core"
 )
 
 
 @pytest.fixture
 def large_home(claude):
     """Large enough for worker processes and for several commits."""
-    padding = compact({"parentUuid": "p", "type": "user", "text": "x" * 3_000_000})
+    padding = compact({"parentUuid": "p", "type": "user", "text": "x" * 3_400_000})
     for file in range(24):
         answers = b"".join(claude.answer(1000 * file + n, session=f"s{file}") for n in range(1, 1001))
         claude.path.with_name(f"s{file}.jsonl").write_bytes(padding + answers)
@@ -36,12 +36,6 @@ def test_a_script_without_a_main_guard_runs_once(large_home, tmp_path):
     script = tmp_path / "script.py"
     script.write_text("print('start')\nimport agentcode_usage\nprint(agentcode_usage.Host().report().totals.requests)")
     assert subprocess.run([sys.executable, script], capture_output=True, text=True).stdout == "start\n24000\n"
-
-
-def test_what_a_dead_worker_leaves_is_read_anyway(large_home, mocker):
-    start = subprocess.Popen
-    mocker.patch("subprocess.Popen", lambda _, **options: start([sys.executable, "-c", "exit(1)"], **options))
-    assert counted(Host().report()) == large_home
 
 
 def test_eight_scans_at_once_lose_and_double_nothing(large_home, run):
@@ -81,10 +75,11 @@ def test_a_cancelled_scan_stops_and_the_next_is_exact(large_home):
 
 
 def command_after(preparation, **options):
-    """`report`, in a process that first ran some code. It prints `fork` for each one that it makes."""
+    """Run `report` in a process that first runs some code, which may replace how processes start."""
     script = (
-        "import os, sys, threading, time\n"
-        "os.register_at_fork(after_in_parent=lambda: print('fork', flush=True, file=sys.__stdout__))\n"
+        "import os, subprocess, sys, threading, time\n"
+        "start = subprocess.Popen.__init__\n"
+        "def on_start(replacement): subprocess.Popen.__init__ = replacement\n"
         f"{preparation}\n"
         "from agentcode_usage.cli import main; main()"
     )
@@ -92,36 +87,45 @@ def command_after(preparation, **options):
     return subprocess.run(arguments, capture_output=True, text=True, timeout=60, **options)
 
 
-@needs_forks
+COUNT_OPENED_LOGS = """
+import atexit
+opened = set()
+sys.addaudithook(lambda event, args: event == "open" and str(args[0]).endswith(".jsonl") and opened.add(args[0]))
+sys.addaudithook(lambda event, args: event == "os.fork" and os._exit(1))
+atexit.register(lambda: print(len(opened)))
+"""
+
+
+@needs_workers
 @pytest.mark.parametrize(
-    ("preparation", "forks"),
+    ("preparation", "has_worker"),
     [
         ("", True),
-        ("os.register_at_fork(after_in_child=lambda: os._exit(1))", True),
+        ("on_start(lambda self, _, **options: start(self, [sys.executable, '-c', 'exit(1)'], **options))", False),
         ("import signal; signal.signal(signal.SIGCHLD, signal.SIG_IGN)", True),
-        ("threading.Thread(target=time.sleep, args=[60], daemon=True).start()", False),
-        ("def refuse(): raise BlockingIOError\nos.fork = refuse", False),
+        ("threading.Thread(target=time.sleep, args=[60], daemon=True).start()", True),
+        ("on_start(lambda self, _, **options: start(self, ['/no/such/program'], **options))", False),
     ],
-    ids=["plain", "the worker dies", "children are reaped", "beside a thread", "no process to be had"],
+    ids=["plain", "the worker dies", "children are reaped", "beside a thread", "no process can be started"],
 )
-def test_the_command_forks_where_it_safely_can_and_is_exact_either_way(large_home, preparation, forks):
-    done = command_after(preparation)
-    assert (done.stdout.startswith("fork"), done.stderr) == (forks, "")
-    assert done.stdout.splitlines()[-1].split(",")[:4] == ["claude", "24000", "2400000", str(large_home[1])]
+def test_a_worker_reads_some_logs_where_it_can_and_the_result_is_exact(large_home, preparation, has_worker):
+    done = command_after(COUNT_OPENED_LOGS + preparation)
+    *_, row, opened_by_the_command = done.stdout.splitlines()
+    assert (int(opened_by_the_command) < 24, done.stderr) == (has_worker, "")
+    assert row.split(",")[:4] == ["claude", "24000", "2400000", str(large_home[1])]
 
 
-@needs_forks
-def test_a_library_call_never_forks(large_home):
-    done = command_after("import agentcode_usage; sys.exit(print(agentcode_usage.Host().report().totals.requests))")
-    assert done.stdout == "24000\n"
-
-
-@needs_forks
+@needs_workers
 def test_a_worker_ends_when_the_command_is_killed(large_home):
     ours, theirs = os.pipe()  # it is at its end once no process holds `theirs`
-    done = command_after("os.register_at_fork(after_in_parent=lambda: os.kill(os.getpid(), 9))", pass_fds=[theirs])
+    preparation = (
+        f"on_start(lambda self, *args, **options: start(self, *args, **options, pass_fds=[{theirs}]))\n"
+        "import marshal; load = marshal.load\n"
+        "marshal.load = lambda pipe: load(pipe) and os.kill(os.getpid(), 9)"  # at the worker's first result
+    )
+    done = command_after(preparation, pass_fds=[theirs])
     os.close(theirs)
-    assert (done.returncode, done.stdout[:4]) == (-signal.SIGKILL, "fork")
+    assert done.returncode == -signal.SIGKILL
     assert select.select([ours], [], [], 30)[0] == [ours]
     os.close(ours)
     assert counted(Host().report()) == large_home

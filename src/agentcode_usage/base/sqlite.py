@@ -16,7 +16,6 @@ from agentcode_usage.base.database import Schema
 from agentcode_usage.base.errors import StoreError, StoreNotWritableError, describe
 
 _CACHED_STATEMENTS = 40  # one that inserts many rows is large, and comes in many lengths
-_LARGE_WRITE_ROWS = 2000
 _LOG_BYTES = 32 << 20  # each checkpoint waits for the disk
 _NOT_WRITABLE = {sqlite3.SQLITE_READONLY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR}
 _DAMAGED = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB}
@@ -29,7 +28,6 @@ class SqliteDatabase:
         self._idle: dict[int, list[sqlite3.Connection]] = {}  # by process: a connection must not cross a fork
         self._writer = threading.Lock()  # threads queue here, which is fairer than SQLite's polling
         self._copy: tuple[list[float], SqliteDatabase] | None = None
-        self._checkpoint: threading.Thread | None = None
         weakref.finalize(self, _close, self._idle)
 
     def fetch(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
@@ -52,12 +50,7 @@ class SqliteDatabase:
             raise StoreError(f"{self.path}: database is locked")
         try:
             with self._transaction("BEGIN IMMEDIATE") as connection:
-                before = connection.total_changes
                 yield connection
-                is_large = connection.total_changes - before > _LARGE_WRITE_ROWS
-            if is_large and not (self._checkpoint and self._checkpoint.is_alive()):
-                self._checkpoint = threading.Thread(target=self._move_log_to_file)
-                self._checkpoint.start()
         finally:
             self._writer.release()
 
@@ -65,8 +58,6 @@ class SqliteDatabase:
         return os.path.exists(self.path)
 
     def close(self) -> None:
-        if self._checkpoint:
-            self._checkpoint.join()
         _close(self._idle)
 
     def temporary_copy(self) -> "SqliteDatabase":
@@ -85,11 +76,6 @@ class SqliteDatabase:
         except OSError as error:
             raise StoreNotWritableError(f"neither {self.path} nor a copy can be written: {describe(error)}") from error
         return copy
-
-    def _move_log_to_file(self) -> None:
-        """This mostly waits for the disk. Left to SQLite, that wait would come at the end of a long scan."""
-        with suppress(sqlite3.Error), closing(sqlite3.connect(f"{self.path.as_uri()}?mode=rw", uri=True)) as connection:
-            connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
     def _readable_copy(self) -> "SqliteDatabase":
         times = [os.path.getmtime(file) for file in (self.path, f"{self.path}-wal") if os.path.exists(file)]

@@ -10,7 +10,10 @@ CREATE INDEX records_by_time ON records (at);
 CREATE INDEX records_by_strand ON records (strand)
 """
 
-_FORMAT_2 = "ALTER INDEX records_by_strand RENAME TO records_by_group"
+_FORMAT_2 = """
+ALTER INDEX records_by_strand RENAME TO records_by_group;
+ALTER TABLE members RENAME COLUMN receipt TO last_entry
+"""
 
 FLEET_LEDGER = Schema(
     "ledger",

@@ -1,29 +1,34 @@
-"""Keeps a fleet's ledger up to date with this machine's own."""
+"""Keeps a fleet's ledger up to date with this machine's own.
+
+The table `outbox` lists what has changed since the server last had everything. It is empty until the ledger joins a
+fleet. From then on each merge appends to it, whether or not that run knows of the server. Its first entry is one that
+the server has confirmed. The ids of entries are random, so a copy of a ledger cannot pass for the original.
+"""
 
 import threading
-from collections.abc import Callable
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from agentcode_usage.base.database import Connection, Database
-from agentcode_usage.base.errors import Cancelled, InputError, StoreError
+from agentcode_usage.base.errors import InputError, StoreError
 from agentcode_usage.base.files import file_lock
 from agentcode_usage.base.sqlite import SqliteDatabase
-from agentcode_usage.history.ledger import outbox
 from agentcode_usage.history.ledger.batch import Batch, Correction
-from agentcode_usage.history.ledger.merge import merge
-from agentcode_usage.history.ledger.schema import AT, GROUP, ID, Profile, SessionEntry, StoredGap
+from agentcode_usage.history.ledger.merge import OUTBOX_ENTRY_IDS, Changed, append_to_outbox, merge
+from agentcode_usage.history.ledger.schema import AT, GROUP, ID, Profile, SessionEntry, StoredGap, random_id
 from agentcode_usage.history.ledger.tables import among, delete, insert, load_bodies, load_groups
-from agentcode_usage.history.scan.scanner import LOCK_SECONDS
+from agentcode_usage.history.scan.scanner import LOCK_SECONDS, check_cancelled
+
+_POSITION = "(SELECT position FROM outbox WHERE entry_id = ?)"
 
 
 class _Gaps(Struct):
-    """What one machine could not read. Each replaces its own whole, since a path is unique only within a machine."""
+    """What one machine could not read. The machine sends the whole list whenever it changes."""
 
     stored: list[StoredGap] = []
-    passing: list[StoredGap] = []
+    of_last_scan: list[StoredGap] = field(default=[], name="passing")
 
 
 class _Member(Struct):
@@ -31,11 +36,11 @@ class _Member(Struct):
 
     id: int
     name: str
-    receipt: int
-    """Of the latest entry of the outbox that the server has."""
+    last_entry: int
+    """The id of the latest entry of the outbox that the server has."""
     gaps: _Gaps
     drops_seen: int
-    """How far it has looked through the records that fixes dropped, which it may hold itself."""
+    """How far this machine has checked the table `dropped` for records that it still holds."""
 
 
 class Fleet:
@@ -46,20 +51,15 @@ class Fleet:
 
     def contribute(self, scan_gaps: list[StoredGap] | None, cancel: threading.Event | None = None) -> None:
         """Send what the server lacks. `scan_gaps` are the gaps that the latest scan did not store, if there was one."""
-
-        def check_cancelled() -> None:
-            if cancel and cancel.is_set():
-                raise Cancelled("the scan was cancelled; the next one goes on from here")
-
         with self._own.read() as db:
-            held, due = self._compare(db, scan_gaps)
-        if held == due:
+            actual, wanted = self._compare(db, scan_gaps)
+        if actual == wanted:
             return
-        with file_lock(self._own.path.with_name("fleet.lock"), LOCK_SECONDS, check_cancelled):
-            while (receipt := self._send(scan_gaps, check_cancelled)) is None:
+        with file_lock(self._own.path.with_name("fleet.lock"), LOCK_SECONDS, lambda: check_cancelled(cancel)):
+            while (last_entry := self._send(scan_gaps, cancel)) is None:
                 self._join()
             with self._own.write() as db:
-                outbox.confirm(db, receipt)
+                db.execute(f"DELETE FROM outbox WHERE position < {_POSITION}", (last_entry,))
 
     def retire(self, machine: str) -> int:
         """Drop the gaps of every ledger that goes by this name. Returns how many there were."""
@@ -73,79 +73,81 @@ class Fleet:
 
     def load_gaps(self, shared: Connection) -> list[StoredGap]:
         members = [(name, _decode(body)) for name, body in shared.execute("SELECT name, gaps FROM members")]
-        return [replace(gap, machine=name) for name, gaps in members for gap in (*gaps.stored, *gaps.passing)]
+        return [replace(gap, machine=name) for name, gaps in members for gap in (*gaps.stored, *gaps.of_last_scan)]
 
     def _compare(self, db: Connection, scan_gaps: list[StoredGap] | None) -> tuple[_Member | None, _Member]:
         """This ledger's row as the server has it, and as it should be."""
         (id,) = db.execute("SELECT id FROM membership").fetchone() or (0,)
         latest_drop = "SELECT COALESCE(MAX(position), 0) FROM dropped"
-        sql = f"SELECT name, receipt, gaps, drops_seen, ({latest_drop}) FROM members WHERE id = ?"
-        held, drops = None, 0
-        for name, receipt, body, drops_seen, latest in self.ledger.fetch(sql, (id,)):
-            held, drops = _Member(id, name, receipt, _decode(body), drops_seen), latest
+        sql = f"SELECT name, last_entry, gaps, drops_seen, ({latest_drop}) FROM members WHERE id = ?"
+        actual, drops = None, 0
+        for name, last_entry, body, drops_seen, latest in self.ledger.fetch(sql, (id,)):
+            actual, drops = _Member(id, name, last_entry, _decode(body), drops_seen), latest
         if scan_gaps is None:
-            scan_gaps = held.gaps.passing if held else []
+            scan_gaps = actual.gaps.of_last_scan if actual else []
         gaps = _Gaps(list(load_bodies(db, "gaps", StoredGap).values()), scan_gaps)
-        return held, _Member(id, self._machine, [0, *outbox.receipts(db)][-1], gaps, drops)
+        return actual, _Member(id, self._machine, [0, *_entry_ids(db)][-1], gaps, drops)
 
     def _join(self) -> None:
-        """Start anew, under an id that no copy of this ledger has."""
+        """List the whole ledger as changed, and join under an id that no copy of this ledger has."""
         with self._own.write() as db:
-            earlier, id = [id for (id,) in db.execute("SELECT id FROM membership")], outbox.random_id()
+            earlier, id = [id for (id,) in db.execute("SELECT id FROM membership")], random_id()
             delete(db, "membership", earlier)
             insert(db, "membership", [(id,)])
-            receipt = outbox.restart(db)
+            # In order of time, each entry touches few rows of the server's rollup.
+            sources = ("sessions", "records ORDER BY at", "withdrawn")
+            everything = Changed(*([id for (id,) in db.execute(f"SELECT id FROM {source}")] for source in sources))
+            db.execute("DELETE FROM outbox")
+            append_to_outbox(db, [Changed(), *everything.split()])
             with self.ledger.write() as shared:
                 delete(shared, "members", earlier)
-                insert(shared, "members", [(id, self._machine, receipt, "{}", 0)])
+                insert(shared, "members", [(id, self._machine, _entry_ids(db)[0], "{}", 0)])
 
-    def _send(self, scan_gaps: list[StoredGap] | None, check_cancelled: Callable[[], None]) -> int | None:
-        """Returns the receipt that the server has now, or None where this ledger must join first."""
+    def _send(self, scan_gaps: list[StoredGap] | None, cancel: threading.Event | None) -> int | None:
+        """Returns the id of the last entry that was sent, or None where this ledger must join first."""
         with self._own.read() as db:
-            held, due = self._compare(db, scan_gaps)
-            if not held or held.receipt not in outbox.receipts(db):
+            actual, wanted = self._compare(db, scan_gaps)
+            if not actual or actual.last_entry not in _entry_ids(db):
                 return None
-            batch = self._load(db, outbox.Entry(records=self._wrongly_dropped(db, held, due)))
-            for receipt, entry in outbox.entries_after(db, held.receipt):
-                check_cancelled()
-                batch.extend(self._load(db, entry))
-                if len(batch) >= outbox.ENTRY_SIZE:  # the other machines wait while it is merged
-                    held, batch = self._deliver(db, batch, held, replace(due, receipt=receipt)), Batch()
-            if held != due:
-                self._deliver(db, batch, held, due)
-        return due.receipt
+            batch = self._load(db, Changed(records=self._wrongly_dropped(db, actual, wanted)))
+            unsent = f"SELECT entry_id, body FROM outbox WHERE position > {_POSITION} ORDER BY position"
+            for last_entry, body in db.execute(unsent, (actual.last_entry,)).fetchall():
+                check_cancelled(cancel)
+                batch.extend(self._load(db, msgspec.msgpack.decode(body, type=Changed)))
+                if len(batch) >= OUTBOX_ENTRY_IDS:  # the other machines wait while it is merged
+                    actual, batch = self._upload(db, batch, actual, replace(wanted, last_entry=last_entry)), Batch()
+            if actual != wanted:
+                self._upload(db, batch, actual, wanted)
+        return wanted.last_entry
 
-    def _wrongly_dropped(self, db: Connection, held: _Member, due: _Member) -> list[int]:
-        """The server keeps one machine's record of a request. A fix there must not cost what this one reads, fixed."""
-        if held.drops_seen >= due.drops_seen:
+    def _wrongly_dropped(self, db: Connection, actual: _Member, wanted: _Member) -> list[int]:
+        """The records that another machine's fix removed from the server, though this one reads them with that fix."""
+        if actual.drops_seen >= wanted.drops_seen:
             return []
-        fixes = dict(self.ledger.fetch("SELECT id, version FROM dropped WHERE position > ?", (held.drops_seen,)))
+        fixes = dict(self.ledger.fetch("SELECT id, version FROM dropped WHERE position > ?", (actual.drops_seen,)))
         own = "SELECT records.id, version FROM records JOIN record_groups g ON g.id = group_id WHERE records.id IN"
         return [id for id, version in among(db, own, fixes) if version >= fixes[id]]
 
-    def _deliver(self, db: Connection, batch: Batch, before: _Member, after: _Member) -> _Member:
+    def _upload(self, db: Connection, batch: Batch, before: _Member, after: _Member) -> _Member:
         gaps = msgspec.json.encode(after.gaps).decode()
         with self.ledger.write() as shared:
-            signed = shared.execute(
-                "UPDATE members SET name = ?, receipt = ?, gaps = ?, drops_seen = ? WHERE id = ? AND receipt = ?",
-                (after.name, after.receipt, gaps, after.drops_seen, before.id, before.receipt),
+            updated = shared.execute(
+                "UPDATE members SET name = ?, last_entry = ?, gaps = ?, drops_seen = ? WHERE id = ? AND last_entry = ?",
+                (after.name, after.last_entry, gaps, after.drops_seen, before.id, before.last_entry),
             )
-            if not signed.rowcount:
-                raise StoreError("what the server has of this machine changed in mid-contribution")
+            if not updated.rowcount:
+                raise StoreError("what the server has of this machine changed while it was being sent")
             _merge_with_fixes(db, shared, batch)
         return after
 
-    def _load(self, db: Connection, entry: outbox.Entry) -> Batch:
+    def _load(self, db: Connection, entry: Changed) -> Batch:
         """The entry's rows as they are now, with this machine's name in their profiles."""
         batch = Batch(sessions=load_bodies(db, "sessions", SessionEntry, entry.sessions))
         records = among(db, "SELECT * FROM records WHERE id IN", entry.records)
         groups = load_groups(db, {record[GROUP] for record in records})
         profiles = load_bodies(db, "profiles", Profile, {group.profile for group in groups.values()})
         named = {id: batch.add_profile(replace(profile, machine=self._machine)) for id, profile in profiles.items()}
-        ids = {
-            id: batch.add_group(s.session, named[s.profile], s.began, bool(s.is_copy), s.origin, s.version)
-            for id, s in groups.items()
-        }
+        ids = {id: batch.add_group(replace(group, profile=named[group.profile])) for id, group in groups.items()}
         batch.records = [(id, ids[group], *rest) for id, group, *rest in records]  # type: ignore[misc]
         still_gone = (
             "SELECT origin, version, session FROM withdrawn WHERE id NOT IN (SELECT id FROM record_groups) AND id IN"
@@ -174,6 +176,10 @@ def _merge_with_fixes(own: Connection, shared: Connection, batch: Batch) -> None
     kept = {id for (id,) in among(shared, "SELECT id FROM records WHERE id IN", [record[ID] for record in at_risk])}
     dropped = [(record[ID], versions[groups[record[GROUP]].origin]) for record in at_risk if record[ID] not in kept]
     insert(shared, "dropped (id, version)", dropped)
+
+
+def _entry_ids(db: Connection) -> list[int]:
+    return [id for (id,) in db.execute("SELECT entry_id FROM outbox ORDER BY position")]
 
 
 def _decode(gaps: str) -> _Gaps:

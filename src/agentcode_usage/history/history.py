@@ -11,8 +11,8 @@ from agentcode_usage.base.sqlite import SqliteDatabase
 from agentcode_usage.history.ledger.schema import StoredGap
 from agentcode_usage.history.ledgers import Ledgers
 from agentcode_usage.history.prices.book import PriceBook
+from agentcode_usage.history.scan.discovery import Place
 from agentcode_usage.history.scan.scanner import Progress, Scanner
-from agentcode_usage.history.scan.survey import Place
 from agentcode_usage.loading.registry import Registry
 
 
@@ -28,7 +28,7 @@ class History:
 
     def scan(self, progress: Progress | None = None, cancel: threading.Event | None = None) -> None:
         """Read what is new. A scan that is cancelled or killed keeps what it stored, and the next one goes on."""
-        scanner = Scanner(*self._setting, progress, cancel, meanwhile=self._prices.prepare)
+        scanner = Scanner(*self._setting, progress, cancel, self._prices.prepare)
 
         def scan_into(ledger: SqliteDatabase) -> list[StoredGap]:
             found = scanner.scan(ledger, ledger.path.with_name("scan.lock"))

@@ -1,4 +1,4 @@
-"""What a `usage` plugin tells: sessions and their requests."""
+"""What a `usage` plugin returns: sessions and their requests."""
 
 from datetime import datetime
 from typing import Annotated
@@ -48,7 +48,7 @@ class Request(Struct, gc=False):
 
 
 class Session(Struct, gc=False):
-    """A conversation, or a part of one: all that is told under one id is merged."""
+    """A conversation, or a part of one: all parts with the same id are merged."""
 
     id: str
     requests: list[Request] = []

@@ -20,6 +20,7 @@ from agentcode_usage.history.ledger.schema import (
     NANO,
     SIGN,
     Profile,
+    RecordGroup,
     SessionEntry,
     StoredGap,
     printed_id,
@@ -35,15 +36,11 @@ Id = Annotated[str, Meta(pattern=r"^[0-9a-f]{16}\Z")]
 Version = Annotated[int, Meta(ge=0, le=10**9)]
 
 
-class Line(Struct, omit_defaults=True):
-    pass
-
-
-class Header(Line, tag="export"):
+class Header(Struct, tag="export"):
     format: int
 
 
-class End(Line, tag="end"):
+class End(Struct, tag="end"):
     """Without it, an export that was cut between two lines would pass for whole."""
 
 
@@ -55,7 +52,7 @@ class GapLine(StoredGap, tag="gap", kw_only=True):
     id: Id
 
 
-class RequestLine(Line, tag="request"):
+class RequestLine(Struct, omit_defaults=True, tag="request"):
     id: Id
     harness: str
     session: str
@@ -81,7 +78,7 @@ class SumLine(RequestLine, tag="sum"):
     pass
 
 
-class EchoLine(RequestLine, tag="echo"):
+class DuplicateLine(RequestLine, tag="echo"):
     """A copy whose original is in the ledger too. Adding up the other types gives the totals."""
 
     of: Literal["request", "sum"] = "request"
@@ -99,7 +96,7 @@ def _lines(db: Connection) -> Iterator[Struct]:
         line = msgspec.json.decode(body, type=SessionLine)
         names[id] = line.id
         yield msgspec.structs.replace(
-            line, facts=dict(sorted(line.facts.items())), endings=dict(sorted(line.endings.items()))
+            line, facts=dict(sorted(line.facts.items())), last_lines=dict(sorted(line.last_lines.items()))
         )
     for id, gap in sorted(load_bodies(db, "gaps", StoredGap).items()):
         yield GapLine(**msgspec.structs.asdict(gap), id=printed_id(id))
@@ -112,7 +109,7 @@ def _lines(db: Connection) -> Iterator[Struct]:
     for id, _, at, input, output, read, write, hour, searches, recorded, *of_group, is_duplicate in rows:
         session, profile_id, began, is_copy, version = of_group
         profile = profiles[profile_id]
-        record = (EchoLine if is_duplicate else SumLine if profile.is_sum else RequestLine)(
+        record = (DuplicateLine if is_duplicate else SumLine if profile.is_sum else RequestLine)(
             printed_id(id),
             profile.harness,
             names[session],
@@ -135,7 +132,7 @@ def _lines(db: Connection) -> Iterator[Struct]:
         )
         for name in profile.unknown:
             setattr(record, name, None)
-        if isinstance(record, EchoLine) and profile.is_sum:
+        if isinstance(record, DuplicateLine) and profile.is_sum:
             record.of = "sum"
         yield record
     yield End()
@@ -144,7 +141,7 @@ def _lines(db: Connection) -> Iterator[Struct]:
 def import_ledger(db: Connection, file: BinaryIO) -> int:
     """Merge an export within the caller's transaction. Returns how many records were new."""
     name = os.fsdecode(name) if isinstance(name := getattr(file, "name", None), str | bytes) else "the export"
-    decode = msgspec.json.Decoder(Header | End | SessionLine | GapLine | RequestLine | SumLine | EchoLine).decode
+    decode = msgspec.json.Decoder(Header | End | SessionLine | GapLine | RequestLine | SumLine | DuplicateLine).decode
     imported_gaps = load_bodies(db, "gaps", StoredGap)
     for (id,) in among(db, "SELECT id FROM files WHERE id IN", imported_gaps):
         del imported_gaps[id]
@@ -188,7 +185,7 @@ def _add_session(db: Connection, batch: Batch, entry: SessionEntry, imported_gap
     if held and held.latest > entry.latest:  # an old backup must not undo a renaming
         batch.add_session(held)
         return
-    # What an earlier export could not read is mended, unless this one says so again further down.
+    # A gap from an earlier export is cleared, unless this export lists it again further down.
     for gap_id, gap in list(imported_gaps.items()):
         if id in gap.sessions or (not gap.sessions and gap.harness == entry.harness):
             batch.gaps[gap_id] = None
@@ -208,14 +205,15 @@ def _add_record(batch: Batch, line: RequestLine) -> None:
     counts = input, output, read, write = line.input, line.output, line.cache_read, line.cache_write
     profile = Profile(
         *(line.harness, line.model, line.provider, line.mode, line.region),
-        is_sum=line.of == "sum" if isinstance(line, EchoLine) else isinstance(line, SumLine),
+        is_sum=line.of == "sum" if isinstance(line, DuplicateLine) else isinstance(line, SumLine),
         is_lower_bound=line.is_lower_bound,
         has_cost=recorded > 0,
         unknown=tuple(name for name in COUNTS if getattr(line, name) is None) if None in counts else (),
     )
     began = to_ms(line.session_began) if line.session_began else LAST_MS
     session = batch.add_session(SessionEntry(line.harness, line.session, at if began == LAST_MS else began, at))
-    group = batch.add_group(session, batch.add_profile(profile), began, line.is_copy, 0, line.source_version)
+    profile_id = batch.add_profile(profile)
+    group = batch.add_group(RecordGroup(session, profile_id, began, int(line.is_copy), 0, line.source_version))
     id, hour = int(line.id, 16) - SIGN, min(line.cache_write_1h, write or 0)
     batch.records.append(
         (id, group, at, input or 0, output or 0, read or 0, write or 0, hour, line.web_searches, recorded)

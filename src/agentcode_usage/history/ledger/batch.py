@@ -1,6 +1,7 @@
-"""Turns what plugins tell into the ledger's rows."""
+"""Turns the sessions that plugins return into the ledger's rows."""
 
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 
 from msgspec import Struct
@@ -16,6 +17,7 @@ from agentcode_usage.history.ledger.schema import (
     MAX_NANO_USD,
     NANO,
     SIGN,
+    Fact,
     Profile,
     Record,
     RecordGroup,
@@ -34,7 +36,8 @@ NAME_LENGTH = 4096
 
 _IMPOSSIBLE = "a request has an impossible key, count or cost, or a time that is out of range or lacks a zone"
 
-Traits = tuple[object, ...]
+RequestKind = tuple[object, ...]
+"""The fields of a request that decide its profile and its group."""
 
 
 class FileState(Struct, array_like=True):
@@ -46,7 +49,7 @@ class FileState(Struct, array_like=True):
 
 
 class Correction(Struct, array_like=True):
-    """The rows of `origin` that are still older than `version` go, within `sessions` if those are given."""
+    """Removes the rows that a source older than `version` read from `origin`, only within `sessions` if given."""
 
     origin: int
     version: int
@@ -61,7 +64,7 @@ class Batch(Struct, array_like=True):
     profiles: dict[int, Profile] = {}
     sessions: dict[int, SessionEntry] = {}
     gaps: dict[int, StoredGap | None] = {}
-    """By the id of the file or session. None says that it is whole."""
+    """By the id of the file or session. None removes its gap."""
     files: list[FileState] = []
     corrections: list[Correction] = []
 
@@ -79,7 +82,7 @@ class Batch(Struct, array_like=True):
         id = identify(entry.harness, entry.id) if id is None else id
         known = self.sessions.setdefault(id, entry)
         if known is not entry:
-            known.absorb(entry)
+            known.merge(entry)
         return id
 
     def add_profile(self, profile: Profile) -> int:
@@ -87,8 +90,7 @@ class Batch(Struct, array_like=True):
         self.profiles[id] = profile
         return id
 
-    def add_group(self, session: int, profile: int, began: int, is_copy: bool, origin: int, version: int) -> int:
-        group = RecordGroup(session, profile, began, int(is_copy), origin, version)
+    def add_group(self, group: RecordGroup) -> int:
         id = identify(group)
         self.groups[id] = group
         return id
@@ -98,13 +100,12 @@ class Batch(Struct, array_like=True):
         return len(self.records) + 5 * (len(self.sessions) + len(self.files)) + len(self.gaps)
 
 
-class Intake:
+class BatchBuilder:
     """Checks plugins' sessions and collects them in a batch."""
 
     def __init__(self, home: Path) -> None:
-        self._home = home
-        self._repositories: dict[str, str | None] = {}
-        self._profiles: dict[Traits, int] = {}  # those in the batch
+        self._repository = cache(lambda directory: repository_of(_name(directory), home))
+        self._profiles: dict[RequestKind, int] = {}  # the profiles that the batch already has
         self.batch = Batch()
 
     def take(self) -> Batch:
@@ -118,8 +119,8 @@ class Intake:
         started = _plausible_ms(session.started_at)
         began = LAST_MS if started is None else started
         entry = SessionEntry(harness, _name(session.id), began, facts=self._facts(session, began))
-        if (ending := _plausible_ms(session.last_at)) is not None:
-            entry.endings[began] = ending
+        if (last_line := _plausible_ms(session.last_at)) is not None:
+            entry.last_lines[began] = last_line
         id = identify(harness, entry.id)
         records = self._records(harness, session.requests, id, began, origin, version) if session.requests else []
         if records:
@@ -134,9 +135,9 @@ class Intake:
     def _records(
         self, harness: str, requests: list[Request], session: int, began: int, origin: int, version: int
     ) -> list[Record]:
-        """The rows of the requests that are possible. This runs once per request, so it calls little."""
+        """The rows of the valid requests. This loop is the hottest code of a scan, so it makes few calls."""
         seed = key_seed(harness)
-        groups: dict[Traits, int] = {}
+        groups: dict[RequestKind, int] = {}
         records = []
         for r in requests:
             input, output, read, write = r.input, r.output, r.cache_read, r.cache_write
@@ -156,20 +157,21 @@ class Intake:
                 continue
             if not 0 <= at <= LAST_MS or cost > MAX_NANO_USD:
                 continue
-            traits = (r.model, r.provider, r.mode, r.region, r.is_sum, r.is_lower_bound, not cost, unknown, r.is_copy)
-            group = groups.get(traits)
+            kind = (r.model, r.provider, r.mode, r.region, r.is_sum, r.is_lower_bound, not cost, unknown, r.is_copy)
+            group = groups.get(kind)
             if group is None:
-                profile = self._profiles.get((harness, traits))
+                profile = self._profiles.get((harness, kind))
                 if profile is None:
                     profile = self.batch.add_profile(_profile(harness, r, cost > 0, unknown))
-                    self._profiles[harness, traits] = profile
-                group = groups[traits] = self.batch.add_group(session, profile, began, r.is_copy, origin, version)
+                    self._profiles[harness, kind] = profile
+                group = self.batch.add_group(RecordGroup(session, profile, began, int(r.is_copy), origin, version))
+                groups[kind] = group
             records.append((id, group, at, input, output, read, write, hour if hour < write else write, searches, cost))
         return records
 
-    def _facts(self, session: Session, began: int) -> dict[str, tuple[int, int, str]]:
+    def _facts(self, session: Session, began: int) -> dict[str, Fact]:
         repository = self._repository(session.directory) if session.directory else None
-        told = (
+        facts = (
             ("title", int(session.title_rank), session.title and _title(session.title)),
             ("directory", 0, session.directory),
             # What git said outranks a guess, so a project stays right once its worktree is removed.
@@ -179,12 +181,7 @@ class Intake:
             ("channel", 0, session.channel),
             ("thread", 0, session.thread),
         )
-        return {name: (rank, -began, _name(text)) for name, rank, text in told if text}
-
-    def _repository(self, directory: str) -> str | None:
-        if directory not in self._repositories:
-            self._repositories[directory] = repository_of(_name(directory), self._home)
-        return self._repositories[directory]
+        return {name: Fact(rank, -began, _name(text)) for name, rank, text in facts if text}
 
 
 def _profile(harness: str, request: Request, has_cost: bool, unknown: tuple[str, ...]) -> Profile:
@@ -209,3 +206,6 @@ def _name(text: str) -> str:
 def _title(text: str) -> str:
     line = text.lstrip()[: TITLE_LENGTH + 1].partition("\n")[0].rstrip()
     return printable(line if len(line) <= TITLE_LENGTH else f"{line[: TITLE_LENGTH - 1]}…")
+
+
+Intake = BatchBuilder

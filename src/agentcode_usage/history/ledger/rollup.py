@@ -1,4 +1,4 @@
-"""Sums by quarter-hour, session, profile and prompt size: derived from the records, and all that a report reads.
+"""The rollup holds the sums of the records by quarter-hour, session, profile and prompt size. Reports read it.
 
 Every zone's days and every price change begin on a quarter-hour, and requests within one band of prompt sizes
 share a rate. So the rollup holds no estimate, and stays right when prices or the zone change.
@@ -6,7 +6,7 @@ share a rate. So the rollup holds no estimate, and stays right when prices or th
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from agentcode_usage.base.database import Connection
 from agentcode_usage.history.ledger.schema import AMOUNTS, GROUP, ID, Record, RecordGroup
@@ -16,7 +16,8 @@ QUARTER_MS = 15 * 60 * 1000
 
 COUNTED = "SELECT * FROM records WHERE NOT EXISTS (SELECT 1 FROM copies WHERE id = records.id AND is_duplicate = 1)"
 
-_ADD = "ON CONFLICT (quarter, session, profile, band) DO UPDATE SET " + ", ".join(
+_CELL = "(quarter, session, profile, band)"
+_ADD = f"ON CONFLICT {_CELL} DO UPDATE SET " + ", ".join(
     f"{column} = rollup.{column} + excluded.{column}" for column in ("records", *AMOUNTS)
 )
 
@@ -47,19 +48,14 @@ def summarise(
     return [(*key, *row) for key, row in sums.items()]
 
 
-def count_in(db: Connection, records: list[Record], groups: Mapping[int, RecordGroup]) -> None:
-    if records:
-        insert(db, "rollup", summarise(records, groups, load_thresholds(db)), _ADD)
-
-
-def count_out(db: Connection, records: list[Record], groups: Mapping[int, RecordGroup]) -> None:
-    if records:
-        rows = summarise(records, groups, load_thresholds(db))
-        insert(db, "rollup", [(*row[:4], *(-amount for amount in row[4:])) for row in rows], _ADD)
-        db.executemany(
-            "DELETE FROM rollup WHERE quarter = ? AND session = ? AND profile = ? AND band = ? AND records = 0",
-            [row[:4] for row in rows],
-        )
+def update(
+    db: Connection, groups: Mapping[int, RecordGroup], add: Sequence[Record] = (), subtract: Sequence[Record] = ()
+) -> None:
+    thresholds = load_thresholds(db)
+    removed = [(*row[:4], *(-amount for amount in row[4:])) for row in summarise(subtract, groups, thresholds)]
+    insert(db, "rollup", summarise(add, groups, thresholds), _ADD)
+    insert(db, "rollup", removed, _ADD)
+    db.executemany(f"DELETE FROM rollup WHERE {_CELL} = (?, ?, ?, ?) AND records = 0", [row[:4] for row in removed])
 
 
 def rebuild(db: Connection, more_thresholds: Iterable[int]) -> None:
@@ -68,5 +64,5 @@ def rebuild(db: Connection, more_thresholds: Iterable[int]) -> None:
     db.execute("DELETE FROM rollup")
     after = ""
     while records := db.execute(f"{COUNTED} {after} ORDER BY id LIMIT 50000").fetchall():
-        count_in(db, records, load_groups(db, {record[GROUP] for record in records}))
+        update(db, load_groups(db, {record[GROUP] for record in records}), records)
         after = f"AND id > {records[-1][ID]}"

@@ -1,14 +1,15 @@
 """The ledger's tables, and their rows as Python sees them.
 
-A record is ten integers, because storing it is the hottest path there is. All that is text stands once, in a
+A record is ten integers, because storing it is the hottest path there is. Each text is stored once, in a
 session or a profile. Ids are hashes of content, so any process or machine can make them without asking. Where rows
 are long the id is a BIGINT, which makes SQLite append them rather than scatter them by id.
 """
 
+import os
 from typing import Annotated
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 from xxhash import xxh3_64_intdigest
 
 from agentcode_usage.base.database import Schema
@@ -48,7 +49,8 @@ CREATE TABLE rollup (
 _FORMAT_2 = """
 ALTER TABLE strands RENAME TO record_groups;
 ALTER TABLE records RENAME COLUMN strand TO group_id;
-ALTER TABLE copies RENAME COLUMN is_echo TO is_duplicate
+ALTER TABLE copies RENAME COLUMN is_echo TO is_duplicate;
+ALTER TABLE outbox RENAME COLUMN receipt TO entry_id
 """
 
 LEDGER = Schema(
@@ -79,7 +81,7 @@ SIGN = 1 << 63  # hashes are unsigned, and database integers are not
 
 
 class Profile(Struct, frozen=True, omit_defaults=True, gc=False):
-    """All that decides how a record is priced and shown, but for its counts and time."""
+    """Everything that decides how a record is priced and shown, except its counts and its time."""
 
     harness: str
     model: str | None = None
@@ -111,12 +113,17 @@ class RecordGroup(Struct, frozen=True, array_like=True, gc=False):
     began: int
     is_copy: int
     origin: int
-    """The file content they were read from; 0 where they came another way."""
+    """Identifies the file content that the records were read from. It is 0 for imported records."""
     version: int
 
 
-Fact = tuple[int, int, str]
-"""A rank, minus the time at which its teller began, and a text."""
+class Fact(Struct, array_like=True, gc=False):
+    """A session's title, directory or the like. Where files disagree, the higher rank wins, then the older file."""
+
+    rank: int
+    file_age: int
+    """The negated time at which the file began."""
+    text: str
 
 
 class SessionEntry(Struct, omit_defaults=True, gc=False):
@@ -126,24 +133,26 @@ class SessionEntry(Struct, omit_defaults=True, gc=False):
     id: str
     first: Milliseconds = LAST_MS
     last: Milliseconds = 0
-    """Of its requests. The latest line of each of its files is in `endings`, by the time that file began."""
-    endings: dict[int, Milliseconds] = {}
+    """The time of its latest request."""
+    last_lines: dict[int, Milliseconds] = field(default={}, name="endings")
+    """The time of the last line in each of its files, by the time at which that file began."""
     facts: dict[str, Fact] = {}
 
-    def absorb(self, other: "SessionEntry") -> None:
+    def merge(self, other: "SessionEntry") -> None:
         self.first = min(self.first, other.first)
         self.last = max(self.last, other.last)
-        self.endings |= other.endings
+        self.last_lines |= other.last_lines
         for name, fact in other.facts.items():
-            if name not in self.facts or fact[:2] >= self.facts[name][:2]:
+            known = self.facts.get(name, fact)
+            if (fact.rank, fact.file_age) >= (known.rank, known.file_age):
                 self.facts[name] = fact
 
     def fact(self, name: str) -> str | None:
-        return self.facts[name][2] if name in self.facts else None
+        return self.facts[name].text if name in self.facts else None
 
     @property
     def latest(self) -> int:
-        return max(self.last, *self.endings.values(), 0)
+        return max(self.last, *self.last_lines.values(), 0)
 
 
 class StoredGap(Struct, omit_defaults=True):
@@ -176,6 +185,10 @@ pack = msgspec.msgpack.Encoder().encode
 
 def identify(*content: object) -> int:
     return xxh3_64_intdigest(pack(content)) - SIGN
+
+
+def random_id() -> int:
+    return int.from_bytes(os.urandom(8), signed=True)
 
 
 def key_seed(harness: str) -> int:

@@ -4,21 +4,46 @@ import os
 from contextlib import suppress
 
 import msgspec
+from msgspec import Struct
 
 from agentcode_usage.base.database import Connection
-from agentcode_usage.history.ledger.schema import LAST_MS, StoredGap
+from agentcode_usage.history.ledger.schema import LAST_MS, StoredGap, identify
 from agentcode_usage.history.ledger.tables import among, delete, load_bodies
-from agentcode_usage.history.scan.jobs import Job, file_id
-from agentcode_usage.history.scan.survey import Seen, Survey, look_at
+from agentcode_usage.history.scan.discovery import Discovery, FoundFile, inspect_file
+from agentcode_usage.history.sources.base import Bookmark, Source
+
+
+class Job(Struct, gc=False):
+    """A file that is new or has changed."""
+
+    source: Source
+    harness: str
+    path: str
+    stamp: str
+    size: int
+    modified: int
+    unread_bytes: int
+    was_moved: bool = False
+    bookmark: bytes = b""
+    can_resume: bool = False
+    is_correction: bool = False
+
+    def continue_from(self, saved: bytes) -> None:
+        bookmark = msgspec.msgpack.decode(saved, type=Bookmark)
+        is_current = bookmark.version == self.source.version
+        self.bookmark, self.is_correction = saved, bookmark.is_correcting or not is_current
+        # A log that changed without growing was edited, perhaps in a part that the bookmark's hashes do not cover.
+        if is_current and (not self.source.only_grows or self.was_moved or self.size > bookmark.size):
+            self.can_resume, self.unread_bytes = True, max(self.size - bookmark.offset, 1)
 
 
 class Changes:
-    def __init__(self, db: Connection, survey: Survey) -> None:
+    def __init__(self, db: Connection, found: Discovery) -> None:
         self.jobs: list[Job] = []
-        self._gone: list[int] = []
+        self.gone: list[int] = []
         self._moved: list[int] = []
         self._resumed: dict[int, Job] = {}  # by the id of the bookmark to resume from
-        for harness, files in survey.files.items():
+        for harness, files in found.files.items():
             rows = db.execute("SELECT path, stamp FROM files WHERE harness = ?", (harness,))
             self._compare(harness, files, {os.fsdecode(path): stamp for path, stamp in rows})
         for id, body in among(db, "SELECT id, body FROM bookmarks WHERE id IN", self._resumed):
@@ -26,30 +51,28 @@ class Changes:
                 self._resumed[id].continue_from(body)
         self._resumed.clear()
         # A file that held no session stops being a gap once it is no longer looked at.
-        for id, harness, path, body in db.execute("SELECT id, harness, path, body FROM gaps JOIN files USING (id)"):
-            if os.fsdecode(path) not in survey.files.get(harness, ()) and not _sessions_of(body):
-                self._gone.append(id)
+        gaps = load_bodies(db, "gaps", StoredGap)
+        for id, harness, path in among(db, "SELECT id, harness, path FROM files WHERE id IN", gaps):
+            if os.fsdecode(path) not in found.files.get(harness, ()) and not gaps[id].sessions:
+                self.gone.append(id)
 
-    def __bool__(self) -> bool:
-        return bool(self.jobs or self._gone)
-
-    def forget_gone_files(self, db: Connection) -> None:
-        """Their requests stay. So does a gap in a session, which nothing can mend now."""
-        delete(db, "files", self._gone)
-        delete(db, "bookmarks", self._gone)
-        idle = [id for id, gap in load_bodies(db, "gaps", StoredGap, self._gone).items() if not gap.sessions]
+    def remove_gone_files(self, db: Connection) -> None:
+        """The requests of these files stay. So does a gap in a session, because that loss is now permanent."""
+        delete(db, "files", self.gone)
+        delete(db, "bookmarks", self.gone)
+        idle = [id for id, gap in load_bodies(db, "gaps", StoredGap, self.gone).items() if not gap.sessions]
         delete(db, "gaps", idle + self._moved)
 
-    def _compare(self, harness: str, files: dict[str, Seen], stamps: dict[str, str]) -> None:
-        # A file out of sight is not gone: the variable that led to it may be set again tomorrow.
+    def _compare(self, harness: str, files: dict[str, FoundFile], stamps: dict[str, str]) -> None:
+        # A file that was not found is not necessarily gone: the variable that led to it may be set again tomorrow.
         gone = [path for path in stamps.keys() - files.keys() if not os.path.lexists(path)]
-        self._gone += [file_id(harness, path) for path in gone]
+        self.gone += [file_id(harness, path) for path in gone]
         by_name = {_name(path): path for path in gone}
         for path, (source, stamp, size, modified) in files.items():
             known = stamps.get(path)
             if known is not None and stamp != known:
-                with suppress(OSError):  # while this scan waited for its turn, another may have read further
-                    _, stamp, size, modified = look_at(source, path, os.stat(path))
+                with suppress(OSError):  # while this scan waited for the lock, another may have read further
+                    _, stamp, size, modified = inspect_file(source, path, os.stat(path))
             if stamp and stamp == known:
                 continue
             job = Job(source, harness, path, stamp, size, min(max(int(modified * 1000), 0), LAST_MS), size or 1)
@@ -57,13 +80,13 @@ class Changes:
             if known is not None:
                 self._resumed[file_id(harness, path)] = job
             elif by_name and source.only_grows and (earlier := by_name.pop(_name(path), None)):
-                job.was_moved = True  # a guess, which the bookmark's marks will check
+                job.was_moved = True  # this is a guess, which the bookmark's hashes will check
                 self._resumed[file_id(harness, earlier)] = job
                 self._moved.append(file_id(harness, earlier))
 
 
-def _sessions_of(gap: str) -> list[int]:
-    return msgspec.json.decode(gap, type=StoredGap).sessions
+def file_id(harness: str, path: str) -> int:
+    return identify(harness, os.fsencode(path))
 
 
 def _name(path: str) -> str:

@@ -1,66 +1,71 @@
-"""Reads files into batches. It runs alike in the scanning process and in its workers."""
+"""Reads files into batches. This code runs both in the scanning process and in its workers."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import zip_longest
+from collections.abc import Iterable, Iterator
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from agentcode_usage.base.errors import describe
-from agentcode_usage.history.ledger.batch import Batch, Correction, FileState, Intake
+from agentcode_usage.history.ledger.batch import Batch, BatchBuilder, Correction, FileState
 from agentcode_usage.history.ledger.schema import StoredGap, identify
-from agentcode_usage.history.ledger.tables import parts
 from agentcode_usage.history.records import Session
-from agentcode_usage.history.scan.jobs import Job, Parcel, file_id
-from agentcode_usage.history.sources.base import PAUSE, Bookmark
+from agentcode_usage.history.scan.changes import Job, file_id
+from agentcode_usage.history.sources.base import Bookmark
 
-DELIVERY_RECORDS = 2000
-DELIVERY_BYTES = 32 << 20
-FILES_ABREAST = 16
+TASK_BYTES = 4 << 20
+MIN_TASKS = 16  # small tasks let all processes finish at about the same time
+CHUNK_RECORDS = 2000
+CHUNK_BYTES = 32 << 20
 MAX_NOTES = 5
 
-
-class Delivery(Struct, array_like=True):
-    batch: Batch
-    bytes_read: int
-    is_last: bool
+Task = list[Job]
+"""The files that one process reads in one go."""
 
 
-def prepare_for_long_read() -> None:
-    """Once it has freed a block this large, glibc stops returning each chunk's memory only to fault it in again."""
+class Chunk(Struct, array_like=True):
+    """A part of a task's result, of bounded size."""
+
+    batch: Batch = field(default_factory=Batch)
+    bytes_read: int = 0
+    ends_task: bool = False
+
+
+def keep_freed_memory() -> None:
+    """Once it has freed a block this large, glibc stops returning each buffer's memory only to fault it in again."""
     bytes(8 << 20)
 
 
-def read_parcel(parcel: Parcel, intake: Intake) -> Iterator[Delivery]:
-    """Read some files, in deliveries of bounded size. The last one says so."""
-    undelivered = 0
-    for group in _groups(parcel.unpack()):
-        readers = [_FileReader(job, intake).steps() for job in group]
-        for bytes_read in zip_longest(*readers, fillvalue=0):
-            undelivered += sum(bytes_read)
-            if undelivered > DELIVERY_BYTES or len(intake.batch.records) > DELIVERY_RECORDS:
-                yield Delivery(intake.take(), undelivered, is_last=False)
-                undelivered = 0
-    yield Delivery(intake.take(), undelivered, is_last=True)
+def split_into_tasks(jobs: list[Job]) -> list[Task]:
+    """The largest files come first."""
+    limit = min(TASK_BYTES, sum(job.unread_bytes for job in jobs) // MIN_TASKS)
+    tasks: list[Task] = []
+    size = limit
+    for job in sorted(jobs, key=lambda job: job.unread_bytes, reverse=True):
+        if size >= limit:
+            tasks.append([])
+            size = 0
+        tasks[-1].append(job)
+        size += job.unread_bytes
+    return tasks
 
 
-def _groups(jobs: list[Job]) -> Iterator[Sequence[Job]]:
-    """Small files are read abreast, step by step: the code of one step then stays in the processor's caches."""
-    small = []
-    for job in jobs:
-        if job.source.is_small(job.path, job.size):
-            small.append(job)
-        else:
-            yield [job]
-    yield from parts(small, FILES_ABREAST)
+def read_task(task: Task, builder: BatchBuilder) -> Iterator[Chunk]:
+    pending_bytes = 0
+    for job in task:
+        for bytes_read in _FileReader(job, builder).read():
+            pending_bytes += bytes_read
+            if pending_bytes > CHUNK_BYTES or len(builder.batch.records) > CHUNK_RECORDS:
+                yield Chunk(builder.take(), pending_bytes)
+                pending_bytes = 0
+    yield Chunk(builder.take(), pending_bytes, ends_task=True)
 
 
 class _FileReader:
     """Adds one file to the batch. Wherever the batch is cut, the bookmark in it is not ahead of the requests."""
 
-    def __init__(self, job: Job, intake: Intake) -> None:
-        self._job, self._intake = job, intake
+    def __init__(self, job: Job, builder: BatchBuilder) -> None:
+        self._job, self._builder = job, builder
         self._id = file_id(job.harness, job.path)
         if job.bookmark:
             self._bookmark, self._saved = msgspec.msgpack.decode(job.bookmark, type=Bookmark), job.bookmark
@@ -69,25 +74,21 @@ class _FileReader:
             self._saved = msgspec.msgpack.encode(self._bookmark)
         self._sessions: set[int] = set()
 
-    def steps(self) -> Iterator[int]:
-        """Yields the bytes read since the last step, and 0 wherever files that are read abreast should take turns."""
+    def read(self) -> Iterator[int]:
+        """Yields wherever the batch may be cut, with the number of bytes to add to the progress."""
         job, bookmark, resume = self._job, self._bookmark, self._job.can_resume
         remaining, position = job.unread_bytes, bookmark.offset if resume else 0
         if bookmark.version != job.source.version:
             bookmark.version, bookmark.is_correcting = job.source.version, True
         try:
             for sessions in job.source.read(job.path, bookmark, resume=resume):
-                yield 0
-                if sessions is PAUSE:
-                    continue
-                self._add(sessions)
+                self._add(sessions or ())
                 step = 0
-                if bookmark.offset - position > DELIVERY_BYTES:  # so that a killed scan resumes within a huge log
+                if bookmark.offset - position > CHUNK_BYTES:  # a killed scan then resumes within a huge log
                     self._save(size=0, stamp="")
                     step, position = min(bookmark.offset - position, remaining), bookmark.offset
                     remaining -= step
                 yield step
-            yield 0
             self._finish()
         except (Exception, SystemExit) as error:
             if not isinstance(error, FileNotFoundError) or os.path.lexists(job.path):
@@ -97,7 +98,7 @@ class _FileReader:
     def _add(self, sessions: Iterable[Session]) -> None:
         job, bookmark = self._job, self._bookmark
         for session in sessions:
-            id, gaps = self._intake.add(job.harness, session, bookmark.origin, job.source.version)
+            id, gaps = self._builder.add(job.harness, session, bookmark.origin, job.source.version)
             if gaps or job.source.only_grows:
                 bookmark.sessions.add(id)
             if gaps:
@@ -109,27 +110,27 @@ class _FileReader:
         job, bookmark = self._job, self._bookmark
         others = f", and {bookmark.damaged_lines - 1:,} more could not be read" if bookmark.damaged_lines > 1 else ""
         damage = [bookmark.first_damage[:300] + others] if bookmark.damaged_lines else []
-        self._tell_gap(damage + bookmark.notes, bookmark.sessions)
+        self._set_gap(damage + bookmark.notes, bookmark.sessions)
         if not bookmark.is_correcting:
             self._save(job.size, job.stamp)
             return
         # A database may have dropped whole sessions since, and the ledger is their only copy.
         scope = None if job.source.only_grows else sorted(self._sessions)
-        self._intake.batch.corrections.append(Correction(bookmark.origin, job.source.version, scope))
-        # It is read once more, since some of its requests may have lost to old rows of another file that now go.
+        self._builder.batch.corrections.append(Correction(bookmark.origin, job.source.version, scope))
+        # The file is read once more, because its requests may have lost to another file's old rows, which now go.
         bookmark.is_correcting = False
         bookmark.rewind()
         self._save(size=0, stamp="")
 
     def _fail(self, reason: str) -> None:
-        """Without a stamp, the next scan tries again."""
-        self._tell_gap([reason], self._bookmark.sessions if self._job.source.only_grows else set())
+        """The file is stored without a stamp, so the next scan tries it again."""
+        self._set_gap([reason], self._bookmark.sessions if self._job.source.only_grows else set())
         self._put(self._saved, stamp="")
 
-    def _tell_gap(self, reasons: list[str], sessions: set[int]) -> None:
+    def _set_gap(self, reasons: list[str], sessions: set[int]) -> None:
         job = self._job
         gap = StoredGap(job.harness, reasons, job.path, sorted(sessions), job.modified) if reasons else None
-        self._intake.batch.gaps[self._id] = gap
+        self._builder.batch.gaps[self._id] = gap
 
     def _save(self, size: int, stamp: str) -> None:
         self._bookmark.size = size
@@ -138,4 +139,4 @@ class _FileReader:
 
     def _put(self, bookmark: bytes, stamp: str) -> None:
         job = self._job
-        self._intake.batch.files.append(FileState(self._id, job.harness, os.fsencode(job.path), stamp, bookmark))
+        self._builder.batch.files.append(FileState(self._id, job.harness, os.fsencode(job.path), stamp, bookmark))

@@ -1,8 +1,11 @@
-"""One scan: survey, compare, read, merge."""
+"""Runs one scan: finds the files, compares them with the ledger, reads what changed, and merges it."""
 
+import os
+import sys
 import threading
-from collections.abc import Callable
-from contextlib import closing
+import time
+from collections.abc import Callable, Generator
+from contextlib import ExitStack, closing
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -10,133 +13,172 @@ import msgspec
 from msgspec import Struct
 
 from agentcode_usage.base.config import Config
-from agentcode_usage.base.database import Database
+from agentcode_usage.base.database import Connection, Database
 from agentcode_usage.base.environment import Environment
 from agentcode_usage.base.errors import Cancelled, describe
 from agentcode_usage.base.files import file_lock
-from agentcode_usage.history.ledger.batch import Batch, Correction, FileState, Intake
+from agentcode_usage.history.ledger.batch import BATCH_SIZE, Batch, BatchBuilder, Correction, FileState
 from agentcode_usage.history.ledger.merge import merge
 from agentcode_usage.history.ledger.schema import StoredGap, identify
 from agentcode_usage.history.records import Session
-from agentcode_usage.history.scan.changes import Changes
-from agentcode_usage.history.scan.dispatch import read_all
-from agentcode_usage.history.scan.jobs import unread_bytes
-from agentcode_usage.history.scan.survey import Survey, survey
-from agentcode_usage.history.scan.writer import Writer
+from agentcode_usage.history.scan.changes import Changes, Job
+from agentcode_usage.history.scan.discovery import Discovery, discover
+from agentcode_usage.history.scan.reading import Chunk, keep_freed_memory, read_task, split_into_tasks
 from agentcode_usage.loading.registry import Registry
 
 Progress = Callable[[int, int], None]
-"""Told the bytes read so far, and the bytes to read in all."""
+"""Is called with the bytes read so far and the bytes to read in all."""
 
 LOCK_SECONDS = 60  # scans that overlap are still right, so the wait for another one can end
 LATE_WRITES = timedelta(hours=1)
+LONG_SCAN_BYTES = 12 << 20
+BYTES_PER_WORKER = 80 << 20  # a worker takes as long to start as this takes to read
+MAX_WORKERS = 4  # more would only wait for the one process that writes
+BATCH_SECONDS = 2.0
+MAX_TRANSACTION_SECONDS = 30.0  # this is well below the time for which other writers wait
 
-_ANSWERS = ""
-"""A hook's last good answer is tracked like a file of this harness, with an `_Answer` for a stamp."""
+_HOOKS = ""
+"""A hook that returns sessions has a row in `files`, with this as its harness and a `_HookState` as its stamp."""
 
 
-class _Answer(Struct):
+class _HookState(Struct):
     since: datetime | None = None
-    """What to ask for next time."""
+    """The `since` to give the hook next time."""
     version: int = 1
 
-    def followed_by(self, sessions: list[Session], asked_at: datetime) -> "_Answer":
+    def after(self, sessions: list[Session], asked_at: datetime) -> "_HookState":
         version = max((each.version for each in sessions if isinstance(each.version, int)), default=self.version)
-        is_fix = self.since and version != self.version  # it has yet to reach the idle sessions
-        return _Answer(None if is_fix else asked_at - LATE_WRITES, version)
+        is_fix = self.since and version != self.version  # a new version must also reach the idle sessions
+        return _HookState(None if is_fix else asked_at - LATE_WRITES, version)
 
 
-class Scanner:
-    def __init__(
-        self,
-        environment: Environment,
-        config: Config,
-        registry: Registry,
-        progress: Progress | None = None,
-        cancel: threading.Event | None = None,
-        *,
-        may_fork: bool = False,
-        meanwhile: Callable[[], None] | None = None,
-    ) -> None:
-        """`meanwhile` is called once, if workers read and this process has time."""
-        self._environment = environment
-        self._config = config
-        self._registry = registry
-        self._progress = progress
-        self._cancel = cancel
-        self._may_fork = may_fork
-        self._meanwhile = meanwhile
+class Scanner(Struct):
+    environment: Environment
+    config: Config
+    registry: Registry
+    progress: Progress | None = None
+    cancel: threading.Event | None = None
+    while_workers_start: Callable[[], None] = lambda: None
 
-    def scan(self, ledger: Database, lock: Path) -> Survey:
-        """Update the ledger. The gaps that are returned are those that are not stored, since each scan tries again."""
-        began, answers = self._environment.now(), self._last_answers(ledger)
-        since = {harness: answer.since for harness, answer in answers.items()}
-        found = survey(self._environment, self._config, self._registry, since)
+    def scan(self, ledger: Database, lock: Path) -> Discovery:
+        """Update the ledger. The gaps in the result are not stored, because each scan looks for them again."""
+        began, states = self.environment.now(), self._load_hook_states(ledger)
+        since = {harness: state.since for harness, state in states.items()}
+        found = discover(self.environment, self.config, self.registry, since)
         for harness, sessions in found.sessions.items():
-            answer = answers.get(harness, _Answer()).followed_by(sessions, began)
-            self._store_sessions(ledger, harness, sessions, answer, found.gaps)
-        self._check_cancelled()
-        with file_lock(lock, LOCK_SECONDS, self._check_cancelled):
-            for _ in range(2):  # the files that a fix reaches are read twice
+            state = states.get(harness, _HookState()).after(sessions, began)
+            self._store_sessions(ledger, harness, sessions, state, found.gaps)
+        check_cancelled(self.cancel)
+        with file_lock(lock, LOCK_SECONDS, lambda: check_cancelled(self.cancel)):
+            for _ in range(2):  # a file is read twice after its source's version has changed
                 with ledger.read() as db:
                     changes = Changes(db, found)
                 is_correction = any(job.is_correction for job in changes.jobs)
                 if not is_correction:
                     found.files.clear()  # a long read can use the memory
-                if changes:
-                    self._read(ledger, changes)
+                if changes.jobs or changes.gone:
+                    self._store_changes(ledger, changes)
                 if not is_correction:
                     break
         return found
 
-    def _read(self, ledger: Database, changes: Changes) -> None:
-        done, total = 0, unread_bytes(changes.jobs)
-        reading = read_all(changes.jobs, self._environment.home, self._registry.is_installed, may_fork=self._may_fork)
-        with Writer(ledger) as writer, closing(reading) as deliveries:
-            for delivery in deliveries:
-                self._check_cancelled()
-                writer.add(delivery.batch if delivery else Batch())  # also while waiting, a commit falls due
-                if delivery:
-                    done += delivery.bytes_read
-                elif self._meanwhile:
-                    self._meanwhile()
-                    self._meanwhile = None
-                if self._progress:
-                    self._progress(min(done, total), total)
-            changes.forget_gone_files(writer.flush())
+    def _store_changes(self, ledger: Database, changes: Changes) -> None:
+        done, total = 0, sum(job.unread_bytes for job in changes.jobs)
+        if total > LONG_SCAN_BYTES:
+            keep_freed_memory()
+        with _Writer(ledger) as writer, closing(self._read(changes.jobs)) as chunks:
+            for chunk in chunks:
+                check_cancelled(self.cancel)
+                writer.add(chunk.batch)
+                done += chunk.bytes_read
+                if self.progress:
+                    self.progress(min(done, total), total)
+            changes.remove_gone_files(writer.flush())
+
+    def _read(self, jobs: list[Job]) -> Generator[Chunk]:
+        # A worker imports the plugin, which is harmless only for one that was installed to be imported.
+        installed = [job for job in jobs if self.registry.is_installed(job.harness)]
+        tasks, home = split_into_tasks(installed), self.environment.home
+        wanted = sum(job.unread_bytes for job in installed) // BYTES_PER_WORKER
+        if (count := min(_spare_cores(), wanted, len(tasks) - 1, MAX_WORKERS)) > 0:
+            from agentcode_usage.history.scan.workers import read_with_workers
+
+            yield from read_with_workers(tasks, home, count, self.while_workers_start)
+            tasks = []
+        builder = BatchBuilder(home)
+        for task in tasks + split_into_tasks([job for job in jobs if not self.registry.is_installed(job.harness)]):
+            yield from read_task(task, builder)
 
     def _store_sessions(
-        self, ledger: Database, harness: str, sessions: list[Session], answer: _Answer, gaps: list[StoredGap]
+        self, ledger: Database, harness: str, sessions: list[Session], state: _HookState, gaps: list[StoredGap]
     ) -> None:
-        intake, origin = Intake(self._environment.home), identify(harness)
+        builder, origin = BatchBuilder(self.environment.home), identify(harness)
         reasons: dict[int, list[str]] = {}
         try:
             for session in sessions:
-                id, told = intake.add(harness, session, origin, session.version)
-                reasons.setdefault(id, []).extend(told)
+                id, found = builder.add(harness, session, origin, session.version)
+                reasons.setdefault(id, []).extend(found)
                 if session.version > 1:
-                    intake.batch.corrections.append(Correction(origin, session.version, [id]))
+                    builder.batch.corrections.append(Correction(origin, session.version, [id]))
         except Exception as error:
             gaps.append(StoredGap(harness, [f"its usage hook gave a session that cannot be stored: {describe(error)}"]))
             return
-        batch = intake.take()
-        batch.gaps = {id: StoredGap(harness, told, sessions=[id]) if told else None for id, told in reasons.items()}
-        if not any(reasons.values()):  # else it is asked for the same span again, and can mend them
-            batch.files = [
-                FileState(self._answer_id(harness), _ANSWERS, b"", msgspec.json.encode(answer).decode(), b"")
-            ]
+        batch = builder.take()
+        batch.gaps = {id: StoredGap(harness, found, sessions=[id]) if found else None for id, found in reasons.items()}
+        if not any(reasons.values()):  # after a gap the hook is asked for the same span again
+            batch.files = [FileState(self._hook_id(harness), _HOOKS, b"", msgspec.json.encode(state).decode(), b"")]
         with ledger.write() as db:
             merge(db, batch)
 
-    def _last_answers(self, ledger: Database) -> dict[str, _Answer]:
-        """Of each plugin that gives sessions itself, with the settings that it has now."""
-        stamps = dict(ledger.fetch("SELECT id, stamp FROM files WHERE harness = ?", (_ANSWERS,)))
-        ids = {harness: self._answer_id(harness) for harness in self._registry.implementing("usage")}
-        return {harness: msgspec.json.decode(stamps[id], type=_Answer) for harness, id in ids.items() if id in stamps}
+    def _load_hook_states(self, ledger: Database) -> dict[str, _HookState]:
+        """A plugin whose settings have changed has no state, and is asked for everything."""
+        stamps = dict(ledger.fetch("SELECT id, stamp FROM files WHERE harness = ?", (_HOOKS,)))
+        ids = {harness: self._hook_id(harness) for harness in self.registry.implementing("usage")}
+        return {
+            harness: msgspec.json.decode(stamps[id], type=_HookState) for harness, id in ids.items() if id in stamps
+        }
 
-    def _answer_id(self, harness: str) -> int:
-        return identify(harness, self._config.plugins.get(harness), self._config.locations.get(harness))
+    def _hook_id(self, harness: str) -> int:
+        return identify(harness, self.config.plugins.get(harness), self.config.locations.get(harness))
 
-    def _check_cancelled(self) -> None:
-        if self._cancel and self._cancel.is_set():
-            raise Cancelled("the scan was cancelled; the next one goes on from here")
+
+class _Writer(ExitStack):
+    """Merges in batches of bounded size, and in ever longer transactions. Leaving it commits what was flushed.
+
+    Ids are hashes, so one batch touches most pages of a large ledger, and committing each batch would write the whole
+    ledger again and again. The price is that a long scan that is killed loses up to about a third of its work.
+    """
+
+    def __init__(self, ledger: Database) -> None:
+        super().__init__()
+        self._ledger = ledger
+        self._db: Connection | None = None
+        self._batch = Batch()
+        self._began = self._flushed = self._committed = time.monotonic()
+
+    def add(self, batch: Batch) -> None:
+        self._batch.extend(batch)
+        if len(self._batch) < BATCH_SIZE and time.monotonic() - self._flushed < BATCH_SECONDS:
+            return
+        self.flush()
+        if self._flushed - self._committed > min((self._flushed - self._began) / 3, MAX_TRANSACTION_SECONDS):
+            self.close()
+            self._db, self._committed = None, time.monotonic()
+
+    def flush(self) -> Connection:
+        """Merge all that was added. Returns the transaction, which is still open."""
+        self._db = self._db or self.enter_context(self._ledger.write())
+        merge(self._db, self._batch)
+        self._batch, self._flushed = Batch(), time.monotonic()
+        return self._db
+
+
+def check_cancelled(cancel: threading.Event | None) -> None:
+    if cancel and cancel.is_set():
+        raise Cancelled("the scan was cancelled; the next one goes on from here")
+
+
+def _spare_cores() -> int:
+    if getattr(sys, "frozen", False) or not os.path.basename(sys.executable or "").lower().startswith("python"):
+        return 0  # an application that embeds Python would be started again instead of a worker
+    return (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1) - 1
