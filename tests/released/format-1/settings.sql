@@ -1,0 +1,10 @@
+PRAGMA page_size = 4096;
+PRAGMA user_version = 1;
+PRAGMA journal_mode = wal;
+BEGIN TRANSACTION;
+CREATE TABLE switches (name TEXT PRIMARY KEY, is_on INTEGER NOT NULL);
+INSERT INTO "switches" VALUES('plugins.zai',0);
+INSERT INTO "switches" VALUES('quota.grok',0);
+INSERT INTO "switches" VALUES('domains.usage.codex',1);
+INSERT INTO "switches" VALUES('agents.reviewer.spend',1);
+COMMIT;
