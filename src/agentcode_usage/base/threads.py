@@ -1,10 +1,15 @@
-"""The bridges between blocking and async code. Each is safe in any thread or event loop."""
+"""Threads: the bridges between blocking and async code, which are safe in any event loop, and bounded waits."""
+
+from __future__ import annotations
 
 import contextvars
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from typing import Any, TypeVar
+
+from agentcode_usage.base.errors import StoreError
 
 T = TypeVar("T")
 
@@ -40,3 +45,14 @@ def start_coroutine(work: Coroutine[Any, Any, T]) -> Future[T]:
     import asyncio
 
     return start_thread(lambda: asyncio.run(work))
+
+
+@contextmanager
+def holding(lock: threading.Semaphore | threading.RLock, seconds: float, busy: str) -> Iterator[None]:
+    """Hold `lock` in the body, or raise `StoreError(busy)` if it is not free within `seconds`."""
+    if not lock.acquire(timeout=seconds):
+        raise StoreError(busy)
+    try:
+        yield
+    finally:
+        lock.release()
