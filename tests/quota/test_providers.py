@@ -4,10 +4,9 @@ import json
 import os
 from datetime import timedelta
 
-import msgspec
 import pytest
 
-from agentcode_usage import QuotaReader
+from agentcode_usage import Environment
 
 EXPIRED = "e30." + base64.urlsafe_b64encode(b'{"exp": 1700000000}').decode().rstrip("=") + ".x"
 USAGE = {"five_hour": {"utilization": 40}}
@@ -71,11 +70,11 @@ def test_on_macos_the_login_comes_from_the_keychain_item_of_its_folder(machine):
     item = json.dumps({"claudeAiOauth": {"accessToken": "from-keychain"}})
     machine.install("security", f"print({item!r}) if {service!r} in sys.argv else sys.exit(44)")
     machine.serve(USAGE)
-    host = machine.host()
-    mac = msgspec.structs.replace(host.environment, platform="darwin")
-    host._registry = type(host.plugins)(mac, host._config, host._switches, {})
+    config = Environment(machine.home, {}, platform="darwin").config_file
+    config.parent.mkdir(parents=True)
+    config.write_text(machine.host().environment.config_file.read_text())
 
-    assert QuotaReader(mac, host._config, host._switches, host._registry).read("claude").providers[0].has_room
+    assert machine.host(platform="darwin").quota.read("claude").providers[0].has_room
     assert machine.requests[0][1]["Authorization"] == "Bearer from-keychain"
 
 
@@ -137,7 +136,7 @@ def test_an_idle_session_neither_lowers_nor_freshens_the_saved_reading(machine):
 
 
 @pytest.mark.parametrize(("reached", "room"), [(None, True), ("workspace_member_credits_depleted", None)])
-def test_a_rollout_line_without_windows_counts_only_if_it_tells_of_a_block(machine, reached, room):
+def test_a_rollout_line_without_windows_counts_only_if_it_reports_a_block(machine, reached, room):
     earlier = token_count(machine.now - timedelta(minutes=1), 20)
     last = token_count(machine.now, None, primary=None, rate_limit_reached_type=reached)
     machine.write(".codex/sessions/a.jsonl", earlier, last)

@@ -129,7 +129,7 @@ def test_two_logins_never_see_each_others_reading(machine):
 def test_a_provider_that_is_off_is_never_asked(machine):
     machine.log_in("grok")
     host = machine.host()
-    host._switches.set("quota.grok", False)
+    host.quota.switch("grok", False)
 
     assert "grok" not in [row.provider for row in host.quota.read().providers]
     assert machine.requests == []

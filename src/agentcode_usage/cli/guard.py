@@ -11,7 +11,7 @@ import click
 
 from agentcode_usage import AgentcodeError, InputError
 from agentcode_usage.base.text import dollars, printable, short_span
-from agentcode_usage.cli.common import pass_host
+from agentcode_usage.cli.common import acting_agents, pass_host
 
 if TYPE_CHECKING:
     from agentcode_usage import Host
@@ -21,6 +21,9 @@ class Verdict(IntEnum):
     ROOM = 0
     NONE = 1
     UNKNOWN = 3
+
+
+_WORDS = {Verdict.ROOM: "has room", Verdict.NONE: "no room", Verdict.UNKNOWN: "room unknown"}
 
 
 @click.command()
@@ -46,56 +49,51 @@ def guard(host: Host, provider: str | None, min_remaining: float, agent: str | N
         raise click.UsageError("give --provider NAME, --agent NAME, or both")
     verdicts = set()
     if provider is not None:
-        verdicts.add(_tell(provider, lambda: _check_provider(host, provider, min_remaining)))
+        verdicts.add(_print_verdict(provider, lambda: _check_provider(host, provider, min_remaining)))
     if agent is not None:
         name, _, id = agent.partition("#")
-        verdicts.add(_tell(name, lambda: _check_agent(host, name, id, allow_unseen)))
+        verdicts.add(_print_verdict(name, lambda: _check_agent(host, name, id, allow_unseen)))
     click.get_current_context().exit(Verdict.NONE if Verdict.NONE in verdicts else max(verdicts))
 
 
-def _tell(name: str, check: Callable[[], tuple[Verdict, str]]) -> Verdict:
+def _print_verdict(name: str, check: Callable[[], tuple[Verdict, str]]) -> Verdict:
     try:
         verdict, reason = check()
     except InputError:
         raise
     except AgentcodeError as error:  # its usual exit status would read as "no room"
-        verdict, reason = Verdict.UNKNOWN, f"room unknown. {error}"
-    click.echo(printable(f"{name}: {reason}"))
+        verdict, reason = Verdict.UNKNOWN, str(error)
+    click.echo(printable(f"{name}: {_WORDS[verdict]}. {reason}".rstrip()))
     return verdict
 
 
 def _check_agent(host: Host, name: str, id: str, allow_unseen: bool) -> tuple[Verdict, str]:
     from agentcode_usage import RefusedError
-    from agentcode_usage.cli.common import acting_agents
 
     agents = acting_agents(host)
     caller = agents.holder if agents.holder and agents.holder.name == name else agents.get(name).caller
     if id and id != caller.id:
-        return Verdict.NONE, "no room. It has ended, and another agent has its name."
+        return Verdict.NONE, "It has ended, and another agent has its name."
     host.access.budgets.allow_unseen = allow_unseen
     try:
         host.access.gate.check(caller, "turn")
     except RefusedError as refusal:
         if refusal.is_uncertain:
             raise
-        return Verdict.NONE, f"no room. {refusal}"
+        return Verdict.NONE, str(refusal)
     account = host.spending(under=caller.id, scan=False)[0]
-    if account.remaining_usd is None:
-        return Verdict.ROOM, "has room."
-    return (
-        Verdict.ROOM,
-        f"has room. {'At most ' if account.remaining_partial else ''}{dollars(account.remaining_usd)} left.",
-    )
+    left = f"{'At most ' if account.remaining_partial else ''}{dollars(account.remaining_usd)} left."
+    return Verdict.ROOM, "" if account.remaining_usd is None else left
 
 
 def _check_provider(host: Host, name: str, min_remaining: float) -> tuple[Verdict, str]:
     found = next(iter(host.quota.read(name).providers), None)
     if found is None:
-        return Verdict.UNKNOWN, "room unknown. It is switched off, or its plugin did not load."
+        return Verdict.UNKNOWN, "It is switched off, or its plugin did not load."
     if found.status == "error":
-        return Verdict.UNKNOWN, f"room unknown. {found.message}"
+        return Verdict.UNKNOWN, found.message
     if found.stale:
-        return Verdict.UNKNOWN, f"room unknown. The last reading is {short_span(found.age_seconds)} old."
+        return Verdict.UNKNOWN, f"The last reading is {short_span(found.age_seconds)} old."
 
     tightest = found.tightest
     if tightest and tightest.percent is not None:
@@ -104,9 +102,9 @@ def _check_provider(host: Host, name: str, min_remaining: float) -> tuple[Verdic
         if tightest.resets_at:
             state += f", resets in {short_span((tightest.resets_at - host.environment.now()).total_seconds())}"
         if left == 0 or left < min_remaining:
-            return Verdict.NONE, f"no room. {state}."
+            return Verdict.NONE, f"{state}."
         if found.has_room:
-            return Verdict.ROOM, f"has room. {state}."
+            return Verdict.ROOM, f"{state}."
     if found.blocked:
-        return Verdict.NONE, "no room. The provider says that a limit is reached."
-    return Verdict.UNKNOWN, "room unknown. A figure is missing from the reading."
+        return Verdict.NONE, "The provider says that a limit is reached."
+    return Verdict.UNKNOWN, "A figure is missing from the reading."

@@ -22,7 +22,7 @@ Every percent is the share used. Readings are cached and cannot be forced: do no
 
 
 @hookimpl
-def mcp_domains() -> "Domain":
+def mcp_domains() -> "list[Domain]":
     from agentcode_usage import Domain, Tool, ToolContext, ToolError
 
     def usage_read(context: ToolContext) -> dict[str, Any]:
@@ -36,10 +36,11 @@ def mcp_domains() -> "Domain":
         except Exception as error:
             raise ToolError("Usage could not be read.") from error
 
-    return Domain(
+    domain = Domain(
         id="usage",
         title="Usage",
         description="Read how much quota each provider has left.",
         instructions=INSTRUCTIONS,
         tools=[Tool(usage_read, title="Read provider quota", read_only=True)],
     )
+    return [domain]

@@ -1,11 +1,10 @@
-"""What all processes share about one login: the last answer, the back-off, and the right to fetch."""
+"""The cache that all processes share: each login's last answer, its back-off, and a lock on fetching."""
 
 import hashlib
-import os
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TypeVar
@@ -13,6 +12,7 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct
 
+from agentcode_usage.base.files import file_lock, write_atomically
 from agentcode_usage.quota.errors import QuotaErrorKind
 from agentcode_usage.quota.pace import Observation
 
@@ -39,15 +39,15 @@ class Outcome(Struct, frozen=True):
 class Entry(Struct, frozen=True):
     shown: Outcome
     asked: Outcome | None
-    """What came of asking the provider last."""
+    """The outcome of the last time that the provider was asked."""
     basis: str
-    """The hash of what else `shown` rests on. When that changes, it is out of date."""
+    """A hash of the received reading and the switches. When they change, `shown` is out of date."""
 
     def is_current(self, basis: str, now: datetime) -> bool:
         return self.basis == basis and self.shown.at <= now < self.shown.at + TTL
 
 
-class _Tenure(Struct, frozen=True):
+class _FolderAccount(Struct, frozen=True):
     account: str
     since: datetime | None
 
@@ -57,7 +57,7 @@ def digest(*parts: object) -> str:
 
 
 class Cache:
-    """Small files, each replaced whole, so reading takes no lock. Without a writable folder it is this host's alone."""
+    """Each file is replaced whole, so reading takes no lock. Without a writable folder, entries stay in memory."""
 
     def __init__(self, cache_folder: Path) -> None:
         self._folder = cache_folder / _FORMAT
@@ -71,43 +71,29 @@ class Cache:
 
     def put(self, key: str, value: Struct) -> None:
         encoded = msgspec.json.encode(value)
-        draft = self._folder / f"{key}.{os.getpid()}.{threading.get_ident()}"
         try:
-            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not self._file(key).exists():
                 self._forget_old_logins()
-            draft.write_bytes(encoded)
-            _replace(draft, self._file(key))
+            write_atomically(self._file(key), encoded)
             self._unwritten.pop(key, None)
         except OSError:
             self._unwritten[key] = encoded
 
-    def changed_hands_at(self, key: str, account: object, now: datetime) -> datetime | None:
+    def account_changed_at(self, key: str, account: object, now: datetime) -> datetime | None:
         """When a folder was first seen with this account in place of another. None if it has had no other."""
-        known = self.get(key, _Tenure)
+        known = self.get(key, _FolderAccount)
         if account is not None and (known is None or known.account != digest(account)):
-            known = _Tenure(digest(account), now if known else None)
+            known = _FolderAccount(digest(account), now if known else None)
         if known:
-            self.put(key, known)  # also keeps it from being forgotten as old
+            self.put(key, known)  # this also keeps it from being forgotten as old
         return known.since if known else None
 
     @contextmanager
-    def fetching(self, key: str, seconds: float) -> Iterator[None]:
-        """Be the only one to fetch, or raise `TimeoutError`. The system frees the lock of a process that dies."""
-        from filelock import FileLock, Timeout
-
-        with ExitStack() as held:
-            lock = self._locks.setdefault(key, threading.Lock())
-            if not lock.acquire(timeout=seconds):
+    def fetch_lock(self, key: str, seconds: float) -> Iterator[None]:
+        """Be the only one to fetch, or raise `TimeoutError`. The thread lock holds where no file can be made."""
+        with self._locks.setdefault(key, threading.Lock()), file_lock(self._folder / f"{key}.lock", seconds) as is_free:
+            if not is_free:
                 raise TimeoutError
-            held.callback(lock.release)
-            try:
-                self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-                held.enter_context(FileLock(self._folder / f"{key}.lock", timeout=seconds))
-            except Timeout:
-                raise
-            except OSError:
-                pass
             yield
 
     def _file(self, key: str) -> Path:
@@ -120,12 +106,3 @@ class Cache:
                 if time.time() - file.stat().st_mtime > _KEEP_SECONDS:
                     for leftover in self._folder.glob(f"{file.stem}.*"):
                         leftover.unlink()
-
-
-def _replace(draft: Path, file: Path) -> None:
-    for _ in range(20):
-        with suppress(PermissionError):  # Windows refuses while another process is reading the file
-            draft.replace(file)
-            return
-        time.sleep(0.01)
-    draft.replace(file)

@@ -35,7 +35,7 @@ MESSAGES: dict[QuotaErrorKind, str] = {
 
 
 class QuotaError(AgentcodeError):
-    """What a source raises. It takes no text, so nothing of a path, token or reply can travel in it."""
+    """What a source raises. It takes no text, so it cannot leak a path, a token or a reply."""
 
     def __init__(
         self,
@@ -45,7 +45,7 @@ class QuotaError(AgentcodeError):
         status: int | None = None,
         reply: Json | None = None,
     ) -> None:
-        """`retry_after` is in seconds. A refusal's `status` and `reply` are for a source that can tell more by them."""
+        """`retry_after` is in seconds. A source may use a refusal's `status` and `reply` to pick a better kind."""
         super().__init__(MESSAGES[kind])
         self.kind = kind
         self.retry_after = retry_after

@@ -12,7 +12,7 @@ MAX_AGE = timedelta(minutes=15)
 FULL = 100
 
 _CLOCK_SKEW = timedelta(minutes=2)
-_TOO_EARLY = 5  # percent, both of the time and of the limit: one first request is no pace
+_TOO_EARLY = 5  # percent, both of the time and of the limit: a single request does not show a pace
 
 
 class Observation(Struct, frozen=True):
@@ -27,7 +27,7 @@ class Observation(Struct, frozen=True):
         return not -_CLOCK_SKEW <= now - self.at <= MAX_AGE
 
     def has_reset(self, window: Window, now: datetime) -> bool:
-        # What a provider says outright holds, even if its clock is behind ours.
+        # A provider's live answer is trusted, even if its clock is behind ours.
         return window.resets_at is not None and window.resets_at <= now and (self.stored or window.resets_at > self.at)
 
     def windows(self, now: datetime) -> list[Window]:
@@ -47,7 +47,7 @@ class Observation(Struct, frozen=True):
         return not self.is_blocked(now) and all_hold(None if used is None else used < FULL for used in percents)
 
     def is_ahead_of(self, earlier: "Observation") -> bool:
-        """Whether this shows later use. An idle session keeps handing over the figures of its last request."""
+        """Whether this shows later use. An idle session keeps sending the figures of its last request."""
         before = {(window.scope, window.name, window.seconds): window for window in earlier.reading.windows}
         steps = [_step(before.get((new.scope, new.name, new.seconds)), new) for new in self.reading.windows]
         return min(steps, default=0) >= 0 and (any(steps) or self.reading.blocked > earlier.reading.blocked)

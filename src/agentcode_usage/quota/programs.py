@@ -1,4 +1,4 @@
-"""Launches other people's programs: in an empty folder, without our token, and never for longer than allowed."""
+"""Runs a provider's program in an empty folder, without our token, and for a limited time."""
 
 import json
 import os
@@ -7,89 +7,36 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import IO
 
 from agentcode_usage.base.environment import APP, Environment
 from agentcode_usage.base.threads import start_thread
-from agentcode_usage.quota.documents import MAX_CREDENTIAL_BYTES
-from agentcode_usage.quota.errors import QuotaError
 from agentcode_usage.quota.json_value import Json
 
-_MAX_OUTPUT_BYTES = 8 << 20
-_GRACE_SHARE = 1 / 16  # of its time, for each of the three steps that end it: they too must fit in the deadline
-_NO_SUCH_ITEM = 44  # the exit status of `security`
+# These are shares of the time left. A program that hangs must leave some of it for the next source.
+_ANSWER_SHARE = 0.8
+_GRACE_SHARE = 0.05  # for each of the three steps that end the program
 
 
-def ask(
-    environment: Environment,
-    command: Sequence[str],
-    messages: Sequence[object],
-    is_answer: Callable[[Json], bool],
-    variables: Mapping[str, str | None],
-    seconds: float,
-) -> Json | None:
-    program = _find(command[0], environment.variables.get("PATH", ""))
-    if program is None:
-        return None
-    try:
-        with _running([program, *command[1:]], environment, variables, seconds) as (_, stdin, stdout):
-            # Its input stays open meanwhile: at the end of it, a program may leave without answering.
-            with suppress(OSError):
-                stdin.write("".join(json.dumps(message) + "\n" for message in messages).encode())
-                stdin.flush()
-            return start_thread(lambda: _answer(stdout, is_answer)).result(seconds)
-    except TimeoutError:
-        raise QuotaError("network") from None
-    except OSError:
-        raise QuotaError("provider_error") from None
-
-
-def keychain(environment: Environment, service: str, account: str, seconds: float) -> Json | None:
-    program = _find("security", environment.variables.get("PATH", "")) or _find("security", "/usr/bin")
-    if program is None:
-        return None
-    command = [program, "find-generic-password", "-a", account, "-s", service, "-w"]
-    with (
-        suppress(OSError, subprocess.TimeoutExpired),
-        _running(command, environment, {}, seconds) as (process, _, stdout),
-    ):
-        password = start_thread(lambda: _password(stdout)).result(seconds)  # it may be waiting at a prompt
-        if process.wait(seconds * _GRACE_SHARE) == _NO_SUCH_ITEM:
-            return None
-        if process.returncode == 0 and password.is_object:
-            return password
-    raise QuotaError("credentials_unreadable")
-
-
-def _answer(stdout: IO[bytes], is_answer: Callable[[Json], bool]) -> Json:
-    with stdout:
-        left = _MAX_OUTPUT_BYTES
-        while line := stdout.readline(left):
-            left -= len(line)
-            if is_answer(message := Json.parse(line)):
-                return message
-    raise QuotaError("provider_error")
-
-
-def _password(stdout: IO[bytes]) -> Json:
-    with stdout:
-        return Json.parse(stdout.read(MAX_CREDENTIAL_BYTES))
-
-
-def _find(name: str, path: str) -> str | None:
-    """Never from the current folder, which may be anybody's repository."""
+def find(name: str, environment: Environment, *other_folders: str) -> str | None:
+    """Search `PATH`, but never the current folder, which may be anybody's repository."""
     extensions = (".exe", ".cmd", ".bat") if sys.platform == "win32" else ("",)
-    folders = filter(os.path.isabs, path.split(os.pathsep))
+    folders = filter(os.path.isabs, [*environment.variables.get("PATH", "").split(os.pathsep), *other_folders])
     found = (shutil.which(os.path.join(folder, name + extension)) for folder in folders for extension in extensions)
     return next(filter(None, found), None)
 
 
-@contextmanager
-def _running(
-    command: Sequence[str], environment: Environment, changes: Mapping[str, str | None], seconds: float
-) -> Iterator[tuple[subprocess.Popen[bytes], IO[bytes], IO[bytes]]]:
+def run(
+    command: Sequence[str],
+    environment: Environment,
+    changes: Mapping[str, str | None],
+    messages: Sequence[object],
+    read: Callable[[IO[bytes]], Json],
+    seconds: float,
+) -> tuple[Json, int | None]:
+    """Send `messages`, `read` the output, and end the program. Returns what was read and the exit status."""
     with tempfile.TemporaryDirectory(prefix=f"{APP}-", ignore_cleanup_errors=True) as folder:
         home = str(environment.home)
         inherited = {name: value for name, value in environment.variables.items() if not name.startswith("AGENTCODE_")}
@@ -105,17 +52,26 @@ def _running(
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
         assert process.stdin
-        assert process.stdout
+
+        def read_output() -> Json:
+            assert process.stdout
+            with process.stdout:
+                return read(process.stdout)
+
         try:
-            yield process, process.stdin, process.stdout
+            with suppress(OSError):  # its input stays open, or it might exit without answering
+                process.stdin.write("".join(json.dumps(message) + "\n" for message in messages).encode())
+                process.stdin.flush()
+            answer = start_thread(read_output).result(seconds * _ANSWER_SHARE)
         finally:
             with suppress(OSError):
                 process.stdin.close()
             _end(process, seconds * _GRACE_SHARE)
+    return answer, process.returncode
 
 
 def _end(process: subprocess.Popen[bytes], grace: float) -> None:
-    """Let it leave by itself, as it may be saving a renewed login. Then end it and all that it started."""
+    """Give the program time to exit, since it may be saving a renewed login. Then end it and its children."""
     with suppress(subprocess.TimeoutExpired):
         process.wait(grace)
     if sys.platform == "win32":

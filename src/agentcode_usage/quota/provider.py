@@ -1,4 +1,4 @@
-"""What the `quota` hook gives."""
+"""What the `quota` hook returns."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -28,7 +28,7 @@ class QuotaProvider(Struct, frozen=True, kw_only=True):
     sources: Sequence[QuotaSource]
     """In order of preference."""
     login: Callable[[], object]
-    """The strings that tell this login from any other, such as its folder and token.
+    """Returns the strings that identify this login, such as its folder and token.
 
     Their hash keys the cache and the back-off. It is called on every read, so it must be quick and launch nothing.
     """

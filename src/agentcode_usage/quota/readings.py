@@ -1,4 +1,4 @@
-"""What a source gives. These types drop what is not a plain figure or name, so it is neither cached nor shown."""
+"""What a source returns. These types drop what is not a plain figure or name, so it is neither cached nor shown."""
 
 import re
 from datetime import UTC, datetime

@@ -1,5 +1,8 @@
 """The snapshot that Python, the command, the page and agents all get. Its JSON keeps Agent Code's field names."""
 
+import math
+import re
+from collections import Counter
 from datetime import datetime
 from typing import Literal
 
@@ -7,10 +10,17 @@ from pydantic import ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from agentcode_usage.base import models
-from agentcode_usage.quota.errors import QuotaErrorKind
-from agentcode_usage.quota.readings import WindowScope
+from agentcode_usage.base.text import short_span
+from agentcode_usage.quota.cache import Outcome
+from agentcode_usage.quota.errors import MESSAGES, QuotaErrorKind
+from agentcode_usage.quota.pace import FULL, Observation, all_hold, forecast
+from agentcode_usage.quota.provider import QuotaProvider
+from agentcode_usage.quota.readings import Balance, Window, WindowScope
 
 Severity = Literal["normal", "warning", "critical", "unknown"]
+
+WARNING_PERCENT = 75
+CRITICAL_PERCENT = 95
 
 
 class Model(models.Model):
@@ -63,7 +73,7 @@ class ProviderQuota(ProviderRow):
     blocked: bool = Field(description="The provider itself says that it refuses work.")
     observed_at: datetime
     age_seconds: int
-    stale: bool = Field(description="The reading no longer tells whether there is room.")
+    stale: bool = Field(description="The reading is too old to show whether there is room.")
     plan: str | None
     rows: list[QuotaRow]
     spend: Amount | None
@@ -78,7 +88,7 @@ class ProviderFailure(ProviderRow):
     has_room: None = None
     kind: QuotaErrorKind
     message: str
-    retry_after_seconds: int | None = Field(description="How long the provider wants to be left alone.")
+    retry_after_seconds: int | None = Field(description="How long the provider asks us to wait.")
     last_reading: ProviderQuota | None
 
 
@@ -102,3 +112,87 @@ class ProviderInfo(Model):
     enabled: bool
     locked: bool
     error: str | None = Field(description="Why its plugin failed. For the owner only: it can hold paths.")
+
+
+def provider_row(provider: QuotaProvider, outcome: Outcome, now: datetime) -> ProviderQuota | ProviderFailure:
+    """Only named fields and fixed sentences go into a row, because agents read it."""
+    seen = outcome.observation
+    if seen and not outcome.error:
+        return _quota(provider, seen, now, stale=seen.is_stale(now))
+    kind = outcome.error or "no_data"
+    retry_at = outcome.next_at if kind == "rate_limited" else None
+    return ProviderFailure(
+        provider=provider.id or provider.name,
+        label=provider.label,
+        source_label=outcome.source or provider.label,
+        kind=kind,
+        message=MESSAGES[kind],
+        retry_after_seconds=max(0, math.ceil((retry_at - now).total_seconds())) if retry_at else None,
+        last_reading=_quota(provider, seen, now, stale=True) if seen else None,
+    )
+
+
+def _quota(provider: QuotaProvider, seen: Observation, now: datetime, *, stale: bool) -> ProviderQuota:
+    ids: Counter[str] = Counter()
+    rows = [_row(_id(provider, window, ids), window, seen.at) for window in seen.windows(now)]
+    rows.sort(key=lambda row: (row.percent is None, -(row.percent or 0), row.label))
+    binding = [row for row in rows if row.binding]
+    tightest = binding[0] if binding and binding[0].percent is not None else None
+    has_room = None if stale else seen.has_room(now)
+    left = round(FULL - tightest.percent, 6) if has_room and tightest and tightest.percent is not None else 0
+    return ProviderQuota(
+        provider=provider.id or provider.name,
+        label=provider.label,
+        source_label=seen.source,
+        has_room=has_room,
+        remaining_percent=None if has_room is None else left,
+        lasts_until_reset=None if stale else all_hold([has_room, *(row.lasts_until_reset for row in binding)]),
+        tightest=tightest,
+        blocked=seen.is_blocked(now),
+        observed_at=seen.at,
+        age_seconds=max(0, int((now - seen.at).total_seconds())),
+        stale=stale,
+        plan=seen.reading.plan,
+        rows=rows,
+        spend=_amount(seen.reading.spend),
+        extra_usage=_amount(seen.reading.extra_usage),
+        credits=_amount(seen.reading.credits),
+    )
+
+
+def _id(provider: QuotaProvider, window: Window, taken: Counter[str]) -> str:
+    """A window has the same id whichever source reported it."""
+    id = "-".join(re.findall(r"\w+", f"{provider.name} {window.label}".lower()))
+    taken[id] += 1
+    return id if taken[id] == 1 else f"{id}-{taken[id]}"
+
+
+def _row(id: str, window: Window, observed_at: datetime) -> QuotaRow:
+    lasts, runs_out_at = forecast(window, window.observed_at or observed_at)
+    lag = (observed_at - (window.observed_at or observed_at)).total_seconds()
+    detail = f"read {short_span(lag)} before the rest" if lag >= 60 else None
+    return QuotaRow(
+        id=id,
+        label=window.label,
+        percent=window.percent,
+        severity=_severity(window.percent),
+        resets_at=window.resets_at,
+        active=window.active,
+        detail="used once the plan has run out" if window.overflow else detail,
+        scope=window.scope,
+        name=window.name,
+        window_seconds=None if window.seconds is None else int(window.seconds),
+        binding=window.binds,
+        lasts_until_reset=lasts,
+        runs_out_at=runs_out_at,
+    )
+
+
+def _severity(percent: float | None) -> Severity:
+    if percent is None:
+        return "unknown"
+    return "critical" if percent >= CRITICAL_PERCENT else "warning" if percent >= WARNING_PERCENT else "normal"
+
+
+def _amount(balance: Balance | None) -> Amount | None:
+    return Amount(amount=balance.amount, currency=balance.currency) if balance and balance.amount is not None else None

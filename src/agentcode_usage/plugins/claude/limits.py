@@ -1,12 +1,14 @@
-"""Claude's quota: what Claude Code stored, else what it answers, else (only if allowed) the endpoint itself."""
+"""Claude's quota: from Claude Code's cache, from the program, or, only if the user allows it, from the endpoint."""
 
 import hashlib
 import json
 import os
 import unicodedata
+from datetime import datetime
 from pathlib import Path
 
 from agentcode_usage import (
+    Balance,
     Environment,
     Json,
     Probe,
@@ -14,11 +16,11 @@ from agentcode_usage import (
     QuotaProvider,
     QuotaSource,
     Reading,
+    Window,
     peek_json,
+    percent_of,
     read_json,
 )
-
-from .limits_replies import from_session, from_usage
 
 BASE_URL = "https://api.anthropic.com"
 SCOPE = "user:profile"
@@ -30,6 +32,16 @@ COMMAND = [
     *("--setting-sources", "user", "--settings", json.dumps({"disableAllHooks": True}), "--strict-mcp-config"),
 ]
 GET_USAGE = {"type": "control_request", "request_id": "1", "request": {"subtype": "get_usage"}}
+
+SESSION = 5 * 3600
+WEEK = 7 * 86400
+
+LENGTHS = {"five_hour": SESSION, "seven_day": WEEK}
+FAMILIES = {"seven_day_opus": "Opus", "seven_day_sonnet": "Sonnet"}
+KINDS = {"session": SESSION, "weekly_all": WEEK}
+OTHER_KEYS = ("limits", "spend", "extra_usage", "seven_day_oauth_apps", "seven_day_cowork", "seven_day_routines")
+KEYS = (*LENGTHS, *FAMILIES, *OTHER_KEYS)
+MAX_EXPONENT = 12
 
 
 def provider(environment: Environment) -> QuotaProvider:
@@ -44,7 +56,7 @@ def provider(environment: Environment) -> QuotaProvider:
         login=lambda: _login(environment),
         direct=False,  # Anthropic's terms reserve a subscription's token for its own programs
         min_interval=300,  # asking more often gets a login throttled for hours
-        receive=from_session,
+        receive=_from_session,
     )
 
 
@@ -81,9 +93,9 @@ def _read_cache(probe: Probe) -> Reading | None:
     state = peek_json(file, MAX_STATE_BYTES)
     cached, account = state["cachedUsageUtilization"], state["oauthAccount"]["accountUuid"].text
     fetched_at = cached["fetchedAtMs"].epoch_ms
-    if not (account and fetched_at and cached["accountUuid"].text == account):
+    if not (account and fetched_at and cached["accountUuid"].text == account and cached["utilization"].has(*KEYS)):
         raise QuotaError("no_data")
-    return from_usage(cached["utilization"], observed_at=fetched_at) or Reading([])
+    return _from_usage(cached["utilization"], observed_at=fetched_at)
 
 
 def _ask_program(probe: Probe) -> Reading | None:
@@ -105,7 +117,7 @@ def _ask_program(probe: Probe) -> Reading | None:
         raise QuotaError("no_quota")
     if usage["rate_limits_available"] and not usage["rate_limits"]:
         raise QuotaError("no_data")
-    return _understood(usage["rate_limits"], usage["subscription_type"])
+    return _from_usage(usage["rate_limits"], usage["subscription_type"].text)
 
 
 def _call_endpoint(probe: Probe) -> Reading | None:
@@ -123,21 +135,17 @@ def _call_endpoint(probe: Probe) -> Reading | None:
         if error.status == 403 and error.reply and SCOPE in (error.reply["error"]["message"].text or ""):
             raise QuotaError("missing_scope") from None
         raise
-    return _understood(reply, login["subscriptionType"])
-
-
-def _understood(usage: Json, plan: Json) -> Reading:
-    reading = from_usage(usage, plan=plan.text)
-    if reading is None:
-        raise QuotaError("bad_reply")
-    return reading
+    return _from_usage(reply, login["subscriptionType"].text)
 
 
 def _credentials(probe: Probe) -> Json:
-    file = _credentials_file(probe.environment)
-    if probe.environment.platform == "darwin":
+    environment, file = probe.environment, _credentials_file(probe.environment)
+    if environment.platform == "darwin":
+        folder = unicodedata.normalize("NFC", environment.variables.get(_login_variable(environment), ""))
+        suffix = f"-{hashlib.sha256(os.fsencode(folder)).hexdigest()[:8]}" if folder else ""
+        user = environment.variables.get("USER") or environment.home.name
         try:
-            item = probe.keychain(*_keychain_item(probe.environment))
+            item = probe.keychain(f"Claude Code-credentials{suffix}", user)
             if item and item["claudeAiOauth"]:
                 return item
         except QuotaError:
@@ -146,7 +154,92 @@ def _credentials(probe: Probe) -> Json:
     return read_json(file)
 
 
-def _keychain_item(environment: Environment) -> tuple[str, str]:
-    folder = unicodedata.normalize("NFC", environment.variables.get(_login_variable(environment), ""))
-    suffix = f"-{hashlib.sha256(os.fsencode(folder)).hexdigest()[:8]}" if folder else ""
-    return f"Claude Code-credentials{suffix}", environment.variables.get("USER") or environment.home.name
+def _from_usage(usage: Json, plan: str | None = None, observed_at: datetime | None = None) -> Reading:
+    """Parse the reply of the usage endpoint, which Claude Code also caches and passes on."""
+    if not usage.has(*KEYS):
+        raise QuotaError("bad_reply")
+    listed = [_listed_window(entry) for entry in usage["limits"].objects]
+    windows = listed + [flat for flat in _flat_windows(usage) if not any(_repeats(flat, each) for each in listed)]
+
+    spend, extra = usage["spend"], usage["extra_usage"]
+    spent = extra_spent = limit = percent = None
+    if extra["is_enabled"].value is True:
+        extra_spent = _money(extra["used_credits"], extra["currency"].text or "USD")
+        if not spend.is_object:
+            limit = extra["monthly_limit"].amount
+            percent = _first(percent_of(extra["used_credits"].amount, limit), extra["utilization"].number)
+    if spend["enabled"].value is True:
+        used, cap = spend["used"], spend["limit"]
+        spent = _money(used["amount_minor"], used["currency"].text, used["exponent"].number)
+        limit = _money(cap["amount_minor"], None, cap["exponent"].number).amount
+        percent = _first(percent_of(spent.amount, limit), spend["percent"].number)
+    if limit:
+        windows.append(Window(percent, scope="spend", overflow=any(window.binds for window in windows)))
+    return Reading(windows, plan, observed_at=observed_at, spend=spent, extra_usage=extra_spent)
+
+
+def _from_session(message: Json) -> Reading | None:
+    """What Claude Code hands its status line, or a `rate_limit_event` of its JSON stream. None for other messages."""
+    if message["type"].text == "rate_limit_event":
+        return _from_event(message["rate_limit_info"])
+    if not message.has("rate_limits", "context_window", "model"):
+        return None
+    return Reading(
+        [
+            Window(window["used_percentage"].number, seconds, window["resets_at"].epoch_seconds)
+            for key, seconds in LENGTHS.items()
+            if (window := message["rate_limits"][key]).is_object
+        ]
+    )
+
+
+def _from_event(info: Json) -> Reading:
+    rejected_by = info["rateLimitType"].text if info["status"].text == "rejected" else None
+    windows = []
+    for key, seconds in LENGTHS.items():
+        if (window := info["unifiedWindows"][key]).is_object:
+            windows.append(
+                Window(percent_of(window["utilization"].number, 1), seconds, window["resetsAt"].epoch_seconds)
+            )
+        elif key == rejected_by:  # it gives no figure, but a window that refuses work is full
+            windows.append(Window(100, seconds, info["resetsAt"].epoch_seconds))
+    return Reading(windows, blocked=rejected_by in LENGTHS)
+
+
+def _listed_window(entry: Json) -> Window:
+    kind, family = entry["kind"].text, entry["scope"]["model"]["display_name"].text
+    percent, resets_at = entry["percent"].number, entry["resets_at"].iso_time
+    active = entry["is_active"].value is not False
+    if kind in KINDS:
+        return Window(percent, KINDS[kind], resets_at, active=active)
+    if kind == "weekly_scoped" and family:
+        return Window(percent, WEEK, resets_at, "model-family", family, active=active)
+    return Window(percent, None, resets_at, "unknown", active=active)
+
+
+def _flat_windows(usage: Json) -> list[Window]:
+    return [
+        Window(
+            usage[key]["utilization"].number,
+            LENGTHS.get(key, WEEK),
+            usage[key]["resets_at"].iso_time,
+            "model-family" if key in FAMILIES else "all-models",
+            FAMILIES.get(key),
+        )
+        for key in (*LENGTHS, *FAMILIES)
+        if usage[key].is_object
+    ]
+
+
+def _repeats(flat: Window, listed: Window) -> bool:
+    same_family = (flat.name or "").lower() in (listed.name or "").lower()
+    return same_family and (flat.scope, flat.seconds) == (listed.scope, listed.seconds)
+
+
+def _money(minor_units: Json, currency: str | None, exponent: float | None = None) -> Balance:
+    amount, exponent = minor_units.amount, 2 if exponent is None else exponent
+    return Balance(None if amount is None or exponent > MAX_EXPONENT else amount / 10**exponent, currency)
+
+
+def _first(figure: float | None, otherwise: float | None) -> float | None:
+    return otherwise if figure is None else figure

@@ -1,12 +1,16 @@
-"""Codex's quota: what its session logs hold, else what its app server answers, else the endpoint itself."""
+"""Codex's quota: from its session logs, from its app server, or from the endpoint."""
 
 import os
 import tomllib
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from agentcode_usage import (
+    Balance,
     Environment,
     Json,
     Probe,
@@ -14,12 +18,13 @@ from agentcode_usage import (
     QuotaProvider,
     QuotaSource,
     Reading,
+    Window,
+    WindowScope,
     last_lines,
     peek_json,
+    percent_of,
     read_json,
 )
-
-from .limits_replies import MAIN, from_limits, from_usage, limit_id
 
 BASE_URL = "https://chatgpt.com/backend-api"
 
@@ -35,6 +40,10 @@ INVALID_REQUEST = -32600
 # How much of the rollouts is searched, newest first, however many and however large they are.
 DEEP_FILES, DEEP_BYTES = 4, 16 << 20
 RECENT_FILES, MOST_FILES, TAIL_BYTES = 32, 512, 256 << 10
+
+MAIN = "codex"  # the id of the limit that covers all models
+
+USAGE_KEYS = ("plan_type", "rate_limit", "additional_rate_limits", "spend_control", "individual_limit", "credits")
 
 
 def provider(environment: Environment) -> QuotaProvider:
@@ -74,21 +83,16 @@ def _read_rollouts(probe: Probe) -> Reading | None:
             break
         for line in last_lines(Path(file), b'"rate_limits"', DEEP_BYTES if rank < DEEP_FILES else TAIL_BYTES):
             limit, at = line["payload"]["rate_limits"], line["timestamp"].iso_time
-            is_count = line["type"].text == "event_msg" and line["payload"]["type"].text == "token_count"
-            if is_count and at and limit.is_object:
-                id = limit_id(limit)
-                if (id not in newest or at > newest[id][1]) and _tells_something(limit, at):
+            id, is_count = _limit_id(limit), line["payload"]["type"].text == "token_count"
+            if is_count and line["type"].text == "event_msg" and at and (id not in newest or at > newest[id][1]):
+                reading = _from_limits({MAIN: (limit, at)})
+                if reading.windows or reading.blocked:
                     newest[id] = limit, at
-    return from_limits(newest) if files else None
-
-
-def _tells_something(limit: Json, at: datetime) -> bool:
-    reading = from_limits({MAIN: (limit, at)})
-    return bool(reading.windows) or reading.blocked
+    return _from_limits(newest) if files else None
 
 
 def _rollouts(home: Path) -> list[str]:
-    """Last written first. A resumed thread stays in the folder of its first day, so names do not tell."""
+    """The logs, last written first. Names are no guide, since a resumed thread stays in its first day's folder."""
     written = {}
     for root in ("sessions", "archived_sessions"):
         for folder, _, names in os.walk(home / root):
@@ -100,7 +104,8 @@ def _rollouts(home: Path) -> list[str]:
 
 def _ask_program(probe: Probe) -> Reading | None:
     home = probe.environment.path("CODEX_HOME")
-    answer = probe.ask(COMMAND, MESSAGES, _is_answer, {"CODEX_HOME": str(home) if home else None})
+    variables = {"CODEX_HOME": str(home) if home else None}
+    answer = probe.ask(COMMAND, MESSAGES, lambda line: line["id"].value == 2 and line.has("result", "error"), variables)
     if answer is None:
         return None
     error, result = answer["error"], answer["result"]
@@ -112,12 +117,8 @@ def _ask_program(probe: Probe) -> Reading | None:
     if not result.has("rateLimits", "rateLimitsByLimitId"):
         raise QuotaError("bad_reply")
     limits = {id: limit for id, limit in result["rateLimitsByLimitId"].members.items() if limit.is_object}
-    limits = limits or {limit_id(result["rateLimits"]): result["rateLimits"]}
-    return from_limits({id: (limit, probe.now) for id, limit in limits.items()})
-
-
-def _is_answer(line: Json) -> bool:
-    return line["id"].value == 2 and line.has("result", "error")
+    limits = limits or {_limit_id(result["rateLimits"]): result["rateLimits"]}
+    return _from_limits({id: (limit, probe.now) for id, limit in limits.items()})
 
 
 def _call_endpoint(probe: Probe) -> Reading | None:
@@ -139,7 +140,7 @@ def _call_endpoint(probe: Probe) -> Reading | None:
         if error.reply and error.reply["error"]["code"].text == "token_expired":
             raise QuotaError("login_expired") from None
         raise
-    return from_usage(reply, probe.now)
+    return _from_usage(reply, probe.now)
 
 
 def _config(home: Path) -> Json:
@@ -155,3 +156,74 @@ def _url(base: str) -> str:
     if base in ("https://chatgpt.com", "https://chat.openai.com"):
         base += "/backend-api"
     return base + ("/wham/usage" if "/backend-api" in base else "/api/codex/usage")
+
+
+def _limit_id(limit: Json) -> str:
+    return limit["limit_id", "limitId"].text or MAIN
+
+
+def _from_usage(usage: Json, now: datetime) -> Reading:
+    """The endpoint's reply."""
+    if not usage.has(*USAGE_KEYS):
+        raise QuotaError("bad_reply")
+    main, control = usage["rate_limit"], usage["spend_control"]
+    windows = _windows(main, now)
+    for side in usage["additional_rate_limits"].objects:
+        windows += _windows(side["rate_limit"], now, "model-family", side["limit_name", "metered_feature"].text)
+    windows += _spend(control["individual_limit"] or usage["individual_limit"] or main["individual_limit"], now)
+    refused = main["allowed"].value is False or main["limit_reached"].value is True or control["reached"].value is True
+    return _reading(usage, windows, blocked=refused)
+
+
+def _from_limits(limits: Mapping[str, tuple[Json, datetime]]) -> Reading:
+    """The logs' or the app server's limits by their id, each with the time it was read."""
+    if not limits:
+        return Reading([])
+    main, observed_at = limits.get(MAIN) or (Json(), max(at for _, at in limits.values()))
+    windows = _windows(main, observed_at) + _spend(main["individual_limit", "individualLimit"], observed_at)
+    for id, (side, at) in limits.items():
+        if id != MAIN:
+            family = _windows(side, at, "model-family", side["limit_name", "limitName"].text or id)
+            windows += [replace(window, observed_at=at) for window in family]
+    refused = main["spend_control_reached", "spendControlReached"].value is True
+    return replace(_reading(main, windows, blocked=refused), observed_at=observed_at)
+
+
+def _reading(account: Json, windows: list[Window], *, blocked: bool) -> Reading:
+    reached = account["rate_limit_reached_type", "rateLimitReachedType"]
+    return Reading(
+        windows,
+        plan=account["plan_type", "planType"].text,
+        blocked=blocked or bool(reached.text or reached["type"].text),
+        credits=Balance(account["credits"]["balance"].amount),
+    )
+
+
+def _windows(limit: Json, at: datetime, scope: WindowScope = "all-models", name: str | None = None) -> list[Window]:
+    return [
+        Window(window["used_percent", "usedPercent"].number, _seconds(window), _reset(window, at), scope, name)
+        for window in (limit["primary_window", "primary"], limit["secondary_window", "secondary"])
+        if window.is_object
+    ]
+
+
+def _spend(limit: Json, at: datetime) -> list[Window]:
+    if not limit.is_object:
+        return []
+    percent, remaining = limit["used_percent"].number, limit["remaining_percent", "remainingPercent"].number
+    if percent is None and remaining is not None:
+        percent = 100 - remaining
+    if percent is None:
+        percent = percent_of(limit["used"].amount, limit["limit"].amount)
+    return [Window(percent, None, _reset(limit, at), "spend")]
+
+
+def _seconds(window: Json) -> float | None:
+    minutes = window["window_minutes", "windowDurationMins"].number
+    return minutes * 60 if minutes else window["limit_window_seconds"].number
+
+
+def _reset(window: Json, at: datetime) -> datetime | None:
+    after = window["reset_after_seconds", "resets_in_seconds"].number
+    counted = Json(None if after is None else at.timestamp() + after)
+    return window["reset_at", "resets_at", "resetsAt"].epoch_seconds or counted.epoch_seconds

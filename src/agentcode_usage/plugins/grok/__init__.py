@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 @hookimpl
-def quota(environment: Environment) -> QuotaProvider:
+def quota(environment: Environment) -> list[QuotaProvider]:
     from .limits import provider
 
-    return provider(environment)
+    return [provider(environment)]

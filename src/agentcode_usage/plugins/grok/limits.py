@@ -1,4 +1,4 @@
-"""Grok's quota: what its program logged, else the billing endpoint."""
+"""Grok's quota: from its program's log, or from the billing endpoint."""
 
 import os
 from datetime import datetime

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 @hookimpl
-def quota(environment: Environment, settings: Mapping[str, object]) -> QuotaProvider:
+def quota(environment: Environment, settings: Mapping[str, object]) -> list[QuotaProvider]:
     from .limits import provider
 
-    return provider(environment, settings)
+    return [provider(environment, settings)]

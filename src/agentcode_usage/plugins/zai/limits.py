@@ -1,6 +1,6 @@
 """The GLM Coding Plan's quota, read with the key that OpenCode, Pi or a variable holds."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from agentcode_usage import (
     ConfigError,
@@ -14,7 +14,6 @@ from agentcode_usage import (
     Window,
     WindowScope,
     peek_json,
-    read_json,
 )
 
 GLOBAL, CHINA = "https://api.z.ai", "https://open.bigmodel.cn"
@@ -47,29 +46,25 @@ def provider(environment: Environment, settings: Mapping[str, object]) -> QuotaP
 
 def _key(environment: Environment) -> tuple[str, str] | None:
     """The first key that is found, and its region's host."""
-    return next(((key, host) for key, host in _candidates(environment) if key), None)
-
-
-def _candidates(environment: Environment) -> Iterator[tuple[str | None, str]]:
     variables = Json(dict(environment.variables))
     opencode_file = environment.xdg_data / "opencode/auth.json"
-    content = variables["OPENCODE_AUTH_CONTENT"].text
-    opencode = Json.parse(content) if content else peek_json(opencode_file)
-    for name, host in OPENCODE_ENTRIES.items():
-        yield opencode[name]["key"].text, host
-
     pi_file = (environment.path("PI_CODING_AGENT_DIR") or environment.home / ".pi/agent") / "auth.json"
-    key = peek_json(pi_file)["zai"]["key"].text or ""
-    # Pi also takes the name of a variable there, or a command, which we do not run.
-    yield variables[key.strip("${}")].text or (None if key.startswith(("!", "$")) else key), GLOBAL
-
-    for name, host in VARIABLES.items():
-        yield variables[name].text, host
-    if content and not opencode.is_object:
+    content, pi = variables["OPENCODE_AUTH_CONTENT"].text, peek_json(pi_file)
+    pi_key = pi["zai"]["key"].text or ""
+    opencode = Json.parse(content) if content else peek_json(opencode_file)
+    for key, host in (
+        *((opencode[name]["key"].text, host) for name, host in OPENCODE_ENTRIES.items()),
+        # Pi also takes the name of a variable there, or a command, which we do not run.
+        (variables[pi_key.strip("${}")].text or (None if pi_key.startswith(("!", "$")) else pi_key), GLOBAL),
+        *((variables[name].text, host) for name, host in VARIABLES.items()),
+    ):
+        if key:
+            return key, host
+    if (not opencode.is_object and (content or opencode_file.exists())) or (
+        pi_file.exists() and not pi
+    ):
         raise QuotaError("credentials_unreadable")
-    for file in (pi_file,) if content else (opencode_file, pi_file):
-        if file.exists():
-            read_json(file)  # raises if this is why no key was found
+    return None
 
 
 def _call_endpoint(probe: Probe, team: Mapping[str, str]) -> Reading | None:
