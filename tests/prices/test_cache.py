@@ -8,11 +8,13 @@ from agentcode_usage import Environment
 RUN = """
 import sys
 from agentcode_usage import Host
-from agentcode_usage.history.prices.book import PriceBook, Tariff
-book = PriceBook(Host(entry_points=False).environment, {})
-book.schedules([Tariff("gpt-5.4")]), book.source
-print(*sys.modules)
+prices = Host(entry_points=False).prices
+print(prices.of("gpt-5.4").rates[0].input.normalize(), prices.source, *sys.modules)
 """
+
+
+def new_run():
+    return set(subprocess.check_output([sys.executable, "-c", RUN], text=True).split())
 
 
 @pytest.fixture
@@ -20,10 +22,39 @@ def cache(home):
     return Environment(home, {}).cache_folder / "prices.msgpack"
 
 
+@pytest.fixture
+def other_release(tmp_path, monkeypatch):
+    """Put a genai-prices with another version and this `data.py` in front of the installed one."""
+
+    def other_release(data):
+        (tmp_path / "site/genai_prices-0.4.99.dist-info").mkdir(parents=True)
+        (tmp_path / "site/genai_prices").mkdir()
+        (tmp_path / "site/genai_prices/__init__.py").touch()
+        (tmp_path / "site/genai_prices/data.py").write_text(data)
+        monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
+
+    return other_release
+
+
 def test_no_run_imports_the_library_and_a_repeat_does_not_load_its_data():
-    first, repeat = (set(subprocess.check_output([sys.executable, "-c", RUN], text=True).split()) for _ in range(2))
+    first, repeat = new_run(), new_run()
     assert not first & {"genai_prices", "pydantic", "httpx2"}
-    assert "agentcode_usage.history.prices.sources" in first - repeat
+    assert "agentcode_usage.history.prices.data" in first - repeat
+
+
+def test_another_release_of_the_library_brings_its_own_data(other_release):
+    model = {"id": "gpt-5.4", "match": {"equals": "gpt-5.4"}, "prices": {"input_mtok": 7}}
+    other_release(f"providers = {[{'id': 'openai', 'model_match': {'contains': 'gpt'}, 'models': [model]}]}")
+    printed = new_run()
+    assert {"7", "0.4.99"} <= printed
+    assert "genai_prices" not in printed
+
+
+def test_a_release_that_cannot_be_read_leaves_the_bundled_data_and_its_version(other_release):
+    other_release("raise ImportError")
+    printed = new_run()
+    assert "2.5" in printed
+    assert "0.4.99" not in printed
 
 
 def test_a_changed_override_applies_at_once(configure, usd):

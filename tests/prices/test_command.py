@@ -60,12 +60,12 @@ def download(home):
 
 
 @pytest.mark.parametrize("answer", [feed(), {"units": {}, "providers": feed()}], ids=["v2", "v3"])
-def test_an_update_prices_a_new_model_even_in_a_book_that_is_open(update, usd, open_book, answer):
-    book = open_book()
-    assert book.source.startswith("genai-prices 0.")
+def test_an_update_prices_a_new_model_even_in_a_host_that_is_open(update, usd, open_prices, answer):
+    running = open_prices()
+    assert running.source.startswith("genai-prices 0.")
     assert usd("acme-large") is None
     update(answer)
-    assert "downloaded" in book.source
+    assert "downloaded" in running.source
     assert usd("acme-large", at="2026-05-31T12:00Z") == 1
     assert [usd("acme-large", prompt=size) for size in (1000, 1001)] == [0.3, 4]
     hours = ("01:59", "02:00", "21:59", "22:00")
@@ -113,11 +113,11 @@ def test_a_download_gives_way_to_an_upgraded_package(update, usd, download):
     assert usd("gpt-5.4") == 2.5
 
 
-def test_a_damaged_download_is_named_and_not_used(update, usd, open_book, download):
+def test_a_damaged_download_is_named_and_not_used(update, usd, open_prices, download):
     update(feed())
     download.write_text("{")
     assert usd("gpt-5.4") == 2.5
-    assert "unreadable" in open_book().source
+    assert "unreadable" in open_prices().source
 
 
 def test_show_gives_the_days_rates_and_where_they_come_from(configure):

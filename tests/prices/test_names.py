@@ -1,6 +1,6 @@
 import pytest
 
-from agentcode_usage.history.prices.schedule import Tariff
+from tests.prices.spending import NOW, host_that_spent, request
 
 PRICED = [
     ("claude-opus-5-5", None, "anthropic/claude-opus-5-5"),
@@ -59,29 +59,30 @@ UNPRICED = [
 ]
 
 
-def test_names_as_logs_hold_them_find_their_entry(open_book):
-    schedules = open_book().schedules(Tariff(model, provider) for model, provider, _ in PRICED)
-    assert [(model, provider, *schedules[Tariff(model, provider)].basis) for model, provider, _ in PRICED] == PRICED
+def test_names_as_logs_hold_them_find_their_entry(open_prices):
+    prices = open_prices()
+    assert [(model, provider, *prices.of(model, provider=provider).basis) for model, provider, _ in PRICED] == PRICED
 
 
-def test_unknown_models_look_alikes_and_local_models_are_unpriced(open_book):
-    schedules = open_book().schedules(Tariff(*names) for names in UNPRICED)
-    assert [tariff for tariff, schedule in schedules.items() if schedule.rate(1_798_000_000_000, 0)] == []
+def test_unknown_models_look_alikes_and_local_models_are_unpriced(open_prices):
+    prices = open_prices()
+    assert [names for names in UNPRICED if prices.of(names[0], provider=names[1], day=NOW.date()).rates] == []
 
 
-def test_a_label_names_what_lacks_a_rate(open_book):
+def test_a_report_names_what_lacks_a_rate():
     labels = {
-        Tariff(None): "unknown model",
-        Tariff("acme-large", "acme"): "acme-large",
-        Tariff("claude-opus-4-5", mode="fast"): "claude-opus-4-5 (fast)",
-        Tariff("claude-opus-4-5", region="mars"): "claude-opus-4-5 (region mars)",
-        Tariff("gpt-oss-120b", "ollama"): "ollama/gpt-oss-120b",
+        "unknown model": request(None),
+        "acme-large": request("acme-large", "acme"),
+        "claude-opus-4-5 (fast)": request("claude-opus-4-5", mode="fast"),
+        "claude-opus-4-5 (region mars)": request("claude-opus-4-5", region="mars"),
+        "ollama/gpt-oss-120b": request("gpt-oss-120b", "ollama"),
     }
-    assert {tariff: schedule.label for tariff, schedule in open_book().schedules(labels).items()} == labels
+    host, _ = host_that_spent(labels.values())
+    assert sorted(host.report().unpriced_models) == sorted(labels)
 
 
 @pytest.mark.parametrize(
-    ("tariff", "expected"),
+    ("names", "expected"),
     [
         (("claude-opus-4-8", None, "fast", "us"), 11),
         (("claude-opus-4-8", None, "standard", "not_available"), 5),
@@ -94,8 +95,8 @@ def test_a_label_names_what_lacks_a_rate(open_book):
         (("x-ai/grok-4.1-fast:free", "openrouter"), 0),
     ],
 )
-def test_a_mode_or_region_has_its_own_rate_or_none(usd, tariff, expected):
-    assert usd(*tariff) == expected
+def test_a_mode_or_region_has_its_own_rate_or_none(usd, names, expected):
+    assert usd(*names) == expected
 
 
 def test_a_mode_is_unpriced_before_its_first_known_rate(usd):

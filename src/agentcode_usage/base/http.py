@@ -13,6 +13,10 @@ class DownloadError(AgentcodeError):
     """No whole answer came. The text is for the owner, and `__cause__` is the client's error if it raised one."""
 
 
+class BadUrlError(DownloadError):
+    """The address is not an http or https URL."""
+
+
 class Response(Struct, frozen=True):
     status: int
     reason: str
@@ -35,6 +39,8 @@ def download(
                     return Response(response.status_code, response.reason_phrase, response.headers, None)
                 if time.monotonic() > deadline:
                     raise DownloadError(f"the download took more than {seconds:g} seconds")
-    except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
+    except (httpx2.InvalidURL, httpx2.UnsupportedProtocol, UnicodeError) as error:
+        raise BadUrlError("the address is not an http or https URL") from error
+    except httpx2.HTTPError as error:
         raise DownloadError(f"the download failed ({describe(error)})") from error
     return Response(response.status_code, response.reason_phrase, response.headers, bytes(body))

@@ -2,18 +2,18 @@
 
 import re
 from collections.abc import Iterable
-from datetime import date, time, timedelta
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from typing import Annotated
 
 from msgspec import Meta, Struct, field
 
-from agentcode_usage.base.times import EPOCH, MILLISECOND
+from agentcode_usage.base.times import EPOCH, to_ms
 from agentcode_usage.history.prices.schedule import DAY_MS
 
 MAX_PRICE = 1_000_000
 MAX_STEPS = 64
-"""Of one model's dated entries and variants, and of its tiers."""
+"""How many dated entries and variants one model may have, and how many tiers."""
 
 
 class Record(Struct, omit_defaults=True, gc=False):
@@ -82,18 +82,14 @@ class Constraint(Record):
 
     @property
     def hours_ms(self) -> list[int]:
-        return [_after_utc_midnight(clock) for clock in (self.start_time, self.end_time) if clock is not None]
+        clocks = filter(None, (self.start_time, self.end_time))
+        return [to_ms(datetime.combine(EPOCH, clock, clock.tzinfo or UTC)) % DAY_MS for clock in clocks]
 
     def holds(self, at_ms: int) -> bool:
         if self.start_ms is not None:
             return at_ms >= self.start_ms
         start, end = self.hours_ms
         return (at_ms - start) % DAY_MS < (end - start) % DAY_MS
-
-
-def _after_utc_midnight(clock: time) -> int:
-    local = timedelta(hours=clock.hour, minutes=clock.minute, seconds=clock.second)
-    return (local - (clock.utcoffset() or timedelta())) // MILLISECOND % DAY_MS
 
 
 class Conditional(Record):
@@ -125,8 +121,8 @@ class Provider(Record):
     fallback_model_providers: list[str] | None = None
 
 
-def check(providers: list[Provider]) -> None:
-    """Raise `ValueError` for what the types let through but no report could use."""
+def check(providers: list[Provider]) -> list[Provider]:
+    """Return the data, or raise `ValueError` for what the types let through but no report could use."""
     if not any(
         entry.prices.get("input_mtok") for each in providers for model in each.models for entry in model.standard
     ):
@@ -135,6 +131,7 @@ def check(providers: list[Provider]) -> None:
         _check_clauses([provider.model_match, provider.provider_match, *(model.match for model in provider.models)])
         for model in provider.models:
             _check_prices(model)
+    return providers
 
 
 def _check_clauses(clauses: Iterable[Clause | None]) -> None:

@@ -1,11 +1,10 @@
-"""From the names in a log to an entry of the price data, and never to one that merely looks alike."""
+"""Finds the entry of the price data for the names in a log. A name that merely looks alike is never a match."""
 
 import re
-from collections.abc import Iterator
 
 from msgspec import Struct, structs
 
-from agentcode_usage.history.prices import supplement
+from agentcode_usage.history.prices import rules
 from agentcode_usage.history.prices.catalog import Model, Provider
 
 MAX_NAME_LENGTH = 300
@@ -26,14 +25,10 @@ class Listing(Struct, frozen=True):
 
 
 def spellings(name: str) -> list[str]:
-    """A lower-case name, then ever plainer forms of it."""
+    """A lower-case name, then the same without suffixes such as `[1m]`, and with its date respelled or removed."""
     plain = _DECORATION.sub("", name)
     dated = [re.sub(_DATE + "$", form, plain) for form in (r"-\1\2\3", r"-\1-\2-\3", "")]
     return list(dict.fromkeys([name, plain, *dated]))
-
-
-def is_local(provider: str) -> bool:
-    return supplement.LOCAL_PROVIDER.search(provider) is not None
 
 
 class Finder:
@@ -43,40 +38,37 @@ class Finder:
         self._providers = {provider.id: provider for provider in providers}
 
     def find(self, name: str, provider: str) -> Listing | None:
-        if is_local(provider):
+        if rules.LOCAL_PROVIDER.search(provider):
             return None
         if seller := self._provider(provider):
             listing = self._sold_by(seller.id, name)
-            if listing or seller.id not in supplement.GATEWAYS:
+            if listing or seller.id not in rules.GATEWAYS:
                 return listing
-        for maker in self._makers(name):
+        makers = [id for id, pattern in rules.SELLERS_BY_MODEL.items() if pattern.match(name)]
+        makers += [id for id, each in self._providers.items() if each.model_match and each.model_match.matches(name)]
+        for maker in makers:
             if listing := self._sold_by(maker, name):
                 return listing
         prefix, slash, rest = name.partition("/")
-        if not slash or is_local(prefix):
+        if not slash or rules.LOCAL_PROVIDER.search(prefix):
             return None
-        return self.find(rest, prefix) or self._sold_by(supplement.MARKETPLACE, name)
+        return self.find(rest, prefix) or self._sold_by(rules.MARKETPLACE, name)
 
     def _provider(self, name: str) -> Provider | None:
-        id = next((id for id, spelling in supplement.PROVIDER_SPELLINGS.items() if spelling.search(name)), name)
+        id = next((id for id, spelling in rules.PROVIDER_SPELLINGS.items() if spelling.search(name)), name)
         similar = (each for each in self._providers.values() if each.provider_match and each.provider_match.matches(id))
         return self._providers.get(id) or next(similar, None)
 
-    def _makers(self, name: str) -> Iterator[str]:
-        yield from (id for id, pattern in supplement.SELLERS_BY_MODEL.items() if pattern.match(name))
-        yield from (id for id, each in self._providers.items() if each.model_match and each.model_match.matches(name))
-
     def _sold_by(self, id: str, name: str) -> Listing | None:
-        if id not in self._providers:
+        if (seller := self._providers.get(id)) is None:
             return None
-        seller = self._providers[id]
-        lenders = [self._providers[each] for each in seller.fallback_model_providers or () if each in self._providers]
+        fallbacks = [self._providers[each] for each in seller.fallback_model_providers or () if each in self._providers]
         for spelling in spellings(name):
             if model := _model(seller, spelling):
                 return Listing(id, model)
-            for lender in lenders:
-                if model := _model(lender, spelling):
-                    return Listing(id, structs.replace(model, price_variants=None))  # only standard rates are lent
+            for fallback in fallbacks:
+                if model := _model(fallback, spelling):
+                    return Listing(id, structs.replace(model, price_variants=None))  # modes are not inherited
         return None
 
 

@@ -1,20 +1,96 @@
-"""From a tariff to its schedule, through the user's overrides and the price data."""
+"""Works out a model's schedule of rates from the user's overrides and the price data."""
 
 import re
 from collections.abc import Mapping
 from decimal import Decimal
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from agentcode_usage.base.config import PriceOverride
 from agentcode_usage.base.errors import ConfigError
-from agentcode_usage.history.prices import supplement
-from agentcode_usage.history.prices.catalog import Provider
-from agentcode_usage.history.prices.names import MAX_NAME_LENGTH, Finder, is_local, spellings
-from agentcode_usage.history.prices.schedule import Schedule, Tariff
-from agentcode_usage.history.prices.terms import Terms
+from agentcode_usage.history.prices import rules
+from agentcode_usage.history.prices.catalog import Conditional, Provider, Tiered
+from agentcode_usage.history.prices.names import MAX_NAME_LENGTH, Finder, Listing, spellings
+from agentcode_usage.history.prices.schedule import DAY_MS, Rate, RateKey, Schedule
 
 MAX_ALIAS_CHAIN = 32
+QUARTER_HOUR_MS = 900_000
+
+# Each kind of token, and the kind that it is billed as where the data gives it no rate of its own.
+_TOKENS = {
+    "input": "input",
+    "output": "output",
+    "cache_read": "input",
+    "cache_write": "input",
+    "cache_write_1h": "cache_write",
+}
+_MODE_KEYS = ("speed", "service_tier", "processing")
+
+
+class Pricing(Struct, frozen=True):
+    """What the price data and the overrides say about one model in one mode."""
+
+    listing: Listing | None
+    mode: str
+    overrides: dict[str, Decimal] = {}
+    basis: tuple[str, ...] = ()
+
+    def schedule(self, label: str, region_factor: Decimal) -> Schedule:
+        entries = [*self.listing.model.standard, *self._variants()] if self.listing else []
+        constraints = [entry.constraint for entry in entries if entry.constraint]
+        tiered = [price for entry in entries for price in entry.prices.values() if isinstance(price, Tiered)]
+        thresholds = sorted({tier.start for price in tiered for tier in price.tiers})
+        changes = sorted({each.start_ms for each in constraints if each.start_ms is not None})
+        daily = sorted({moment for each in constraints for moment in each.hours_ms} - {0})
+        if any(moment % QUARTER_HOUR_MS for moment in daily):
+            return Schedule(label)  # reports sum by the quarter-hour, so they could not tell these rates apart
+        sizes = [0, *(threshold + 1 for threshold in thresholds)]
+        rates = tuple(
+            tuple(tuple(self._rate(day + moment, size, region_factor) for size in sizes) for moment in [0, *daily])
+            for day in [min(changes, default=0) - DAY_MS, *changes]
+        )
+        return Schedule(label, self.basis, tuple(thresholds), tuple(changes), tuple(daily), rates)
+
+    def _rate(self, at_ms: int, prompt_tokens: int, region_factor: Decimal) -> Rate | None:
+        usd = self._listed(at_ms, prompt_tokens) | self.overrides
+        if not usd.keys() & {*_TOKENS, "request"}:
+            return None
+        scale = dict.fromkeys(_TOKENS, region_factor * 10**6)
+        return Rate(**{name: round(price * scale.get(name, 10**9)) for name, price in usd.items()})
+
+    def _listed(self, at_ms: int, prompt_tokens: int) -> dict[str, Decimal]:
+        """The data's USD per million tokens, and per thousand requests or searches, under the names of `Rate`."""
+        if self.listing is None:
+            return {}
+        model = self.listing.model
+        prices = next((each for each in reversed(model.standard) if each.holds(at_ms)), model.standard[0]).prices
+        variants = [variant.prices for variant in self._variants() if variant.holds(at_ms)]
+        factor: Decimal | None = Decimal(1)
+        if self.mode and not variants:
+            factor = rules.MODE_FACTORS.get((self.listing.provider, model.id, self.mode))
+        if factor is None:
+            return {}
+        if not prices and model.id.endswith(":free"):  # other entries without rates may just lack a published price
+            return dict.fromkeys(_TOKENS, Decimal(0))
+
+        stated = {
+            key: price.at(prompt_tokens) if isinstance(price, Tiered) else price
+            for layer in reversed([*variants, prices])  # the first variant that states a price wins
+            for key, price in layer.items()
+            if price is not None
+        }
+        usd: dict[str, Decimal] = {}
+        for kind, billed_as in _TOKENS.items():
+            if (price := stated.get(f"{kind}_mtok")) is not None:
+                usd[kind] = price * factor
+            elif billed_as in usd:
+                usd[kind] = usd[billed_as]
+        counted = {"request": "requests_kcount", "web_searches": "web_searches_kcount"}
+        return usd | {name: stated[key] for name, key in counted.items() if key in stated}
+
+    def _variants(self) -> list[Conditional]:
+        variants = self.listing.model.price_variants if self.listing else None
+        return [each for each in variants or () if any(each.when == {key: self.mode} for key in _MODE_KEYS)]
 
 
 class Resolver:
@@ -26,26 +102,26 @@ class Resolver:
             if other != key:
                 raise ConfigError(f"config.toml: {_table(other)} and {_table(key)} name the same model; keep one")
         for name, mode in self._overrides:
-            self._terms(name, "", mode)  # a wrong alias is reported at once, not when its model is first used
+            self._pricing(name, "", mode)  # a wrong alias is reported at once, not when its model is first used
 
-    def schedule(self, tariff: Tariff) -> Schedule:
-        name, provider, region = _fold(tariff.model), _fold(tariff.provider), _fold(tariff.region)
-        mode = _mode(tariff.mode)
+    def schedule(self, key: RateKey) -> Schedule:
+        name, provider, region = _lower(key.model), _lower(key.provider), _lower(key.region)
+        mode = _mode(key.mode)
         if not name:
             return Schedule("unknown model")
-        label = f"{provider}/{tariff.model}" if is_local(provider) else str(tariff.model)
-        if region not in supplement.REGION_FACTORS:  # as a mode it is unpriced, and an override can name it
+        label = f"{provider}/{key.model}" if rules.LOCAL_PROVIDER.search(provider) else str(key.model)
+        if region not in rules.REGION_FACTORS:  # treated as a mode, so that an override can name it
             mode, region = f"{mode} region {region}".strip(), ""
         label += f" ({mode})" if mode else ""
-        terms = self._terms(name, provider, mode)
-        if terms.listing and terms.listing.provider in supplement.REGION_IN_MODEL_ID:
+        pricing = self._pricing(name, provider, mode)
+        if pricing.listing and pricing.listing.provider in rules.REGION_IN_MODEL_ID:
             region = ""
-        return terms.schedule(label, supplement.REGION_FACTORS[region])
+        return pricing.schedule(label, rules.REGION_FACTORS[region])
 
-    def _terms(self, name: str, provider: str, mode: str, chain: tuple[str, ...] = ()) -> Terms:
+    def _pricing(self, name: str, provider: str, mode: str, chain: tuple[str, ...] = ()) -> Pricing:
         """`chain` holds the overrides that led here, none of which applies twice."""
         if len(name) > MAX_NAME_LENGTH:
-            return Terms(None, mode)
+            return Pricing(None, mode)
         forms = [form for each in (f"{provider}/{name}", name, name.rpartition("/")[2]) for form in spellings(each)]
         for for_mode in dict.fromkeys([mode, ""]):
             for form in forms:
@@ -53,50 +129,52 @@ class Resolver:
                 if override is None or key in chain:
                     continue
                 rates = {kind: rate for kind, rate in structs.asdict(override).items() if isinstance(rate, Decimal)}
-                if for_mode != mode:  # standard token rates say nothing of another mode's
+                if for_mode != mode:  # token rates under a plain name are for the standard mode only
                     rates = {kind: rate for kind, rate in rates.items() if kind == "web_searches"}
                 if override.alias is None:
-                    terms = self._terms(name, provider, mode, (*chain, key))
+                    pricing = self._pricing(name, provider, mode, (*chain, key))
                 else:
-                    terms = self._follow(override.alias, "" if for_mode else mode, (*chain, key))
-                return structs.replace(terms, overrides=terms.overrides | rates, basis=(_table(key), *terms.basis))
-        return self._listed(name, provider, mode)
+                    pricing = self._follow(override.alias, "" if for_mode else mode, (*chain, key))
+                return structs.replace(
+                    pricing, overrides=pricing.overrides | rates, basis=(_table(key), *pricing.basis)
+                )
+        return self._from_data(name, provider, mode)
 
-    def _follow(self, alias: str, mode: str, chain: tuple[str, ...]) -> Terms:
+    def _follow(self, alias: str, mode: str, chain: tuple[str, ...]) -> Pricing:
         name, own_mode = _parse(alias)
         if any(_parse(key) == (name, own_mode) for key in chain):
             raise ConfigError(f"config.toml: the price aliases form a loop: {' -> '.join([*chain, alias])}")
         if len(chain) > MAX_ALIAS_CHAIN:
             raise ConfigError(f"config.toml: {_table(chain[0])} leads through more than {MAX_ALIAS_CHAIN} aliases")
-        terms = self._terms(name, "", own_mode or mode, chain)
-        if not (terms.listing or terms.overrides or mode):
+        pricing = self._pricing(name, "", own_mode or mode, chain)
+        if not (pricing.listing or pricing.overrides or mode):
             raise ConfigError(
                 f'config.toml: {_table(chain[-1])} is an alias of "{alias}", which has no prices; '
                 "check its spelling with `agentcode-usage prices show`"
             )
-        return terms
+        return pricing
 
-    def _listed(self, name: str, provider: str, mode: str) -> Terms:
+    def _from_data(self, name: str, provider: str, mode: str) -> Pricing:
         if listing := self._finder.find(name, provider):
-            return Terms(listing, mode, basis=(f"{listing.provider}/{listing.model.id}",))
+            return Pricing(listing, mode, basis=(f"{listing.provider}/{listing.model.id}",))
         plain = spellings(name)[-1]
         if plain.endswith("-fast") and mode in ("", "fast"):  # some gateways put the mode in the name
-            return self._listed(plain.removesuffix("-fast"), provider, "fast")
-        return Terms(None, mode)
+            return self._from_data(plain.removesuffix("-fast"), provider, "fast")
+        return Pricing(None, mode)
 
 
-def _fold(name: str | None) -> str:
+def _lower(name: str | None) -> str:
     return (name or "").strip().lower()
 
 
 def _mode(logged: str | None) -> str:
-    return "" if _fold(logged) in supplement.STANDARD_MODES else _fold(logged)
+    return "" if _lower(logged) in rules.STANDARD_MODES else _lower(logged)
 
 
 def _parse(label: str) -> tuple[str, str]:
     """The name and the mode in `name` or `name (mode)`."""
     name, *mode = re.split(r"\(([^()]*)\)$", label.strip())
-    return _fold(name), _mode("".join(mode))
+    return _lower(name), _mode("".join(mode))
 
 
 def _table(key: str) -> str:

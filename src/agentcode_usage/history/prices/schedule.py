@@ -1,4 +1,4 @@
-"""Rates once they are resolved: all that a report needs."""
+"""Resolved rates, which are all that a report needs of the price data."""
 
 from bisect import bisect_left, bisect_right
 
@@ -7,7 +7,7 @@ from msgspec import Struct
 DAY_MS = 86_400_000
 
 
-class Tariff(Struct, frozen=True):
+class RateKey(Struct, frozen=True):
     """What decides a request's rates, besides its time and size. Names are as the harness logged them."""
 
     model: str | None
@@ -17,8 +17,11 @@ class Tariff(Struct, frozen=True):
     region: str | None = None
 
 
+Tariff = RateKey
+
+
 class Rate(Struct, frozen=True, array_like=True):
-    """Pico-USD for one of each. None is unknown."""
+    """Pico-USD per request, token or search. None is unknown."""
 
     request: int = 0
     input: int | None = None
@@ -38,12 +41,12 @@ class Rate(Struct, frozen=True, array_like=True):
         cache_write_1h: int,
         web_searches: int,
     ) -> tuple[int, bool]:
-        """Pico-USD for all that has a rate in these sums of requests, and whether that is all they used.
+        """The cost of these counts in pico-USD, and whether every count above zero had a rate.
 
         `input` excludes the cache, and `cache_write_1h` is part of `cache_write`.
         """
         one_hour = min(cache_write_1h, cache_write)
-        total, is_whole = requests * self.request, True
+        total, is_complete = requests * self.request, True
         for count, price in (
             (input, self.input),
             (output, self.output),
@@ -55,12 +58,12 @@ class Rate(Struct, frozen=True, array_like=True):
             if price is not None:
                 total += count * price
             elif count:
-                is_whole = False
-        return total, is_whole
+                is_complete = False
+        return total, is_complete
 
 
 class Schedule(Struct, frozen=True, array_like=True):
-    """A tariff's rates at every time and prompt size. They change only on a quarter-hour."""
+    """A model's rates at every time and prompt size. They change only on a quarter-hour."""
 
     label: str
     """Its name among unpriced models, which is also its key under `[prices]`."""

@@ -5,15 +5,16 @@ from datetime import date, time
 from decimal import Decimal
 from itertools import pairwise
 
-from msgspec.structs import asdict
+import msgspec
 
 from agentcode_usage.base.config import PriceOverride
 from agentcode_usage.base.environment import Environment
+from agentcode_usage.base.errors import AgentcodeError, describe
+from agentcode_usage.base.files import write_atomically
 from agentcode_usage.base.results import Result
 from agentcode_usage.base.times import EPOCH, from_ms
 from agentcode_usage.history.prices.book import PriceBook
-from agentcode_usage.history.prices.files import downloaded_file
-from agentcode_usage.history.prices.schedule import DAY_MS, Rate, Schedule, Tariff
+from agentcode_usage.history.prices.schedule import DAY_MS, Rate, RateKey, Schedule
 
 
 class Rates(Result):
@@ -48,7 +49,7 @@ class Prices:
         self._environment = environment
         self._overrides = overrides
         self._book = book
-        self.file = downloaded_file(environment)
+        self.file = book.downloaded
         """Where `update` saves its download."""
 
     @property
@@ -66,7 +67,7 @@ class Prices:
         day: date | None = None,
     ) -> ModelPrice:
         """The rates of a model on a day in UTC, which is today unless one is given."""
-        (schedule,) = self._book.schedules([Tariff(model, provider, mode, region)]).values()
+        (schedule,) = self._book.schedules([RateKey(model, provider, mode, region)]).values()
         day = day or self._environment.now().astimezone(EPOCH.tzinfo).date()
         rates = list(_rates_of_day(schedule, (day - EPOCH.date()).days * DAY_MS))
         is_priced = any(each.request is not None for each in rates)
@@ -75,9 +76,16 @@ class Prices:
 
     def update(self, url: str | None = None) -> int:
         """Download the newest data, or a copy at `url`. Returns how many models it prices."""
-        from agentcode_usage.history.prices.update import DEFAULT_URL, update_prices
+        from agentcode_usage.history.prices.data import DEFAULT_URL, Download, fetch
+        from agentcode_usage.history.prices.resolver import Resolver
 
-        providers = update_prices(self._environment, self._overrides, DEFAULT_URL if url is None else url)
+        providers = fetch(DEFAULT_URL if url is None else url)
+        Resolver(providers, self._overrides)  # data that breaks an alias would stop every report
+        download = Download(providers, 1, self._environment.now().date(), self._book.installed)
+        try:
+            write_atomically(self.file, msgspec.json.encode(download))
+        except OSError as error:
+            raise AgentcodeError(f"cannot write {self.file}: {describe(error)}") from None
         return sum(len(provider.models) for provider in providers)
 
 
@@ -95,5 +103,5 @@ def _rates_of_day(schedule: Schedule, midnight: int) -> Iterator[Rates]:
 
 def _in_usd(rate: Rate | None, from_utc: time | None, over_tokens: int | None) -> Rates:
     powers = {"request": -12, "web_searches": -9}
-    known = {name: pico for name, pico in (asdict(rate) if rate else {}).items() if pico is not None}
+    known = {name: pico for name, pico in (msgspec.structs.asdict(rate) if rate else {}).items() if pico is not None}
     return Rates(from_utc, over_tokens, **{k: Decimal(v).scaleb(powers.get(k, -6)) for k, v in known.items()})

@@ -1,4 +1,4 @@
-"""What genai-prices' data leaves unsaid about providers and their billing. No other module here names one."""
+"""Facts about providers and their billing that the price data lacks. No other module here names a provider."""
 
 import re
 from decimal import Decimal
@@ -18,7 +18,7 @@ SELLERS_BY_MODEL = {
     "zai": re.compile("glm-"),
 }
 
-# Whose ids have the form `maker/model`.
+# This provider's ids have the form `maker/model`.
 MARKETPLACE = "openrouter"
 
 STANDARD_MODES = {"", "standard", "default", "auto"}
