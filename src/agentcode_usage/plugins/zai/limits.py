@@ -60,9 +60,7 @@ def _key(environment: Environment) -> tuple[str, str] | None:
     ):
         if key:
             return key, host
-    if (not opencode.is_object and (content or opencode_file.exists())) or (
-        pi_file.exists() and not pi
-    ):
+    if (not opencode.is_object and (content or opencode_file.exists())) or (pi_file.exists() and not pi):
         raise QuotaError("credentials_unreadable")
     return None
 
