@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, singledispatch
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import ClassVar, TypeVar, cast
@@ -14,42 +14,42 @@ from agentcode_usage.base.errors import AgentcodeError
 from agentcode_usage.history.records import Session
 
 MAX_WHOLE_BYTES = 256 << 20
-PAUSE = None
 
 T = TypeVar("T")
 P = TypeVar("P", bound=Struct)
 
-Mark = tuple[int, int, int]
+Checksum = tuple[int, int, int]
 """The offset, length and hash of some bytes that were read."""
 
 _NO_STATE = Raw(msgspec.msgpack.encode(None))
+_resolve = cache(resolve_name)
 
 
 class Bookmark(Struct, array_like=True):
-    """How far one file was read. It is saved in one transaction with the requests read so far."""
+    """How far one file was read. It is stored by position, so a new field goes at the end."""
 
     origin: int
-    """Names this content of the file. A rewritten file gets a new one, which puts older rows out of a fix's reach."""
+    """Identifies the file's content. A rewritten file gets a new one, so that a fix leaves its older rows alone."""
     version: int
     size: int = 0
     state: Raw = _NO_STATE
-    """The parser's fields as they were saved. While the file is read, the parser itself stands here."""
+    """The parser's saved fields. While the file is being read, this holds the parser itself."""
     offset: int = 0
     lines: int = 0
-    marks: list[Mark] = []
+    checksums: list[Checksum] = []
     damaged_lines: int = 0
     first_damage: str = ""
     notes: list[str] = []
     sessions: set[int] = set()
     is_correcting: bool = False
-    """Rows that an older version of the source made from this origin go once the file is read to its end."""
+    """Once the file is read to its end, the rows that an older version of the source made from it are removed."""
 
     def rewind(self) -> None:
-        self.state, self.offset, self.lines, self.marks = _NO_STATE, 0, 0, []
+        self.state, self.offset, self.lines, self.checksums = _NO_STATE, 0, 0, []
         self.damaged_lines, self.first_damage, self.notes, self.sessions = 0, "", [], set()
 
     def restore(self, parser: type[P]) -> P:
-        """The parser as it was saved, or a new one at the start of the file where its fields have changed since."""
+        """Return the saved parser. If its fields have changed since, rewind and return a new one."""
         try:
             restored = parser() if self.state == _NO_STATE else msgspec.msgpack.decode(self.state, type=parser)
         except msgspec.ValidationError:
@@ -59,17 +59,9 @@ class Bookmark(Struct, array_like=True):
         return restored
 
 
-def imported(target: T | str) -> T:
-    """A parser may be given as `"package.module:Name"`, so that a report with nothing to read does not import it."""
-    return cast(T, _resolve(target)) if isinstance(target, str) else target
-
-
-_resolve = cache(resolve_name)
-
-
 class Source(Struct, kw_only=True):
     places: Sequence[Path]
-    """Folders to search, or single files. One that does not exist is passed over."""
+    """Folders to search, or single files. One that does not exist is skipped."""
     names: Sequence[str] = ("*",)
     """Shell patterns for the names of the files to read."""
     depth: int = 32
@@ -79,25 +71,15 @@ class Source(Struct, kw_only=True):
     gaps: Sequence[str] = ()
     """Why `places` may be incomplete, such as a settings file that cannot be read."""
     version: int = 1
-    """Raise it with a fix: the files that still exist are read again, and correct their rows."""
+    """Raise this with a fix. The files that still exist are then read again, and their rows are corrected."""
 
     only_grows: ClassVar[bool] = False
-    """Whether reading proves that a file still holds all that it held before."""
 
     def stamp(self, path: str, status: os.stat_result) -> str:
-        """Changes whenever the file does. Empty where that cannot be promised."""
-        return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+        return file_stamp(self, path, status)
 
-    def is_small(self, path: str, size: int) -> bool:
-        """Whether reading it is sure to take little memory."""
-        return False
-
-    def read(self, path: str, bookmark: Bookmark, *, resume: bool) -> Iterator[Iterable[Session] | None]:
-        """The file's new sessions, in parts. After each part, `bookmark` is a safe place to resume from.
-
-        At a `PAUSE` it is not, and other small files may take the step that this one just took.
-        """
-        raise NotImplementedError
+    def read(self, path: str, bookmark: Bookmark, *, resume: bool) -> Iterator[Iterable[Session]]:
+        return read_file(self, path, bookmark, resume=resume)
 
 
 class Files(Source, kw_only=True):
@@ -105,8 +87,27 @@ class Files(Source, kw_only=True):
 
     parse: Callable[[Path], Iterable[Session]] | str
 
-    def read(self, path: str, bookmark: Bookmark, *, resume: bool) -> Iterator[Iterable[Session]]:
-        if os.path.getsize(path) > MAX_WHOLE_BYTES:
-            raise AgentcodeError(f"larger than {MAX_WHOLE_BYTES >> 20} MiB")
-        bookmark.rewind()
-        yield imported(self.parse)(Path(path))
+
+@singledispatch
+def file_stamp(source: Source, path: str, status: os.stat_result) -> str:
+    """Return a text that changes whenever the file does, or an empty one if that cannot be promised."""
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+@singledispatch
+def read_file(source: Source, path: str, bookmark: Bookmark, *, resume: bool) -> Iterator[Iterable[Session]]:
+    """Yield the file's new sessions in parts. After each part, `bookmark` is a safe place to resume from."""
+    raise AgentcodeError("a source must be a JsonLines, a Sqlite or a Files")
+
+
+@read_file.register(Files)
+def _read_whole(source: Files, path: str, bookmark: Bookmark, *, resume: bool) -> Iterator[Iterable[Session]]:
+    if os.path.getsize(path) > MAX_WHOLE_BYTES:
+        raise AgentcodeError(f"larger than {MAX_WHOLE_BYTES >> 20} MiB")
+    bookmark.rewind()
+    yield imported(source.parse)(Path(path))
+
+
+def imported(target: T | str) -> T:
+    """A parser may be given as `"package.module:Name"`, so that a report with nothing to read does not import it."""
+    return cast(T, _resolve(target)) if isinstance(target, str) else target

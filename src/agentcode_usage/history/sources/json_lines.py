@@ -13,21 +13,21 @@ from xxhash import xxh3_64_intdigest
 
 from agentcode_usage.base.errors import AgentcodeError
 from agentcode_usage.history.records import Session
-from agentcode_usage.history.sources.base import PAUSE, Bookmark, Mark, Source, imported
-from agentcode_usage.history.sources.lines import NUL, Lines
-from agentcode_usage.history.sources.repair import CUT_SHORT, fault_of, repaired
+from agentcode_usage.history.sources.base import Bookmark, Checksum, Source, imported, read_file
+from agentcode_usage.history.sources.lines import CUT_SHORT, NUL, Lines, fault_of, repaired
 
 CHUNK_BYTES = 1 << 20
-SMALL_BYTES = 1 << 18
-MARK_BYTES = 1 << 10
+CHECKED_BYTES = 1 << 10
 MAX_LINE_BYTES = 256 << 20
 MAX_DAMAGED_LINES = 10_000
 MAX_EXPANSION = 1000
 ALWAYS_EXPANDED_BYTES = 1 << 30
 
+_BAD_ENDING = "its last line is not valid JSON"
+
 
 class LogParser(Struct):
-    """Turns one log's lines into sessions. Its fields are its memory: they are saved between scans.
+    """Turns one log's lines into sessions. Its fields are saved between scans.
 
     The result must not depend on where the log is cut into calls of `parse`.
     """
@@ -45,33 +45,28 @@ class JsonLines(Source, kw_only=True):
 
     only_grows: ClassVar[bool] = True
 
-    def is_small(self, path: str, size: int) -> bool:
-        return size <= SMALL_BYTES and not path.endswith(_COMPRESSED)
 
-    def read(self, path: str, bookmark: Bookmark, *, resume: bool) -> Iterator[Iterable[Session] | None]:
-        is_compressed = path.endswith(_COMPRESSED)
-        with _open(path, is_compressed) as file:
-            before = os.fstat(file.fileno())
-            yield PAUSE
-            if not _still_holds(file, bookmark.marks):
-                _start_anew(bookmark)
-            elif not resume:
-                bookmark.rewind()
-            parser = bookmark.restore(imported(self.parser))
-            file.seek(bookmark.offset)
-            limit = max(ALWAYS_EXPANDED_BYTES, before.st_size * MAX_EXPANSION) if is_compressed else math.inf
-            reading = _Reading(file, bookmark, limit)
-            for chunk, has_nul in reading.chunks():
-                yield PAUSE
-                lines = Lines(path, chunk, has_nul)
-                sessions = list(parser.parse(lines))
-                yield PAUSE
-                reading.advance(chunk, lines.rejections())
-                yield sessions
-            if os.fstat(file.fileno()).st_mtime_ns != before.st_mtime_ns and not _still_holds(file, reading.marks):
-                raise AgentcodeError("it was rewritten while it was being read; the next report reads it again")
-            if type(parser).finish is not LogParser.finish:  # for a small log, making a Path is a cost that shows
-                yield parser.finish(Path(path))
+@read_file.register(JsonLines)
+def _read_log(source: JsonLines, path: str, bookmark: Bookmark, *, resume: bool) -> Iterator[Iterable[Session]]:
+    is_compressed = path.endswith(".zst")
+    with _open(path, is_compressed) as file:
+        before = os.fstat(file.fileno())
+        if not _is_unchanged(file, bookmark.checksums):  # it was rewritten, so it counts as another file
+            bookmark.origin, bookmark.is_correcting, resume = int.from_bytes(os.urandom(7)) + 1, False, False
+        if not resume:
+            bookmark.rewind()
+        parser = bookmark.restore(imported(source.parser))
+        file.seek(bookmark.offset)
+        limit = max(ALWAYS_EXPANDED_BYTES, before.st_size * MAX_EXPANSION) if is_compressed else math.inf
+        reading = _Reading(file, bookmark, limit)
+        for chunk, has_nul in reading.chunks():
+            rejected: dict[int, str] = {}
+            sessions = list(parser.parse(Lines(path, chunk, has_nul, rejected)))
+            reading.advance(chunk, sorted(rejected.items()))
+            yield sessions
+        if os.fstat(file.fileno()).st_mtime_ns != before.st_mtime_ns and not _is_unchanged(file, reading.checksums):
+            raise AgentcodeError("it was rewritten while it was being read; the next report reads it again")
+        yield parser.finish(Path(path))
 
 
 class _Reading:
@@ -81,12 +76,12 @@ class _Reading:
         self._file = file
         self._bookmark = bookmark
         self._limit = limit
-        self.marks: list[Mark] = []
+        self.checksums: list[Checksum] = []
         if _BAD_ENDING in bookmark.notes:
             bookmark.notes.remove(_BAD_ENDING)
 
     def chunks(self) -> Iterator[tuple[list[bytes], bool]]:
-        """Whole lines, and whether any may hold a NUL."""
+        """Yield runs of whole lines, each with whether it may hold a NUL byte."""
         while block := self._file.read(CHUNK_BYTES):
             chunk, has_nul = io.BytesIO(block).readlines(), NUL in block
             if len(chunk) > CHUNK_BYTES // 4:
@@ -110,22 +105,23 @@ class _Reading:
 
     def advance(self, chunk: list[bytes], rejections: list[tuple[int, str]]) -> None:
         bookmark = self._bookmark
-        if not bookmark.marks:
-            bookmark.marks = [_mark(bookmark.offset, chunk[0][:MARK_BYTES])] * 2
-        if rejections and not bookmark.damaged_lines:  # so that mending that line is noticed
+        if not bookmark.checksums:
+            bookmark.checksums = [_checksum(bookmark.offset, chunk[0][:CHECKED_BYTES])] * 2
+        if rejections and not bookmark.damaged_lines:  # so that a repair of that line is noticed
             index = rejections[0][0]
-            bookmark.marks.insert(-1, _mark(bookmark.offset + sum(map(len, chunk[:index])), chunk[index][:MARK_BYTES]))
+            start = bookmark.offset + sum(map(len, chunk[:index]))
+            bookmark.checksums.insert(-1, _checksum(start, chunk[index][:CHECKED_BYTES]))
         for index, reason in rejections:
             self._damage(bookmark.lines + index + 1, reason)
         bookmark.offset += sum(map(len, chunk))
         bookmark.lines += len(chunk) - (not chunk[-1].endswith(b"\n"))
-        ending = chunk[-1][-MARK_BYTES:]
-        bookmark.marks[-1] = _mark(bookmark.offset - len(ending), ending)
-        self.marks.append(bookmark.marks[-1])
+        ending = chunk[-1][-CHECKED_BYTES:]
+        bookmark.checksums[-1] = _checksum(bookmark.offset - len(ending), ending)
+        self.checksums.append(bookmark.checksums[-1])
         self._check_expansion(0)
 
     def _rest_of_line(self, start: bytes) -> tuple[bytes, int]:
-        """The line and its length. One past the limit is passed over, and comes back empty."""
+        """Return the line and its length. A line over the limit is skipped, and comes back empty."""
         line = bytearray(start)  # grows in place: joining the parts would hold a huge line twice
         length = len(line)
         while part := self._file.readline(CHUNK_BYTES):
@@ -158,10 +154,6 @@ class _Reading:
             raise AgentcodeError(f"it expands to over 1 GiB and {MAX_EXPANSION:,} times its size")
 
 
-_COMPRESSED = ".zst"
-_BAD_ENDING = "its last line is not valid JSON"
-
-
 def _open(path: str, is_compressed: bool) -> BinaryIO:
     if not is_compressed:
         return open(path, "rb", 1 << 15)
@@ -172,19 +164,13 @@ def _open(path: str, is_compressed: bool) -> BinaryIO:
     return cast(BinaryIO, zstd.open(path))
 
 
-def _mark(offset: int, content: bytes) -> Mark:
+def _checksum(offset: int, content: bytes) -> Checksum:
     return offset, len(content), xxh3_64_intdigest(content)
 
 
-def _still_holds(file: BinaryIO, marks: list[Mark]) -> bool:
-    for offset, length, digest in marks:
+def _is_unchanged(file: BinaryIO, checksums: list[Checksum]) -> bool:
+    for offset, length, digest in checksums:
         file.seek(offset)
         if xxh3_64_intdigest(file.read(length)) != digest:
             return False
     return True
-
-
-def _start_anew(bookmark: Bookmark) -> None:
-    bookmark.rewind()
-    bookmark.origin = int.from_bytes(os.urandom(7)) + 1
-    bookmark.is_correcting = False

@@ -1,11 +1,13 @@
-"""A run of whole lines from a log, decoded so that nothing is lost in silence."""
+"""Decodes a run of whole lines from a log, and notes each line that cannot be read."""
 
+import codecs
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
-from itertools import filterfalse
+from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,7 +15,6 @@ import msgspec
 from msgspec import Struct
 
 from agentcode_usage.history.records import Instant
-from agentcode_usage.history.sources.repair import repaired, unspliced
 
 if sys.version_info < (3, 15):
     from stringzilla import contains
@@ -27,23 +28,24 @@ T = TypeVar("T")
 Matters = Callable[[dict[str, Any]], bool]
 
 MAX_INSPECTED_BYTES = 16 << 20
+MAX_OBJECT_STARTS = 1000
+CUT_SHORT = "cut short"
 
 NUL = 0
 """A crash can leave a block of these, which joins the start of one line to the end of a later one."""
 
 _CLOSING_BRACE = ord("}")
+_HIGH, _LOW = rb"\\u[dD][89abAB]..", rb"\\u[dD][c-fC-F].."
+_HALF_EMOJI = re.compile(rb"\\u[dD](?:[89abAB]..(?!%b)|(?<!%b\\u[dD])[c-fC-F]..)" % (_LOW, _HIGH))
+_NOT_A_NUMBER = re.compile(rb"(?:NaN|-?Infinity)(?=[,}\]])")
+_OBJECT_START = re.compile(rb'\{"')
 
-
-_decoders: dict[type, Callable[[bytes | str], Any]] = {}
-
-
-def _decoder(shape: type[T]) -> Callable[[bytes | str], T]:
-    return _decoders.get(shape) or _decoders.setdefault(shape, msgspec.json.Decoder(shape, strict=False).decode)
+_decoder: Callable[[Any], Callable[[Any], Any]] = cache(lambda shape: msgspec.json.Decoder(shape, strict=False).decode)
 
 
 def decode_json(raw: bytes | str, shape: type[T]) -> T:
     """Decode JSON as harnesses really write it, or raise `ValueError`."""
-    decode = _decoder(shape)
+    decode: Callable[[bytes | str], T] = _decoder(shape)
     try:
         return decode(raw)
     except (ValueError, RecursionError):
@@ -63,12 +65,14 @@ class _Stamped(Struct, gc=False):
 
 
 class Lines:
-    def __init__(self, path: str, lines: list[bytes], has_nul: bool) -> None:
+    """The lines that a `LogParser` is given."""
+
+    def __init__(self, path: str, lines: list[bytes], has_nul: bool, rejected: dict[int, str]) -> None:
         self._path = path
         self._lines = lines
         self._has_nul = has_nul
-        self._current = b""
-        self._rejected: dict[int, str] = {}
+        self._rejected = rejected  # the reason for each line that is a gap, by its index
+        self._index = 0
 
     @property
     def path(self) -> Path:
@@ -87,57 +91,37 @@ class Lines:
         unless: bytes | None = b"usage",
         matters: Matters | None = lambda line: True,
     ) -> Iterator[T]:
-        """Each line as a `shape`. Every call starts at the first line.
+        """Yield each line as a `shape`. Every call starts at the first line.
 
         For speed, a line whose start matches `skip` is not decoded, `unless` it holds those bytes after its first,
         holds a NUL, or is cut short.
         A line that is not JSON is a gap. So is one of another shape, if it `matters`.
         """
-        if not skip:
-            return self._one_by_one(self._lines, shape, matters)
-        is_dull = (lambda line: NUL not in line and skip.match(line)) if self._has_nul else skip.match
-        if not unless:
-            return self._one_by_one(filterfalse(is_dull, self._lines), shape, matters)
-        kept = [
-            line for line in self._lines if not is_dull(line) or contains(line, unless, 1) or line[-2] != _CLOSING_BRACE
-        ]
-        return self._at_once(kept, shape, matters)
-
-    def reject(self, reason: str) -> None:
-        """Make a gap of the line that was decoded last."""
-        self._rejected.setdefault(id(self._current), reason)
-
-    def last_timestamp(self) -> datetime | None:
-        """The top-level `timestamp` of the last line that has one."""
-        backwards = Lines(self._path, self._lines[::-1], self._has_nul)  # apart, so no gap depends on the cut
-        for line in backwards.decode(_Stamped, matters=None):
-            if line.timestamp:
-                return line.timestamp
-        return None
-
-    def _at_once(self, lines: list[bytes], shape: type[T], matters: Matters | None) -> Iterator[T]:
-        """Quicker than taking turns with the parser, as long as no line is damaged."""
-        try:
-            decoded = list(map(_decoder(shape), lines))
-        except (ValueError, RecursionError):
-            yield from self._one_by_one(lines, shape, matters)
-        else:
-            for self._current, line in zip(lines, decoded, strict=True):
-                yield line
-
-    def _one_by_one(self, lines: Iterable[bytes], shape: type[T], matters: Matters | None) -> Iterator[T]:
-        decode = _decoder(shape)
-        for self._current in lines:
+        decode, has_nul = _decoder(shape), self._has_nul
+        for index, line in enumerate(self._lines):
+            is_bulk = skip and skip.match(line) and not (has_nul and NUL in line)
+            if is_bulk and (not unless or (line[-2] == _CLOSING_BRACE and not contains(line, unless, 1))):
+                continue
+            self._index = index
             try:
-                decoded = decode(self._current)
+                decoded = decode(line)
             except (ValueError, RecursionError):
-                if not self._current.isspace():
-                    yield from self._salvage(decode, matters)
+                if not line.isspace():
+                    yield from self._salvage(line, decode, matters)
             else:
                 yield decoded
 
-    def _salvage(self, decode: Callable[[bytes], T], matters: Matters | None) -> Iterator[T]:
-        objects, fault = unspliced(repaired(self._current))
+    def reject(self, reason: str) -> None:
+        """Make a gap of the line that was decoded last."""
+        self._rejected.setdefault(self._index, reason)
+
+    def last_timestamp(self) -> datetime | None:
+        """Return the top-level `timestamp` of the last line that has one."""
+        backwards = Lines(self._path, self._lines[::-1], self._has_nul, {})  # what it rejects is no gap
+        return next((line.timestamp for line in backwards.decode(_Stamped, matters=None) if line.timestamp), None)
+
+    def _salvage(self, line: bytes, decode: Callable[[bytes], T], matters: Matters | None) -> Iterator[T]:
+        objects, fault = _split_objects(repaired(line))
         if fault:
             self.reject(fault)
         for raw in objects:
@@ -147,17 +131,49 @@ class Lines:
                 if matters and _may_matter(raw, matters):
                     self.reject(f"of an unknown shape: {error}")
 
-    def rejections(self) -> list[tuple[int, str]]:
-        """The index of each line that is a gap, and why."""
-        if not self._rejected:
-            return []
-        return [
-            (index, self._rejected[id(line)]) for index, line in enumerate(self._lines) if id(line) in self._rejected
-        ]
-
 
 def _may_matter(raw: bytes, matters: Matters) -> bool:
     try:
         return len(raw) > MAX_INSPECTED_BYTES or matters(msgspec.json.decode(raw))
     except (ValueError, RecursionError):
         return True
+
+
+def repaired(raw: bytes) -> bytes:
+    """Replace what msgspec refuses: a BOM, invalid UTF-8, NaN, and half an emoji where JavaScript cut a text."""
+    if not raw.isascii():  # in parts, since a line can be huge
+        parts = (raw[start : start + (1 << 20)] for start in range(0, len(raw), 1 << 20))
+        raw = b"".join([text.encode() for text in codecs.iterdecode(parts, "utf-8-sig", "replace")])
+    if b"NaN" in raw or b"Infinity" in raw:  # many times quicker than the pattern
+        raw = _NOT_A_NUMBER.sub(b"null", raw)
+    return _HALF_EMOJI.sub(rb"\\ufffd", raw)
+
+
+def fault_of(raw: bytes | memoryview) -> str | None:
+    """Say why this is not one whole JSON object."""
+    try:
+        _decoder(Struct)(raw)
+    except RecursionError:
+        return "nested too deeply"
+    except msgspec.ValidationError:
+        return "not a JSON object"
+    except ValueError as error:
+        return CUT_SHORT if "truncated" in str(error) else "not valid JSON"
+    return None
+
+
+def _split_objects(line: bytes) -> tuple[list[bytes], str | None]:
+    """Return the whole objects at the end of a line, and the fault of whatever is before them.
+
+    Two writers, or a crash, leave objects joined to each other, to a torn one, or to a run of NUL bytes.
+    """
+    view, end = memoryview(line), len(line)
+    if not (fault := fault_of(view)):
+        return [line], None
+    objects: list[bytes] = []
+    starts = [match.start() for match in islice(_OBJECT_START.finditer(line), MAX_OBJECT_STARTS)]
+    for start in reversed(starts):
+        if not fault_of(view[start:end]):
+            objects.insert(0, line[start:end])
+            end = start
+    return objects, fault if end else None

@@ -10,13 +10,13 @@ from pathlib import Path
 from agentcode_usage.base.errors import describe
 from agentcode_usage.history.sources.base import Source
 
-Found = tuple[str, os.stat_result]
+Complain = Callable[[str, str], None]
 
-_NEVER_LOGS = ("node_modules", ".git")  # large, and packages ship sample logs
+_NEVER_LOGS = ("node_modules", ".git")  # these are large, and packages ship sample logs
 
 
-def find_files(source: Source, place: Path, complain: Callable[[str, str], None]) -> Iterator[Found]:
-    """The source's regular files at `place`. What cannot be looked at goes to `complain`, with the reason."""
+def find_files(source: Source, place: Path, complain: Complain) -> Iterator[tuple[str, os.stat_result]]:
+    """Yield the source's regular files at `place`. Call `complain` with each path that cannot be looked at."""
     for path in _walk(source, str(place), complain) if os.path.isdir(place) else [str(place)]:
         try:
             status = os.stat(path)
@@ -30,7 +30,7 @@ def find_files(source: Source, place: Path, complain: Callable[[str, str], None]
             complain(path, "not a regular file")
 
 
-def _walk(source: Source, top: str, complain: Callable[[str, str], None]) -> list[str]:
+def _walk(source: Source, top: str, complain: Complain) -> list[str]:
     is_wanted = re.compile("|".join(map(fnmatch.translate, source.names))).match
     paths, folders, linked = [], [(top, source.depth)], set[str]()
     for folder, depth in folders:
@@ -41,7 +41,9 @@ def _walk(source: Source, top: str, complain: Callable[[str, str], None]) -> lis
                     if not (os.path.isdir(entry) if is_link else entry.is_dir()):
                         if is_wanted(entry.name):
                             paths.append(entry.path)
-                    elif depth and entry.name not in _NEVER_LOGS and (not is_link or _leads_on(entry.path, linked)):
+                    elif (
+                        depth and entry.name not in _NEVER_LOGS and (not is_link or _is_new_target(entry.path, linked))
+                    ):
                         folders.append((entry.path, depth - 1))
         except FileNotFoundError:
             continue
@@ -50,8 +52,8 @@ def _walk(source: Source, top: str, complain: Callable[[str, str], None]) -> lis
     return paths
 
 
-def _leads_on(link: str, linked: set[str]) -> bool:
-    """Whether a link leads somewhere other than in a circle, or to where another one led."""
+def _is_new_target(link: str, linked: set[str]) -> bool:
+    """Whether a link leads neither in a circle nor to where another one led."""
     target = os.path.realpath(link)
     is_seen = target in linked or Path(os.path.realpath(os.path.dirname(link))).is_relative_to(target)
     linked.add(target)

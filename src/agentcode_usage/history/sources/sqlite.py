@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from agentcode_usage.history.records import Session
-from agentcode_usage.history.sources.base import Bookmark, Source, imported
+from agentcode_usage.history.sources.base import Bookmark, Source, file_stamp, imported, read_file
 
 if TYPE_CHECKING:
     import sqlite3
@@ -21,10 +21,10 @@ SETTLED_SECONDS = 2.0  # the coarsest clock of a common file system
 
 
 class DatabaseParser(Struct):
-    """Turns one database into sessions. Its fields are its memory: they are saved between scans."""
+    """Turns one database into sessions. Its fields are saved between scans."""
 
     def parse(self, db: sqlite3.Connection, path: Path) -> Iterable[Session]:
-        """What is new since the last call, read within one transaction.
+        """Yield what is new since the last call. `db` is within one transaction.
 
         The file may have been replaced meanwhile, so check a remembered row before trusting a remembered id.
         """
@@ -34,21 +34,25 @@ class DatabaseParser(Struct):
 class Sqlite(Source, kw_only=True):
     parser: type[DatabaseParser] | str
 
-    def stamp(self, path: str, status: os.stat_result) -> str:
-        # Between checkpoints only the write-ahead log changes, and it is overwritten in place.
-        log = _write_ahead_log(Path(path))
-        statuses = [status, log.stat()] if log else [status]
-        if any(abs(time.time() - each.st_mtime) < SETTLED_SECONDS for each in statuses):
-            return ""
-        return " ".join(f"{each.st_size} {each.st_mtime_ns} {each.st_ino}" for each in statuses)
 
-    def read(self, path: str, bookmark: Bookmark, *, resume: bool) -> Iterator[Iterable[Session]]:
-        if not resume or bookmark.notes:  # only a full read can tell that a gap was mended
-            bookmark.rewind()
-        parser = bookmark.restore(imported(self.parser))
-        with ExitStack() as stack:
-            for session in parser.parse(_open(Path(path), stack), Path(path)):
-                yield (session,)
+@file_stamp.register(Sqlite)
+def _stamp_database(source: Sqlite, path: str, status: os.stat_result) -> str:
+    # Between checkpoints only the write-ahead log changes, and it is overwritten in place.
+    log = _write_ahead_log(Path(path))
+    statuses = [status, log.stat()] if log else [status]
+    if any(abs(time.time() - each.st_mtime) < SETTLED_SECONDS for each in statuses):
+        return ""
+    return " ".join(f"{each.st_size} {each.st_mtime_ns} {each.st_ino}" for each in statuses)
+
+
+@read_file.register(Sqlite)
+def _read_database(source: Sqlite, path: str, bookmark: Bookmark, *, resume: bool) -> Iterator[Iterable[Session]]:
+    if not resume or bookmark.notes:  # only a full read can show that a gap was repaired
+        bookmark.rewind()
+    parser = bookmark.restore(imported(source.parser))
+    with ExitStack() as stack:
+        for session in parser.parse(_open(Path(path), stack), Path(path)):
+            yield (session,)
 
 
 def _write_ahead_log(path: Path) -> Path | None:

@@ -65,7 +65,7 @@ def identity(message_id: str | None, attempt: str | None, usage: Usage) -> str:
 
 
 def requests_of(key: str, at: datetime, message: Message, usage: Usage, cost: float | None = None) -> list[Request]:
-    """The answer itself, and each advisor pass within it. Errors, and copies that lost their counts, give none."""
+    """Return the answer's request and one for each advisor pass. Errors and copies with zeroed counts give none."""
     request = _request(key, at, message.model, usage)
     if not (request.input or request.output or request.cache_read or request.cache_write):
         return []

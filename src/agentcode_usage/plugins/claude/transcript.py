@@ -5,7 +5,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
-from enum import IntEnum
 from typing import TypeVar
 
 from msgspec import Struct, field
@@ -24,18 +23,11 @@ _is_uuid = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}").fullmatch
 
 T = TypeVar("T")
 Answers = dict[str | None, list[Request]]
-"""By the session that their lines name."""
+"""Requests by the id of the session that their lines name."""
 
 OPENING_LINES = 200
-REMEMBERED = 64
-
-
-class Title(IntEnum):
-    NONE = 0
-    PROMPT = 1
-    SUMMARY = 2
-    GENERATED = 3
-    CUSTOM = 4
+MAX_REMEMBERED = 64
+PROMPT, SUMMARY, GENERATED, CUSTOM = 1, 2, 3, 4  # the ranks of titles
 
 
 class Line(Struct, rename="camel", gc=False, omit_defaults=True):
@@ -73,6 +65,16 @@ class Opening(Struct, rename="camel", gc=False):
     is_meta: bool | None = None
     is_compact_summary: bool | None = None
 
+    def typed_prompt(self) -> str | None:
+        if self.type != "user" or not self.message or self.is_meta or self.is_compact_summary:
+            return None
+        content = self.message.content
+        blocks = [Block(text=content)] if isinstance(content, str) else content
+        if any(block.type == "tool_result" for block in blocks):
+            return None
+        texts = (block.text.lstrip() for block in blocks)
+        return next((text for text in texts if text and not text.startswith(_NOT_A_PROMPT)), None)
+
 
 class Sent(Struct, gc=False):
     model: str | None = None
@@ -102,9 +104,9 @@ class Transcript(LogParser, omit_defaults=True):
     opening_lines: int = 0
     has_prompt: bool = False
     title: str | None = None
-    title_rank: Title = Title.NONE
+    title_rank: int = 0
     summaries: dict[str, str] = {}
-    """By the uuid of the answer they end at, which may be in another conversation's file."""
+    """Summaries by the uuid of the answer that they end at, which may be in another conversation's file."""
     last_answer: str | None = None
     previous: Line | None = None
     unfinished: tuple[str | None, str] | None = None
@@ -116,7 +118,8 @@ class Transcript(LogParser, omit_defaults=True):
         is_record = suffix == ".record"
         is_subagent = name.startswith("agent-")
         self.session = self.session or (name if _is_uuid(name) else None)
-        self._read_opening(lines, name, is_subagent)
+        if not self._knows_opening():
+            self._read_opening(lines, name, is_subagent)
         answers = self._read_calls(lines) if is_record else self._read_answers(lines)
         if not self.started_at and not self.title:
             return
@@ -135,24 +138,20 @@ class Transcript(LogParser, omit_defaults=True):
             yield Session(other or own, requests, directory=self.directory, started_at=self.started_at)
 
     def _read_opening(self, lines: Lines, name: str, is_subagent: bool) -> None:
-        if self._knows_opening():
-            return
         for line in lines.decode(Opening, matters=None):
             self.opening_lines += 1
             self.started_at = self.started_at or line.timestamp
             self.directory = self.directory or line.cwd
             if line.timestamp and not self.session:
                 self.session = line.session_id or name
-            if not self.has_prompt and (is_subagent or not line.is_sidechain) and (prompt := _typed_prompt(line)):
+            if not self.has_prompt and (is_subagent or not line.is_sidechain) and (prompt := line.typed_prompt()):
                 self.has_prompt = True
-                self._offer_title(prompt, Title.PROMPT)
+                self._offer_title(prompt, PROMPT)
             if self._knows_opening():
                 return
 
     def _knows_opening(self) -> bool:
-        return bool(self.started_at) and (
-            bool(self.has_prompt and self.directory) or self.opening_lines >= OPENING_LINES
-        )
+        return bool(self.started_at and ((self.has_prompt and self.directory) or self.opening_lines >= OPENING_LINES))
 
     def _read_answers(self, lines: Lines) -> Answers:
         answers: Answers = defaultdict(list)
@@ -164,7 +163,7 @@ class Transcript(LogParser, omit_defaults=True):
                 continue
             follows_answer, self.last_answer = line.parent_uuid == self.last_answer, line.uuid
             if line.uuid in self.summaries:
-                self._offer_title(self.summaries.pop(line.uuid), Title.SUMMARY)
+                self._offer_title(self.summaries.pop(line.uuid), SUMMARY)
             if self.previous and _repeats(line, self.previous):
                 continue
             message, at = line.message, line.timestamp
@@ -192,16 +191,16 @@ class Transcript(LogParser, omit_defaults=True):
 
     def _read_title(self, line: Line) -> None:
         if line.custom_title:
-            self._offer_title(line.custom_title, Title.CUSTOM)
+            self._offer_title(line.custom_title, CUSTOM)
         elif line.ai_title:
-            self._offer_title(line.ai_title, Title.GENERATED)
+            self._offer_title(line.ai_title, GENERATED)
         elif line.type == "summary" and line.summary and not line.summary.startswith(_NOT_A_SUMMARY):
             if line.leaf_uuid == self.last_answer:
-                self._offer_title(line.summary, Title.SUMMARY)
+                self._offer_title(line.summary, SUMMARY)
             else:
                 self.summaries = _latest(self.summaries | {line.leaf_uuid: line.summary[:200]})
 
-    def _offer_title(self, text: str, rank: Title) -> None:
+    def _offer_title(self, text: str, rank: int) -> None:
         if rank >= self.title_rank:
             self.title, self.title_rank = text.lstrip()[:200], rank
 
@@ -226,24 +225,11 @@ def _may_be_answer(fields: dict[str, object]) -> bool:
 
 
 def _repeats(line: Line, previous: Line) -> bool:
-    """Each block of an answer is a line. One that adds nothing would lose to the earlier anyway."""
-    return (
-        line.message == previous.message
-        and line.request_ref == previous.request_ref
-        and line.request_id == previous.request_id
-        and bool(line.timestamp and previous.timestamp and line.timestamp > previous.timestamp)
-    )
+    """Each block of an answer is a line. A later one with the same counts would lose the merge, so it is skipped."""
+    is_later = bool(line.timestamp and previous.timestamp and line.timestamp > previous.timestamp)
+    is_same_attempt = line.request_ref == previous.request_ref and line.request_id == previous.request_id
+    return is_later and is_same_attempt and line.message == previous.message
 
 
-def _typed_prompt(line: Opening) -> str | None:
-    if line.type != "user" or not line.message or line.is_meta or line.is_compact_summary:
-        return None
-    content = line.message.content
-    if isinstance(content, list) and any(block.type == "tool_result" for block in content):
-        return None
-    texts = [content] if isinstance(content, str) else [block.text for block in content]
-    return next((text for text in map(str.lstrip, texts) if text and not text.startswith(_NOT_A_PROMPT)), None)
-
-
-def _latest(memory: dict[str, T]) -> dict[str, T]:
-    return dict(list(memory.items())[-REMEMBERED:])
+def _latest(entries: dict[str, T]) -> dict[str, T]:
+    return dict(list(entries.items())[-MAX_REMEMBERED:])

@@ -1,8 +1,8 @@
-"""Reads one rollout, alone and forward only.
+"""Reads Codex's logs: a thread's rollout, and the index of thread names.
 
 Running totals are never subtracted: they restart, interleave and start from a parent's. They only serve to
-recognise a repeated line. A request's key is its turn, its counts and its place among equals, because it can be a
-`token_usage_record` in one file and a copied `token_count`, which has no id, in another.
+recognise a repeated line. A request can be a `token_usage_record` in one file and a copied `token_count`, which has no
+id, in another. So its key is its turn, its counts, and how many requests with those counts came before it in the turn.
 """
 
 import re
@@ -10,30 +10,12 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from agentcode_usage import Lines, LogParser, Request, Session
-from agentcode_usage.plugins.codex.lines import (
-    BULK_EVENTS,
-    BULK_TYPES,
-    LINE_START,
-    MIRRORS,
-    PROMPT_EVENTS,
-    Fingerprint,
-    Head,
-    HeadLine,
-    Info,
-    Line,
-    Payload,
-    PromptLine,
-    Usage,
-    is_counted,
-    starting_as,
-)
+from agentcode_usage.plugins.codex import shapes
+from agentcode_usage.plugins.codex.shapes import Fingerprint, Head, Info, Line, Payload, Usage
 
 PROMPT, LOGGED_NAME, INDEXED_NAME = 1, 2, 3
 REMEMBERED_TOTALS = 16
 
-_NOT_COUNTED = starting_as(BULK_TYPES, (*PROMPT_EVENTS, *BULK_EVENTS))
-_NO_PROMPT = starting_as((*BULK_TYPES, "turn_context", "token_"), ("token_count", *BULK_EVENTS))
-_NO_TOKENS = Usage(0, 0).fingerprint()
 _MODES = {"default": None, "standard": None, "auto": None, "fast": "priority"}
 _is_uuid = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}").fullmatch
 
@@ -61,7 +43,8 @@ class Rollout(LogParser, omit_defaults=True):
     """How often each set of counts has come in this turn."""
 
     def parse(self, lines: Lines) -> Iterator[Session]:
-        self._read_head(lines)
+        if not self.is_past_head:
+            self._read_head(lines)
         if not self.title:
             self._read_prompt(lines)
         requests = list(self._read_requests(lines))
@@ -79,10 +62,8 @@ class Rollout(LogParser, omit_defaults=True):
             )
 
     def _read_head(self, lines: Lines) -> None:
-        """It is the first line but for damage, and of no use once a request has been counted without it."""
-        if self.is_past_head:
-            return
-        for line in lines.decode(HeadLine, matters=lambda fields: fields.get("type") == "session_meta"):
+        """The header is normally the first line. It is ignored once a request has been counted without it."""
+        for line in lines.decode(shapes.HeadLine, matters=lambda fields: fields.get("type") == "session_meta"):
             self.started_at = self.started_at or line.timestamp
             if line.type == "session_meta" and line.payload.id:
                 self.head = line.payload
@@ -95,14 +76,14 @@ class Rollout(LogParser, omit_defaults=True):
                 return
 
     def _read_prompt(self, lines: Lines) -> None:
-        for line in lines.decode(PromptLine, skip=_NO_PROMPT, unless=None, matters=None):
+        for line in lines.decode(shapes.PromptLine, skip=shapes.NO_PROMPT, unless=None, matters=None):
             if prompt := line.payload.prompt:
                 self.title, self.title_rank = prompt[:200], PROMPT
                 return
 
     def _read_requests(self, lines: Lines) -> Iterator[Request]:
-        # Such a line can hold something that counts only if it was torn, and another was written on to it.
-        for line in lines.decode(Line, skip=_NOT_COUNTED, unless=LINE_START, matters=is_counted):
+        # A skipped line can hold usage only if it was torn and the next line was appended to it.
+        for line in lines.decode(Line, skip=shapes.NOT_COUNTED, unless=b'{"timestamp":', matters=shapes.is_counted):
             payload = line.payload
             kind = payload.type if line.type == "event_msg" else line.type
             self.started_at = self.started_at or line.timestamp
@@ -123,14 +104,10 @@ class Rollout(LogParser, omit_defaults=True):
                 self.has_begun_turn |= self._enter_turn(payload.turn_id)
             elif kind == "thread_settings_applied" and payload.thread_settings:
                 self.set_model, self.set_tier = payload.thread_settings.model, payload.thread_settings.service_tier
-            elif (
-                kind == "thread_name_updated"
-                and payload.thread_name
-                and self.head
-                and payload.thread_id == self.head.id
-            ):
-                self.title, self.title_rank = payload.thread_name[:200], LOGGED_NAME
-            elif (payload.usage or payload.info or payload.input_tokens) and kind not in MIRRORS:
+            elif kind == "thread_name_updated" and payload.thread_name and self.head:
+                if payload.thread_id == self.head.id:  # a fork also holds its ancestors' names
+                    self.title, self.title_rank = payload.thread_name[:200], LOGGED_NAME
+            elif (payload.usage or payload.info or payload.input_tokens) and kind not in shapes.REPEATING_EVENTS:
                 lines.reject(f"of the type {kind!r}, and has usage in an unknown form")
 
     def _enter_turn(self, turn: str | None) -> bool:
@@ -149,9 +126,9 @@ class Rollout(LogParser, omit_defaults=True):
         self.totals[total] = None
         if len(self.totals) > 2 * REMEMBERED_TOTALS:
             self.totals = dict.fromkeys(list(self.totals)[-REMEMBERED_TOTALS:])
-        if self.record_turn == self.turn:  # it mirrors a record
+        if self.record_turn == self.turn:  # it repeats a `token_usage_record`
             return False
-        if info.last_token_usage.fingerprint() == _NO_TOKENS:  # an estimate of the context's size
+        if not any(info.last_token_usage.fingerprint()):  # an estimate of the context's size
             return False
         head = self.head
         if head and head.forked_from_id and not self.has_begun_turn:  # a copy that starts within its turn
@@ -188,9 +165,17 @@ class Rollout(LogParser, omit_defaults=True):
         )
 
     def _scope_without_turn(self, counts: Fingerprint, total: Usage | None) -> tuple[str, bool]:
-        """Old versions: the running total tells requests apart, except for a thread's first."""
+        """Old versions log no turn id. There the running total identifies a request, except for a thread's first."""
         if total and (running := total.fingerprint()) != counts:
             return str(running), False
         if self.head and self.head.forked_from_id:
             return "fork", True
         return (self.head.id if self.head else str(self.started_at)), False
+
+
+class ThreadNames(LogParser):
+    """Reads `session_index.jsonl`, which has a line for each time that a thread was named."""
+
+    def parse(self, lines: Lines) -> Iterator[Session]:
+        for line in lines.decode(shapes.Renaming):
+            yield Session(line.id, title=line.thread_name, title_rank=INDEXED_NAME)

@@ -3,21 +3,22 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
+from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
 from msgspec import Raw, Struct, field
 
 from agentcode_usage import Count, Instant, Lines, LogParser, Request, Session, decode_json
-from agentcode_usage.plugins.gemini.projects import directory_of
 
-PROMPT, DOCUMENT_SUMMARY, LOG_SUMMARY = range(3)  # a resumed document stays behind, and goes on as a log
+PROMPT, DOCUMENT_SUMMARY, LOG_SUMMARY = range(3)  # a document that is resumed continues as a log
 
 _NOT_A_PROMPT = ("<session_context>", "/")
 
 
 class Tokens(Struct, gc=False):
     input: Count | None = None
-    """With the cached tokens."""
+    """This includes the cached tokens."""
     output: Count | None = None
     cached: Count | None = None
     thoughts: Count | None = None
@@ -29,7 +30,7 @@ class Part(Struct, gc=False):
 
 
 class Entry(Struct, rename="camel"):
-    """A header, a change to it, or a message. Removals and rewinds are passed over: what they hide was still spent."""
+    """A header, a change to it, or a message. Removals and rewinds are ignored: what they hide was still spent."""
 
     session_id: str | None = None
     start_time: Instant | None = None
@@ -43,6 +44,11 @@ class Entry(Struct, rename="camel"):
     content: Raw = Raw(b'""')
     model: str | None = None
     tokens: Tokens | None = None
+
+
+class Projects(Struct):
+    projects: dict[str, str]
+    """The name of each directory's folder."""
 
 
 class Chat(LogParser):
@@ -59,9 +65,7 @@ class Chat(LogParser):
             for problem in self.take(entry, requests):
                 lines.reject(problem)
         if self.session or self.started_at:
-            session = self.describe(lines.path, requests, LOG_SUMMARY)
-            session.last_at = self.last_at
-            yield session
+            yield self.describe(lines.path, requests, LOG_SUMMARY, last_at=self.last_at)
 
     def take(self, entry: Entry, requests: list[Request]) -> list[str]:
         """Add the entry's requests to `requests`. Returns what could not be read."""
@@ -85,9 +89,9 @@ class Chat(LogParser):
                 problems.append(f"holding a message of an unknown shape: {error}")
         return problems
 
-    def describe(self, path: Path, requests: list[Request], summary_rank: int) -> Session:
+    def describe(self, path: Path, requests: list[Request], summary_rank: int, **fields: Any) -> Session:
         chats = next((folder for folder in path.parents if folder.name == "chats"), None)
-        self.directory = self.directory or (directory_of(chats.parent) if chats else None)
+        self.directory = self.directory or (_directory_of(chats.parent) if chats else None)
         return Session(
             self.session or path.stem,
             requests,
@@ -96,6 +100,7 @@ class Chat(LogParser):
             directory=self.directory,
             parent=path.parent.name if chats and chats != path.parent else None,
             started_at=self.started_at,
+            **fields,
         )
 
 
@@ -105,10 +110,8 @@ def read_document(path: Path) -> Iterator[Session]:
         raise ValueError("it is no Gemini CLI chat")
     chat = Chat()
     requests: list[Request] = []
-    problems = chat.take(document, requests)
-    session = chat.describe(path, requests, DOCUMENT_SUMMARY)
-    session.gaps = [f"a part of it is {problem}" for problem in problems]
-    yield session
+    gaps = [f"a part of it is {problem}" for problem in chat.take(document, requests)]
+    yield chat.describe(path, requests, DOCUMENT_SUMMARY, gaps=gaps)
 
 
 def _request(id: str, at: datetime, model: str | None, tokens: Tokens) -> Request:
@@ -125,4 +128,16 @@ def _typed_prompt(content: Raw) -> str | None:
             text = (part if isinstance(part, str) else part.text).strip()
             if text and not text.startswith(_NOT_A_PROMPT):
                 return text[:200]
+    return None
+
+
+def _directory_of(folder: Path) -> str | None:
+    """Find the directory for which `folder`, below `tmp`, was made. A chat itself has only a hash of it."""
+    with suppress(OSError):
+        return (folder / ".project_root").read_text("utf-8-sig", "replace").strip()
+    with suppress(OSError, ValueError):
+        listed = decode_json((folder.parent.parent / "projects.json").read_bytes(), Projects)
+        for directory, name in listed.projects.items():
+            if folder.name in (name, sha256(directory.encode()).hexdigest()):
+                return directory
     return None

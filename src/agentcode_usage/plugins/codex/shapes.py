@@ -1,4 +1,4 @@
-"""The lines of a rollout, as far as they matter."""
+"""The shapes of the lines that Codex logs, with only the fields that are read."""
 
 import re
 from typing import Any
@@ -7,24 +7,20 @@ from msgspec import Struct
 
 from agentcode_usage import Count, Instant
 
-COUNTED_TYPES = ("turn_context", "token_usage_record")
-COUNTED_EVENTS = ("token_count", "task_started", "thread_settings_applied", "thread_name_updated")
-
 Fingerprint = tuple[int, int, int, int]
 """The counts that every version logs."""
 
-MIRRORS = ("raw_response_completed",)
-"""Events whose usage is counted from other lines."""
-BULK_TYPES = ("response_item", "compacted", "world_state", "session_meta")
-PROMPT_EVENTS = ("item_completed", "user_message")
-BULK_EVENTS = ("agent_", "task_complete", "exec_command_", "patch_apply_", "mcp_tool_call_", "image_", "turn_diff")
-LINE_START = b'{"timestamp":'
+REPEATING_EVENTS = ("raw_response_completed",)  # their usage is counted from other lines
 
+_COUNTED_TYPES = ("turn_context", "token_usage_record")
+_COUNTED_EVENTS = ("token_count", "task_started", "thread_settings_applied", "thread_name_updated")
 
-def starting_as(types: tuple[str, ...], events: tuple[str, ...]) -> re.Pattern[bytes]:
-    """Matches a line whose first keys show it to be one of these. Most of a rollout's bytes are in such lines."""
-    event = rf'event_msg","payload":\{{"type":"(?:{"|".join(events)})'
-    return re.compile(rf'\{{"timestamp":"[^"]*+",(?:"ordinal":\d++,)?+"type":"(?:{"|".join((*types, event))})'.encode())
+# Most of a rollout's bytes are in lines whose first keys show that they need no decoding.
+_START = rb'\{"timestamp":"[^"]*+",(?:"ordinal":\d++,)?+"type":"(?:%b|event_msg","payload":\{"type":"(?:%b))'
+_BULK_TYPES = b"response_item|compacted|world_state|session_meta"
+_BULK_EVENTS = b"agent_|task_complete|exec_command_|patch_apply_|mcp_tool_call_|image_|turn_diff"
+NOT_COUNTED = re.compile(_START % (_BULK_TYPES, _BULK_EVENTS + b"|item_completed|user_message"))
+NO_PROMPT = re.compile(_START % (_BULK_TYPES + b"|turn_context|token_", _BULK_EVENTS + b"|token_count"))
 
 
 class Usage(Struct, gc=False):
@@ -69,9 +65,9 @@ class Line(Struct, gc=False):
 def is_counted(fields: dict[str, Any]) -> bool:
     payload = fields.get("payload")
     if not isinstance(payload, dict):
-        return fields.get("type") in COUNTED_TYPES
-    has_usage = ("usage" in payload or "info" in payload) and payload.get("type") not in MIRRORS
-    return has_usage or fields.get("type") in COUNTED_TYPES or payload.get("type") in COUNTED_EVENTS
+        return fields.get("type") in _COUNTED_TYPES
+    has_usage = ("usage" in payload or "info" in payload) and payload.get("type") not in REPEATING_EVENTS
+    return has_usage or fields.get("type") in _COUNTED_TYPES or payload.get("type") in _COUNTED_EVENTS
 
 
 class Head(Struct, omit_defaults=True):
@@ -79,7 +75,7 @@ class Head(Struct, omit_defaults=True):
 
     id: str = ""
     type: str | None = None
-    """Only other lines have one."""
+    """A header has no type. This field lets the lines before it be recognised."""
     cwd: str | None = None
     cli_version: str | None = None
     model_provider: str | None = None
@@ -139,3 +135,8 @@ class PromptEvent(Struct):
 
 class PromptLine(Struct):
     payload: PromptEvent
+
+
+class Renaming(Struct):
+    id: str
+    thread_name: str
