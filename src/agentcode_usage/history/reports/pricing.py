@@ -9,7 +9,7 @@ from msgspec.structs import astuple
 
 from agentcode_usage.history.ledger.schema import COUNTS, Profile
 from agentcode_usage.history.prices.book import PriceBook
-from agentcode_usage.history.prices.schedule import Schedule, Tariff
+from agentcode_usage.history.prices.schedule import RateKey, Schedule
 from agentcode_usage.history.reports.results import Sums
 
 S = TypeVar("S", bound=Sums)
@@ -25,9 +25,9 @@ def usd(pico: int) -> Decimal:
 
 def schedules_of(prices: PriceBook, profiles: Mapping[int, Profile]) -> dict[int, Schedule]:
     """The rates of each profile whose cost was not recorded."""
-    tariffs = {id: Tariff(p.model, p.provider, p.mode, p.region) for id, p in profiles.items() if not p.has_cost}
-    schedules = prices.schedules(tariffs.values())
-    return {id: schedules[tariff] for id, tariff in tariffs.items()}
+    keys = {id: RateKey(p.model, p.provider, p.mode, p.region) for id, p in profiles.items() if not p.has_cost}
+    schedules = prices.schedules(keys.values())
+    return {id: schedules[key] for id, key in keys.items()}
 
 
 Price = tuple[int, bool]
