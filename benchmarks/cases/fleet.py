@@ -16,7 +16,7 @@ from click import ClickException
 
 from agentcode_usage import Environment, Host, Request, Session
 from agentcode_usage.base.sqlite import SqliteDatabase
-from agentcode_usage.history.ledger.batch import BATCH_SIZE, Intake
+from agentcode_usage.history.ledger.batch import BATCH_SIZE, BatchBuilder
 from agentcode_usage.history.ledger.merge import merge
 from agentcode_usage.history.ledger.schema import LEDGER
 from benchmarks.bench import Bench
@@ -74,7 +74,7 @@ def fleet(bench: Bench, requests: int | None = None) -> None:
 
 def _spend(home: Path, sessions: range) -> None:
     """Fill a machine's own ledger, as scans would have."""
-    random, intake, now = Random(f"{home.name} {sessions}"), Intake(home), datetime.now(UTC)
+    random, intake, now = Random(f"{home.name} {sessions}"), BatchBuilder(home), datetime.now(UTC)
     ledger = SqliteDatabase(Environment(home, {}).data_folder / "ledger.db", LEDGER)
     for number in sessions:
         id, began = f"{home.name} {number}", now - timedelta(days=random.uniform(0.1, 29.9))

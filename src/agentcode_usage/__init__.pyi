@@ -54,7 +54,7 @@ from .history.reports.results import (
     Subagent as Subagent,
     Sums as Sums,
 )
-from .history.scan.survey import Place as Place
+from .history.scan.discovery import Place as Place
 from .history.sources.base import Files as Files, Source as Source
 from .history.sources.json_lines import JsonLines as JsonLines, LogParser as LogParser
 from .history.sources.lines import Lines as Lines, decode_json as decode_json
@@ -62,8 +62,9 @@ from .history.sources.sqlite import DatabaseParser as DatabaseParser, Sqlite as 
 from .hookspecs import hookimpl as hookimpl
 from .host import Host as Host
 from .loading.registry import PluginInfo as PluginInfo, Plugins as Plugins
-from .quota.documents import Json as Json, last_lines as last_lines, peek_json as peek_json, read_json as read_json
+from .quota.documents import last_lines as last_lines, peek_json as peek_json, read_json as read_json
 from .quota.errors import QuotaError as QuotaError, QuotaErrorKind as QuotaErrorKind
+from .quota.json_value import Json as Json
 from .quota.probe import Probe as Probe
 from .quota.provider import QuotaProvider as QuotaProvider, QuotaSource as QuotaSource
 from .quota.reader import QuotaReader as QuotaReader
