@@ -40,7 +40,7 @@ class Release:
             for id, harness, old_path, stamp in logs:
                 assert id == _file_id(harness, old_path)
                 path = self._home / Path(os.fsdecode(old_path)).relative_to(HOME)
-                stamp = stamp if touched else _stamp(path)
+                stamp = stamp if touched else _restamped(stamp, path)
                 db.execute("UPDATE files SET path = ?, stamp = ? WHERE id = ?", (bytes(path), stamp, id))
                 db.execute("UPDATE gaps SET body = json_replace(body, '$.path', ?) WHERE id = ?", (str(path), id))
                 for table in ("files", "bookmarks", "gaps"):
@@ -62,10 +62,10 @@ def _file_id(harness, path):
     return xxh3_64_intdigest(msgspec.msgpack.encode((harness, path))) - 2**63
 
 
-def _stamp(path):
-    status = path.stat()
+def _restamped(stamp, path):
+    source_version, status = stamp.split()[0], path.stat()
     last = status.st_ino if path.suffix in (".db", ".sqlite") else status.st_ctime_ns
-    return f"{status.st_size} {status.st_mtime_ns} {last}"
+    return f"{source_version} {status.st_size} {status.st_mtime_ns} {last}"
 
 
 @pytest.fixture(params=FOLDERS, ids=lambda folder: folder.name)
