@@ -11,8 +11,9 @@ run: $(INSTALLED)
 	@if [ -n "$$($(BIN)/agentcode-usage report --by harness --csv | sed 1d)" ]; \
 	then $(BIN)/agentcode-usage; else $(BIN)/agentcode-usage --demo; fi
 
+## `make test COVERAGE=1` also prints the lines that no test ran, and takes longer.
 test: $(READY)
-	$(BIN)/pytest -q -n auto -rs
+	$(BIN)/pytest -q -n auto -rs $(if $(COVERAGE),--cov)
 
 lint: $(READY)
 	$(BIN)/ruff check .
