@@ -10,7 +10,6 @@ from agentcode_usage.base.errors import InputError
 from agentcode_usage.base.sqlite import SqliteDatabase
 from agentcode_usage.history.ledger.schema import StoredGap
 from agentcode_usage.history.ledgers import Ledgers
-from agentcode_usage.history.prices.book import PriceBook
 from agentcode_usage.history.scan.discovery import Place
 from agentcode_usage.history.scan.scanner import Progress, Scanner
 from agentcode_usage.loading.registry import Registry
@@ -18,17 +17,16 @@ from agentcode_usage.loading.registry import Registry
 
 class History:
     def __init__(
-        self, environment: Environment, config: Config, registry: Registry, ledgers: Ledgers, prices: PriceBook
+        self, environment: Environment, config: Config, registry: Registry, ledgers: Ledgers, _: object = None
     ) -> None:
         self._setting = environment, config, registry
         self._ledgers = ledgers
-        self._prices = prices
         self.places: list[Place] = []
         """Where the latest scan looked."""
 
     def scan(self, progress: Progress | None = None, cancel: threading.Event | None = None) -> None:
         """Read what is new. A scan that is cancelled or killed keeps what it stored, and the next one goes on."""
-        scanner = Scanner(*self._setting, progress, cancel, self._prices.prepare)
+        scanner = Scanner(*self._setting, progress, cancel)
 
         def scan_into(ledger: SqliteDatabase) -> list[StoredGap]:
             found = scanner.scan(ledger, ledger.path.with_name("scan.lock"))

@@ -38,9 +38,6 @@ class PriceBook:
     def source(self) -> str:
         return self._resolve(set()).source
 
-    def prepare(self) -> None:
-        """Does nothing: the data now loads too quickly to be worth loading early."""
-
     def schedules(self, keys: Iterable[RateKey]) -> dict[RateKey, Schedule]:
         wanted = set(keys)
         known = self._resolve(wanted).schedules if wanted else {}

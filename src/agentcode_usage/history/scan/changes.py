@@ -11,6 +11,7 @@ from agentcode_usage.history.ledger.schema import LAST_MS, StoredGap, identify
 from agentcode_usage.history.ledger.tables import among, delete, load_bodies
 from agentcode_usage.history.scan.discovery import Discovery, FoundFile, inspect_file
 from agentcode_usage.history.sources.base import Bookmark, Source
+from agentcode_usage.history.sources.json_lines import JsonLines
 
 
 class Job(Struct, gc=False):
@@ -32,8 +33,8 @@ class Job(Struct, gc=False):
         bookmark = msgspec.msgpack.decode(saved, type=Bookmark)
         is_current = bookmark.version == self.source.version
         self.bookmark, self.is_correction = saved, bookmark.is_correcting or not is_current
-        # A log that changed without growing was edited, perhaps in a part that the bookmark's hashes do not cover.
-        if is_current and (not self.source.only_grows or self.was_moved or self.size > bookmark.size):
+        # A log that changed without growing was edited, perhaps in a part that the bookmark's checksums do not cover.
+        if is_current and (not isinstance(self.source, JsonLines) or self.was_moved or self.size > bookmark.size):
             self.can_resume, self.unread_bytes = True, max(self.size - bookmark.offset, 1)
 
 
@@ -79,8 +80,8 @@ class Changes:
             self.jobs.append(job)
             if known is not None:
                 self._resumed[file_id(harness, path)] = job
-            elif by_name and source.only_grows and (earlier := by_name.pop(_name(path), None)):
-                job.was_moved = True  # this is a guess, which the bookmark's hashes will check
+            elif by_name and isinstance(source, JsonLines) and (earlier := by_name.pop(_name(path), None)):
+                job.was_moved = True  # this is a guess, which the bookmark's checksums will check
                 self._resumed[file_id(harness, earlier)] = job
                 self._moved.append(file_id(harness, earlier))
 

@@ -13,7 +13,7 @@ from agentcode_usage.base.results import Result
 from agentcode_usage.base.text import printable
 from agentcode_usage.history.ledger.schema import StoredGap
 from agentcode_usage.history.records import Session
-from agentcode_usage.history.sources.base import Source
+from agentcode_usage.history.sources.base import Source, file_stamp
 from agentcode_usage.history.sources.search import find_files
 from agentcode_usage.loading.registry import ASYNC_SECONDS, Registry
 
@@ -97,5 +97,5 @@ def _list_files(harness: str, sources: Iterable[Source], found: Discovery) -> di
 
 
 def inspect_file(source: Source, path: str, status: os.stat_result) -> FoundFile:
-    stamp = source.stamp(path, status)
+    stamp = file_stamp(source, path, status)
     return source, stamp and f"{source.version} {stamp}", status.st_size, status.st_mtime

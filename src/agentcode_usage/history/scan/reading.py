@@ -11,7 +11,8 @@ from agentcode_usage.history.ledger.batch import Batch, BatchBuilder, Correction
 from agentcode_usage.history.ledger.schema import StoredGap, identify
 from agentcode_usage.history.records import Session
 from agentcode_usage.history.scan.changes import Job, file_id
-from agentcode_usage.history.sources.base import Bookmark
+from agentcode_usage.history.sources.base import Bookmark, read_file
+from agentcode_usage.history.sources.json_lines import JsonLines
 
 TASK_BYTES = 4 << 20
 MIN_TASKS = 16  # small tasks let all processes finish at about the same time
@@ -72,6 +73,7 @@ class _FileReader:
         else:
             self._bookmark = Bookmark(identify(self._id, job.stamp, job.modified), job.source.version)
             self._saved = msgspec.msgpack.encode(self._bookmark)
+        self._is_log = isinstance(job.source, JsonLines)  # only a log proves that it still holds all that it held
         self._sessions: set[int] = set()
 
     def read(self) -> Iterator[int]:
@@ -81,8 +83,8 @@ class _FileReader:
         if bookmark.version != job.source.version:
             bookmark.version, bookmark.is_correcting = job.source.version, True
         try:
-            for sessions in job.source.read(job.path, bookmark, resume=resume):
-                self._add(sessions or ())
+            for sessions in read_file(job.source, job.path, bookmark, resume=resume):
+                self._add(sessions)
                 step = 0
                 if bookmark.offset - position > CHUNK_BYTES:  # a killed scan then resumes within a huge log
                     self._save(size=0, stamp="")
@@ -99,7 +101,7 @@ class _FileReader:
         job, bookmark = self._job, self._bookmark
         for session in sessions:
             id, gaps = self._builder.add(job.harness, session, bookmark.origin, job.source.version)
-            if gaps or job.source.only_grows:
+            if gaps or self._is_log:
                 bookmark.sessions.add(id)
             if gaps:
                 bookmark.notes = list(dict.fromkeys(bookmark.notes + gaps))[:MAX_NOTES]
@@ -115,7 +117,7 @@ class _FileReader:
             self._save(job.size, job.stamp)
             return
         # A database may have dropped whole sessions since, and the ledger is their only copy.
-        scope = None if job.source.only_grows else sorted(self._sessions)
+        scope = None if self._is_log else sorted(self._sessions)
         self._builder.batch.corrections.append(Correction(bookmark.origin, job.source.version, scope))
         # The file is read once more, because its requests may have lost to another file's old rows, which now go.
         bookmark.is_correcting = False
@@ -124,7 +126,7 @@ class _FileReader:
 
     def _fail(self, reason: str) -> None:
         """The file is stored without a stamp, so the next scan tries it again."""
-        self._set_gap([reason], self._bookmark.sessions if self._job.source.only_grows else set())
+        self._set_gap([reason], self._bookmark.sessions if self._is_log else set())
         self._put(self._saved, stamp="")
 
     def _set_gap(self, reasons: list[str], sessions: set[int]) -> None:

@@ -58,7 +58,6 @@ class Scanner(Struct):
     registry: Registry
     progress: Progress | None = None
     cancel: threading.Event | None = None
-    while_workers_start: Callable[[], None] = lambda: None
 
     def scan(self, ledger: Database, lock: Path) -> Discovery:
         """Update the ledger. The gaps in the result are not stored, because each scan looks for them again."""
@@ -103,7 +102,7 @@ class Scanner(Struct):
         if (count := min(_spare_cores(), wanted, len(tasks) - 1, MAX_WORKERS)) > 0:
             from agentcode_usage.history.scan.workers import read_with_workers
 
-            yield from read_with_workers(tasks, home, count, self.while_workers_start)
+            yield from read_with_workers(tasks, home, count)
             tasks = []
         builder = BatchBuilder(home)
         for task in tasks + split_into_tasks([job for job in jobs if not self.registry.is_installed(job.harness)]):

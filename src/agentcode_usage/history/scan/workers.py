@@ -9,7 +9,7 @@ import marshal
 import pickle
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty, Queue
@@ -50,13 +50,12 @@ def work(tasks: list[Task], home: Path, pipe: int) -> None:
                 output.flush()
 
 
-def read_with_workers(tasks: list[Task], home: Path, count: int, on_start: Callable[[], None]) -> Iterator[Chunk]:
+def read_with_workers(tasks: list[Task], home: Path, count: int) -> Iterator[Chunk]:
     """Read all `tasks`. While it waits it yields empty chunks, so that the caller can commit or cancel."""
     inbox: _Inbox = Queue(_QUEUED_CHUNKS)
     workers = [_Worker(tasks[index::count], home, inbox) for index in range(count)]
     builder = BatchBuilder(home)
     try:
-        on_start()
         while any(worker.tasks for worker in workers):
             busiest = max(workers, key=lambda worker: worker.waiting_tasks)
             if busiest.waiting_tasks > 0:
