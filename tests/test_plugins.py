@@ -12,7 +12,19 @@ from types import SimpleNamespace
 import pluggy
 import pytest
 
-from agentcode_usage import ConfigError, Environment, Host, JsonLines, LogParser, Session, hookimpl, hookspecs
+from agentcode_usage import (
+    ConfigError,
+    Domain,
+    Environment,
+    Host,
+    JsonLines,
+    LogParser,
+    QuotaProvider,
+    Session,
+    Source,
+    hookimpl,
+    hookspecs,
+)
 from tests.history.logs import NOON, Log, plugin, request
 
 HOOK = "import agentcode_usage as a\n@a.hookimpl\n"
@@ -183,7 +195,7 @@ def test_an_async_plugin_that_hangs_is_cancelled_at_its_deadline(monkeypatch):
     async def usage():
         await asyncio.Event().wait()
 
-    monkeypatch.setattr("agentcode_usage.loading.registry.ASYNC_SECONDS", 0.05)
+    monkeypatch.setattr("agentcode_usage.loading.calls.ASYNC_SECONDS", 0.05)
     assert "no answer within" in str(Host(plugins={"acme": plugin(usage)}).report().gaps[0])
 
 
@@ -236,9 +248,11 @@ def test_a_wrong_config_is_refused_by_name(configure, text, message):
         Host()
 
 
-def test_a_config_saved_on_windows_is_read(configure):
+def test_a_config_saved_on_windows_is_read(home, configure):
     configure("").write_bytes("\ufeff[locations]\r\npi = ['~/büro']\r\n".encode())
-    assert Host()._config.locations == {"pi": ["~/büro"]}
+    given = []
+    Host(plugins={"pi": plugin(lambda locations: given.extend(locations))}, entry_points=False).history.scan()
+    assert given == [home / "büro"]
 
 
 @pytest.mark.parametrize(("platform", "dirs"), [("linux", "unix.Unix"), ("darwin", "macos.MacOS")])
@@ -293,3 +307,63 @@ def test_a_fix_to_a_hook_that_gives_sessions_reaches_the_idle_ones_too():
     assert outputs(1, 9) == {"busy": 9, "idle": 9}
     assert outputs(2, 2) == {"busy": 2, "idle": 9}
     assert outputs(2, 2) == {"busy": 2, "idle": 2}
+
+
+@pytest.mark.parametrize(("hook", "kind"), [("usage", Source), ("quota", QuotaProvider), ("mcp_domains", Domain)])
+def test_every_built_in_plugin_returns_a_list_on_a_bare_plugin_manager(home, hook, kind):
+    manager = pluggy.PluginManager("agentcode")
+    manager.add_hookspecs(hookspecs)
+    manager.load_setuptools_entrypoints("agentcode")
+    manager.check_pending()
+    arguments = {"locations": [], "since": None, "deadline": NOON} if hook == "usage" else {}
+    answers = getattr(manager.hook, hook)(environment=Environment(home, {}), settings={}, **arguments)
+    assert len(answers) == sum(hook in each.hooks for each in Host().plugins.describe()) >= 2
+    assert all(type(answer) is list and answer for answer in answers)
+    assert all(isinstance(result, kind) for answer in answers for result in answer)
+
+
+@pytest.fixture(params=["by name", "in an application's manager"])
+def host_with(request):
+    def host_with(**plugins):
+        if request.param == "by name":
+            return Host(plugins=plugins, entry_points=False)
+        manager = pluggy.PluginManager("agentcode")
+        for name, each in plugins.items():
+            manager.register(each, name)
+        return Host(plugins=manager, entry_points=False)
+
+    return host_with
+
+
+def providing(name, function="quota", **options):
+    provider = QuotaProvider(name=name, label=name, sources=[], login=str)
+    return SimpleNamespace(**{function: hookimpl(**options)(lambda: provider)})
+
+
+def test_tryfirst_and_trylast_order_the_plugins_and_the_name_orders_the_rest(host_with):
+    host = host_with(
+        a=providing("a", trylast=True), c=providing("c"), b=providing("b"), d=providing("d", tryfirst=True)
+    )
+    assert [provider.name for provider in host.quota.providers()] == ["d", "b", "c", "a"]
+
+
+def test_specname_lets_a_plugin_implement_one_hook_twice(host_with):
+    both = vars(providing("one", "first", specname="quota")) | vars(providing("two", "second", specname="quota"))
+    assert {provider.name for provider in host_with(acme=SimpleNamespace(**both)).quota.providers()} == {"one", "two"}
+
+
+def test_optionalhook_allows_a_hook_that_this_version_lacks(host_with):
+    acme = providing("acme")
+    acme.of_the_future = hookimpl(optionalhook=True)(lambda: None)
+    host = host_with(acme=acme)
+    assert ([provider.name for provider in host.quota.providers()], host.plugins.failures()) == (["acme"], {})
+
+
+@pytest.mark.parametrize("option", ["wrapper", "hookwrapper"])
+def test_a_wrapper_is_refused_by_name(host_with, option):
+    def quota():
+        return (yield)
+
+    host = host_with(acme=SimpleNamespace(quota=hookimpl(**{option: True})(quota)), sound=providing("sound"))
+    assert "wrappers are not supported" in host.plugins.failures()["acme"]
+    assert [provider.name for provider in host.quota.providers() if not provider.error] == ["sound"]

@@ -1,6 +1,7 @@
 """What ships with the package keeps the contracts that others are asked to keep."""
 
 import json
+from contextlib import closing
 from datetime import UTC, datetime
 from importlib.metadata import distribution
 from pathlib import Path
@@ -9,6 +10,7 @@ import pytest
 
 from agentcode_usage import MemoryAudit, MemoryStore
 from agentcode_usage.access.sql_store import SCHEMA, SqlStore
+from agentcode_usage.base.sqlite import SqliteDatabase
 from agentcode_usage.testing import check_domains, check_quota, check_sink, check_store, check_usage, isolated_host
 from tests.history.recordings import unpack
 
@@ -63,5 +65,6 @@ def test_the_store_and_sink_in_memory_keep_the_contracts():
 
 def test_the_default_store_and_sink_keep_the_contracts():
     with isolated_host({}, clock=lambda: datetime.now(UTC)) as host:
-        check_store(SqlStore(host._database(SCHEMA), host.environment.now))
+        with closing(SqliteDatabase(host.environment.data_folder / "access.db", SCHEMA)) as database:
+            check_store(SqlStore(database, host.environment.now))
         check_sink(host.access.trail, host.access.trail.events)

@@ -16,7 +16,7 @@ def test_an_isolated_host_sees_only_what_it_is_given_and_leaves_nothing(home, mo
         temporary = host.environment.home
         assert host.environment.variables == {"TZ": "UTC", "ACME_HOME": str(temporary / "acme")}
         assert [plugin.name for plugin in host.plugins.describe()] == ["ours"]
-        assert host._config.machine == "test"
+        assert host.machine == "test"
         host.access.agents.add("worker", harness="acme")
     assert not temporary.exists()
     assert list(home.iterdir()) == []

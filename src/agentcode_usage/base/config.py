@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
+from agentcode_usage.base.environment import Environment
 from agentcode_usage.base.errors import ConfigError, describe
 from agentcode_usage.base.text import printable
 
@@ -74,6 +75,14 @@ class Config(Table, frozen=True):
                 raise ValueError(f"`plugins.{name}.enabled` must be true or false")
             if misplaced := table.keys() & {"store", "machine"}:  # a line added at the end of the file lands in a table
                 raise ValueError(f"`{min(misplaced)}` is under [plugins.{name}]; move it above the first table")
+
+    def locations_of(self, plugin: str, environment: Environment) -> list[Path]:
+        """A relative path starts at the folder of `config.toml`, so that the working directory does not matter."""
+        named = self.locations.get(plugin, [])
+        paths = [named] if isinstance(named, str) else named
+        return [
+            environment.expand(path if path[:1] == "~" else environment.config_file.parent / path) for path in paths
+        ]
 
     @property
     def machine_name(self) -> str:

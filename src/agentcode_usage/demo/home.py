@@ -1,31 +1,23 @@
-"""The sample home behind `--demo`."""
+"""The sample behind `--demo`: made-up logs, agents and quota."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from agentcode_usage import Host
+from agentcode_usage import Environment, Host, QuotaError, QuotaProvider, QuotaSource, Reading, Window, hookimpl
 from agentcode_usage.base.environment import system_clock
-from agentcode_usage.demo.histories import (
-    ClaudeSession,
-    CodexSession,
-    GooseSession,
-    History,
-    PiDurableSession,
-    PiSession,
-    Shape,
-)
-from agentcode_usage.demo.quota import DemoQuota
+from agentcode_usage.demo.histories import ClaudeSession, CodexSession, GooseSession, PiDurableSession, PiSession
+from agentcode_usage.demo.histories.history import History, Shape
 
 if TYPE_CHECKING:
     from agentcode_usage import Access
@@ -39,6 +31,25 @@ _SHAPE = Shape(
     instructions=100,
     tool_output=40,
 )
+_BOTH = ["usage", "spend"]
+_AGENTS: list[tuple[str, str, str, dict[str, Any]]] = [
+    ("lead", "claude", "storefront", {"domains": _BOTH, "budget_usd": 120}),
+    ("billing", "claude", "billing-api", {"parent": "lead", "domains": ["spend"], "budget_usd": 30, "max_uses": 500}),
+    ("billing-tests", "codex", "billing-api", {"parent": "billing", "domains": _BOTH}),
+    ("pipeline", "claude", "data-pipeline", {"parent": "lead", "domains": _BOTH, "budget_usd": 25}),
+    ("reviewer", "codex", "storefront", {"parent": "lead", "domains": ["usage"], "expires": timedelta(days=63.3)}),
+    ("mobile", "goose", "mobile-app", {"domains": _BOTH, "budget_usd": 60}),
+    ("mobile-qa", "codex", "mobile-app", {"parent": "mobile", "domains": ["usage"], "max_uses": 50}),
+    ("ci-upgrade", "codex", "infra", {"domains": ["usage"], "budget_usd": 10}),
+]
+_CALLS = [
+    (2900, "ci-upgrade", "usage"),  # minutes ago; by then it has been revoked
+    (310, "mobile-qa", "usage"),
+    (95, "billing", "spend"),
+    (64, "billing-tests", "usage"),  # the domain that it was not given
+    (63, "billing-tests", "spend"),
+    (7, "lead", "usage"),
+]
 
 
 @contextmanager
@@ -48,7 +59,7 @@ def demo_host() -> Iterator[Host]:
     with TemporaryDirectory(prefix="agentcode-demo-") as folder:
         home = Path(folder)
         _write_history(home, system_clock().astimezone())
-        with _DemoHost(home=home, env=variables, plugins={"demo": DemoQuota()}) as host:
+        with _DemoHost(home=home, env=variables, plugins={"demo": _DemoQuota()}) as host:
             host.environment.data_folder.mkdir(parents=True, exist_ok=True)
             (host.environment.data_folder / "access.db").touch()  # or a report by agent would not look for any
             yield host
@@ -59,9 +70,7 @@ class _DemoHost(Host):
 
     @cached_property
     def access(self) -> Access:
-        from agentcode_usage.demo.agents import add_agents
-
-        add_agents(self.environment.home, self.environment.now())
+        _add_agents(self.environment.home, self.environment.now())
         return super().access
 
 
@@ -74,3 +83,50 @@ def _write_history(home: Path, now: datetime) -> None:
             history.add(_SHAPE, end=morning + timedelta(hours=8) * random.random())
     for index, writer in enumerate(_SHAPE.writers):  # every harness was at work just now
         history.add(replace(_SHAPE, writers={writer: 1}, requests=8), end=now - timedelta(minutes=20) * index)
+
+
+def _add_agents(home: Path, now: datetime) -> None:
+    """The host's clock is turned back, because an agent owns only the sessions that begin while it lives."""
+    from agentcode_usage import RefusedError
+
+    then = now - timedelta(days=61)
+    with Host(home=home, clock=lambda: then) as host:
+        access = host.access
+        access.budgets.meter = None  # nothing had been spent yet
+        callers = {}
+        for name, harness, project, grant in _AGENTS:
+            callers[name] = access.agents.add(name, harness=harness, directory=f"/home/dev/{project}", **grant).caller
+            then += timedelta(seconds=47)
+        then = now - timedelta(days=2, hours=3)
+        access.agents.revoke("ci-upgrade")
+        for minutes_ago, name, domain in _CALLS:
+            then = now - timedelta(minutes=minutes_ago)
+            with suppress(RefusedError), access.gate.enter(callers[name], "tool", f"{domain}_read", domain=domain):
+                pass
+
+
+class _DemoQuota:
+    """Replaces the installed providers with two that have room, one near its limit, and one that fails."""
+
+    @hookimpl
+    def quota(self, environment: Environment) -> list[QuotaProvider]:
+        def window(percent: int, hours: int, minutes_left: int, *scope: Any) -> Window:
+            return Window(percent, hours * 3600, environment.now() + timedelta(minutes=minutes_left), *scope)
+
+        claude = [window(34, 5, 161), window(52, 168, 4050), window(18, 168, 4050, "model-family", "Sonnet")]
+        return [
+            _provider("claude", "Claude", Reading(claude, "max")),
+            _provider("codex", "Codex", Reading([window(61, 5, 72), window(96, 168, 1830)], "pro")),
+            _provider("grok", "Grok", None),
+            _provider("zai", "z.ai", Reading([window(3, 5, 235), window(11, 168, 5910)], "lite"), "opencode:zai"),
+        ]
+
+
+def _provider(name: str, label: str, reading: Reading | None, id: str | None = None) -> QuotaProvider:
+    def read(_probe: object) -> Reading:
+        if reading is None:
+            raise QuotaError("login_expired")
+        return reading
+
+    sources = [QuotaSource("Sample data", read, "program")]
+    return QuotaProvider(name=name, id=id, label=label, sources=sources, login=lambda: "demo")

@@ -1,6 +1,4 @@
-"""What all checks share."""
-
-from agentcode_usage import Host
+"""How a check fails."""
 
 
 class ContractError(AssertionError):
@@ -16,12 +14,3 @@ class ContractError(AssertionError):
 def require(holds: object, problem: str, fix: str) -> None:
     if not holds:
         raise ContractError(problem, fix)
-
-
-def require_hook(host: Host, hook: str) -> None:
-    for name, error in host.plugins.failures().items():
-        raise ContractError(
-            f"The plugin {name} did not load: {error}.",
-            "Give a module or an instance whose hooks have the names and arguments of `agentcode_usage.hookspecs`.",
-        )
-    require(host._registry.implementing(hook), f"No plugin has a `{hook}` hook.", f"Mark `{hook}` with `@hookimpl`.")

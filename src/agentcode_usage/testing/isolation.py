@@ -1,4 +1,4 @@
-"""A host that sees nothing of the machine it runs on."""
+"""Runs plugins on a host that sees nothing of the machine, with a clock to set and an MCP client in memory."""
 
 from __future__ import annotations
 
@@ -9,19 +9,25 @@ from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, TypedDict, Unpack
+from typing import TYPE_CHECKING, TypedDict, TypeVar, Unpack
 
 from agentcode_usage import Environment, Host, InputError
+from agentcode_usage.base.config import load_config
 from agentcode_usage.base.environment import Clock
+from agentcode_usage.loading.calls import call_hook, hook_arguments, load_hooks
+from agentcode_usage.testing.contract import ContractError, require
 
 if TYPE_CHECKING:
-    from agentcode_usage import AccessStore, AuditSink
+    from mcp import Client
 
+    from agentcode_usage import AccessStore, AuditSink, Caller, NewAgent
+
+T = TypeVar("T")
 Plugins = Mapping[str, object]
 
 
 class ManualClock:
-    """Stands still until `now` is set or `advance` is called."""
+    """A clock that stands still until `now` is set or `advance` is called."""
 
     def __init__(self, now: datetime = datetime(2027, 1, 1, tzinfo=UTC)) -> None:
         self.now = now
@@ -60,7 +66,7 @@ def isolated_host(
     if unknown := setup.keys() - Setup.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     with TemporaryDirectory(prefix="agentcode-test-") as folder:
-        environment = _furnish(Path(folder).resolve(), setup)
+        environment = _prepare_home(Path(folder).resolve(), setup)
         with Host(
             home=environment.home,
             env=environment.variables,
@@ -73,7 +79,32 @@ def isolated_host(
             yield host
 
 
-def _furnish(home: Path, setup: Setup) -> Environment:
+def mcp_client(host: Host, agent: NewAgent | Caller) -> Client:
+    """The MCP SDK's client for this agent, to be used with `async with`. It needs no socket."""
+    from mcp import Client
+
+    from agentcode_usage import NewAgent
+    from agentcode_usage.server import server_for
+
+    return Client(server_for(host, agent.caller if isinstance(agent, NewAgent) else agent))
+
+
+def require_hook(host: Host, hook: str) -> None:
+    fix = "Give a module or an instance whose hooks have the names and arguments of `agentcode_usage.hookspecs`."
+    for name, error in host.plugins.failures().items():
+        raise ContractError(f"The plugin {name} did not load: {error}.", fix)
+    has_hook = any(hook in plugin.hooks for plugin in host.plugins.describe())
+    require(has_hook, f"No plugin has a `{hook}` hook.", f"Mark `{hook}` with `@hookimpl`.")
+
+
+def hook_results(plugins: Plugins, environment: Environment, hook: str, *expected: type[T]) -> Iterator[tuple[str, T]]:
+    """Each result of a hook with its plugin's name, before a host has merged or cached anything."""
+    for name, plugin in plugins.items():
+        arguments = hook_arguments(name, environment, load_config(environment.config_file))
+        yield from ((name, result) for result in call_hook(load_hooks(name, plugin), hook, arguments, *expected))
+
+
+def _prepare_home(home: Path, setup: Setup) -> Environment:
     expand = Environment(home, {}).expand
     given = {name: str(expand(text)) if text.startswith("~") else text for name, text in setup.get("env", {}).items()}
     environment = Environment(home, {"TZ": "UTC"} | given)

@@ -1,16 +1,17 @@
-"""The contract of the `quota` hook. Sources are handed a probe that sends and launches nothing."""
+"""The contract of the `quota` hook. Sources get a probe that sends and launches nothing."""
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Unpack
+from typing import TypeVar, Unpack
 
 import msgspec
 
-from agentcode_usage import Environment, Host, Json, Probe, QuotaError, QuotaProvider, QuotaSource, Reading
+from agentcode_usage import Environment, Json, Probe, QuotaError, QuotaProvider, QuotaSource, Reading
 from agentcode_usage.base.errors import describe
-from agentcode_usage.quota.cache import digest
-from agentcode_usage.testing.contract import ContractError, require, require_hook
-from agentcode_usage.testing.isolation import Plugins, Setup, isolated_host
+from agentcode_usage.testing.contract import ContractError, require
+from agentcode_usage.testing.isolation import Plugins, Setup, hook_results, isolated_host, require_hook
+
+T = TypeVar("T")
 
 
 def check_quota(plugins: Plugins, *, reply: object = None, **setup: Unpack[Setup]) -> Reading:
@@ -20,12 +21,12 @@ def check_quota(plugins: Plugins, *, reply: object = None, **setup: Unpack[Setup
     """
     with isolated_host(plugins) as bare:
         require_hook(bare, "quota")
-        for provider in _providers(bare):
+        for provider in _providers(plugins, bare.environment):
             _login(provider)
             for source in provider.sources:
-                _read(source, _Probe.of(bare.environment, None), "Without a login")
+                _read(source, bare.environment, None, "Without a login")
     with isolated_host(plugins, **setup) as host:
-        providers = _providers(host)
+        providers = _providers(plugins, host.environment)
         require(providers, "The hook gave no provider.", "Return a `QuotaProvider`, also where there is no login.")
         readings = [_check_provider(provider, host.environment, reply) for provider in providers]
         _check_logins(plugins, reply, setup, host.environment)
@@ -35,10 +36,6 @@ def check_quota(plugins: Plugins, *, reply: object = None, **setup: Unpack[Setup
 class _Probe(Probe, frozen=True):
     reply: object
     sent: list[object] = []
-
-    @classmethod
-    def of(cls, environment: Environment, reply: object) -> "_Probe":
-        return cls(environment, environment.now(), None, time.monotonic() + 10, reply)
 
     def get(self, url: str, headers: Mapping[str, str]) -> Json:
         self.sent.append(dict(headers))
@@ -60,31 +57,29 @@ class _Probe(Probe, frozen=True):
         return None
 
 
-def _providers(host: Host) -> list[QuotaProvider]:
-    answers = host._registry.call_each("quota", QuotaProvider)
-    for answer in answers:
-        require(
-            not answer.error,
-            f"The plugin {answer.plugin} gave no provider: {answer.error}.",
+def _providers(plugins: Plugins, environment: Environment) -> list[QuotaProvider]:
+    try:
+        return [provider for _, provider in hook_results(plugins, environment, "quota", QuotaProvider)]
+    except Exception as error:
+        raise ContractError(
+            f"The hook gave no provider: it failed with {describe(error)}.",
             "Only describe the provider in the hook. Look for the login in a source, and raise `QuotaError` there.",
-        )
-    return [provider for answer in answers for provider in answer.results]
+        ) from error
 
 
 def _check_provider(provider: QuotaProvider, environment: Environment, reply: object) -> Reading:
     require(
         _login(provider) == _login(provider),
         f"The `login` of {provider.name} changes from call to call, so nothing would be cached or backed off.",
-        "Return only what tells one account from another, such as the key.",
+        "Return only what identifies the account, such as the key.",
     )
-    outcomes = {each.label: _read(each, _Probe.of(environment, reply), "With the sample") for each in provider.sources}
+    outcomes = {each.label: _read(each, environment, reply, "With the sample")[0] for each in provider.sources}
     for source in provider.sources:
-        for change, odd in _spoiled(reply, "reply"):
-            _read(source, _Probe.of(environment, odd), f"With {change}")
-        probe = _Probe.of(environment, {})
-        guess = _read(source, probe, "With an empty reply")
+        for change, odd in _odd_copies(reply, "reply"):
+            _read(source, environment, odd, f"With {change}")
+        guess, sent = _read(source, environment, {}, "With an empty reply")
         require(
-            not (probe.sent and isinstance(guess, Reading) and any(w.percent is not None for w in guess.windows)),
+            not (sent and isinstance(guess, Reading) and any(w.percent is not None for w in guess.windows)),
             f"From an empty reply, the source {source.label!r} made up a percentage. Agents would take it for room.",
             "Unknown is never zero: leave `percent` None, as `percent_of` does, or raise `QuotaError('bad_reply')`.",
         )
@@ -101,17 +96,11 @@ def _check_logins(plugins: Plugins, reply: object, setup: Setup, environment: En
     """A variable that changes what is sent must change the login too. The home stays, as a login may name it."""
 
     def observe(changed: dict[str, str]) -> tuple[list[str], list[object]]:
-        with Host(
-            home=environment.home,
-            env={**environment.variables, **changed},
-            clock=environment.now,
-            plugins=plugins,
-            entry_points=False,
-        ) as host:
-            providers, probe = _providers(host), _Probe.of(host.environment, reply)
-            for source in (source for provider in providers for source in provider.sources):
-                _read(source, probe, "With another login")
-            return [_login(provider) for provider in providers], probe.sent
+        other = msgspec.structs.replace(environment, variables={**environment.variables, **changed})
+        providers, sent = _providers(plugins, other), []
+        for source in (source for provider in providers for source in provider.sources):
+            sent += _read(source, other, reply, "With another login")[1]
+        return [_login(provider) for provider in providers], sent
 
     logins, sent = observe({})
     for name, value in setup.get("env", {}).items():
@@ -125,38 +114,38 @@ def _check_logins(plugins: Plugins, reply: object, setup: Setup, environment: En
 
 
 def _login(provider: QuotaProvider) -> str:
+    fix = "Return strings, or None where there is no login."
+    return _outcome(lambda: repr(provider.login()), f"The `login` of {provider.name}", fix)
+
+
+def _read(source: QuotaSource, environment: Environment, reply: object, how: str) -> tuple[Reading | str, list[object]]:
+    """The source's reading or the kind of its error, and what it tried to send."""
+    probe = _Probe(environment, environment.now(), None, time.monotonic() + 10, reply)
+    found: Reading | str | None = _outcome(
+        lambda: msgspec.json.decode(msgspec.json.encode(source.read(probe)), type=Reading | None),
+        f"{how}, the source {source.label!r}",
+        "Return a `Reading`, or raise a `QuotaError` that tells users what to do. `Json` gives None for a field "
+        "that is absent or mistyped, and `percent_of` takes None.",
+    )
+    return found or "not_configured", probe.sent
+
+
+def _outcome(work: Callable[[], T], what: str, fix: str) -> T | str:
+    """The result of a provider's code, or the kind of its `QuotaError`. Any other error fails the check."""
     try:
-        return digest(provider.login())
+        return work()
     except QuotaError as error:
         return error.kind
     except Exception as error:
-        raise ContractError(
-            f"The `login` of {provider.name} failed: {describe(error)}.",
-            "Return strings, or None where there is no login.",
-        ) from error
+        raise ContractError(f"{what} failed with {describe(error)}.", fix) from error
 
 
-def _read(source: QuotaSource, probe: _Probe, how: str) -> Reading | str:
-    """Its reading, or the kind of its error."""
-    try:
-        found = source.read(probe)
-        return "not_configured" if found is None else msgspec.json.decode(msgspec.json.encode(found), type=Reading)
-    except QuotaError as error:
-        return error.kind
-    except Exception as error:
-        raise ContractError(
-            f"{how}, the source {source.label!r} failed with {describe(error)}.",
-            "Return a `Reading`, or raise a `QuotaError` that tells users what to do. `Json` gives None for a field "
-            "that is absent or mistyped, and `percent_of` takes None.",
-        ) from error
-
-
-def _spoiled(value: object, path: str) -> Iterator[tuple[str, object]]:
+def _odd_copies(value: object, path: str) -> Iterator[tuple[str, object]]:
     """Copies of `value`, each with one part of it made null, zero or text."""
     children = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
     for key, child in children:
         where = f"{path}[{key!r}]"
-        for change, odd in [*((f"{where} = {odd!r}", odd) for odd in (None, 0, "odd")), *_spoiled(child, where)]:
+        for change, odd in [*((f"{where} = {odd!r}", odd) for odd in (None, 0, "odd")), *_odd_copies(child, where)]:
             copy = value.copy()  # type: ignore[attr-defined]
             copy[key] = odd
             yield change, copy

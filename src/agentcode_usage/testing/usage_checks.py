@@ -2,31 +2,24 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from random import Random
 from typing import Any, Unpack
 
-from msgspec.structs import asdict
-
-from agentcode_usage import Host, Report, Request, Session, Source
-from agentcode_usage.history.ledger.schema import LEDGER
-from agentcode_usage.history.scan.scanner import Scanner
-from agentcode_usage.history.scan.survey import survey
-from agentcode_usage.history.sources.base import Bookmark
-from agentcode_usage.testing.contract import ContractError, require, require_hook
-from agentcode_usage.testing.isolation import ManualClock, Plugins, Setup, isolated_host
-
-Ledger = dict[str, dict[str, Any]]
-"""The lines of an export, by a name for each."""
+from agentcode_usage import Host, JsonLines, Report, Request, Session, Source
+from agentcode_usage.base.text import short_path
+from agentcode_usage.history.sources.base import Bookmark, read_file
+from agentcode_usage.history.sources.search import find_files
+from agentcode_usage.testing.contract import require
+from agentcode_usage.testing.isolation import ManualClock, Plugins, Setup, hook_results, isolated_host, require_hook
 
 _CUTS = 40
 _MOST_SCANS = 100
-_RECORDS = ("request", "sum", "echo")
 _GARBAGE = b'{"cut short\xff\n'
-_RESAVINGS: dict[str, Callable[[bytes], bytes]] = {
+_OTHER_ENCODINGS: dict[str, Callable[[bytes], bytes]] = {
     "a byte order mark": lambda content: b"\xef\xbb\xbf" + content.removeprefix(b"\xef\xbb\xbf"),
     "CRLF line ends and blank lines": lambda content: content.replace(b"\n", b"\r\n\r\n"),
 }
@@ -34,207 +27,167 @@ _RESAVINGS: dict[str, Callable[[bytes], bytes]] = {
 
 def check_usage(plugins: Plugins, **setup: Unpack[Setup]) -> Report:
     """Check unique, stable keys, appends and odd bytes. Returns the sample's report, by session."""
-    trial = _Trial(plugins, setup)
-    require(
-        _records(trial.expected),
-        f"No request was found. It looked in: {', '.join(trial.places) or 'no folder'}.",
-        "Give a `sample` that is laid out like a home in which the harness has worked, and any `env` it needs.",
-    )
-    trial.compare_keys()
-    trial.read_again()
-    trial.read_elsewhere()
-    trial.read_in_appends(_CUTS)
-    trial.read_resaved()
-    trial.read_with_odd_lines()
-    trial.read_ruined()
-    with isolated_host(plugins, **setup) as host:
-        return host.report("session")
+    clock = ManualClock()
+    with isolated_host(plugins, clock=clock, **setup) as host:
+        sample, report = _Sample(host, plugins, setup), host.report("session", scan=False)
+        places = ", ".join(short_path(place.path, host.environment.home) for place in host.history.places)
+        require(
+            sample.expected.requests,
+            f"No request was found. It looked in: {places or 'no folder'}.",
+            "Give a `sample` that is laid out like a home in which the harness has worked, and any `env` it needs.",
+        )
+        sample.compare_keys(host.environment.home)
+        clock.advance(days=1)
+        for path in sample.files:
+            os.utime(host.environment.home / path, ns=(0, 0))
+        fix = "Make keys, ids and times from the records' content: not from chance, a counter or a clock."
+        _require_same(sample.expected.lines, _Ledger(host).lines, "Read a second time, a day later", fix)
+    fix = "Make keys and ids from the records' content, not from a path, and keep no state in globals."
+    _require_same(sample.expected.lines, sample.read().lines, "Read in another folder", fix)
+    sample.read_in_appends(_CUTS)
+    sample.read_in_other_encodings()
+    sample.read_damaged()
+    return report
 
 
 def check_appends(plugins: Plugins, *, cuts: int = _CUTS, **setup: Unpack[Setup]) -> None:
     """One part of `check_usage`, for many or large samples: logs that grow in pieces, in any order, read the same."""
-    _Trial(plugins, setup).read_in_appends(cuts)
+    with isolated_host(plugins, **setup) as host:
+        _Sample(host, plugins, setup).read_in_appends(cuts)
 
 
-class _Trial:
-    """Reads the sample once as it is. Each method reads a fresh copy of it in another way."""
+class _Ledger:
+    """What a host holds after a scan: the lines of its export and its report's gaps, each under a name."""
 
-    def __init__(self, plugins: Plugins, setup: Setup) -> None:
-        self._plugins = plugins
-        self._setup = setup
-        with self._host() as host:
-            require_hook(host, "usage")
-            self.places, self._files = _look_around(host)
-            self.expected = _ledger(host)
+    def __init__(self, host: Host) -> None:
+        gaps = [str(gap).replace(str(host.environment.home), "~") for gap in host.report(()).gaps]
+        home_in_json = json.dumps(str(host.environment.home), ensure_ascii=False).strip('"')
+        export = [json.loads(line.decode().replace(home_in_json, "~")) for line in host.history.export()]
+        self.lines = {f"{line['type']} {line['id']} of {line['harness']}": line for line in export if "harness" in line}
+        self.requests = {name: line for name, line in self.lines.items() if "output" in line}
+        self.lines |= {f"the gap {gap}": {} for gap in gaps}
+        self.gaps = "; ".join(gaps)
+
+    def require_gaps(self, paths: list[Path], damage: str, fix: str) -> None:
+        for path in paths:
+            problem = f"With {damage} in {path.name}, the report has no gap: its totals would pass for complete."
+            require(path.name in self.gaps, problem, fix)
+
+
+class _Sample:
+    """Reads the sample once as it is. Each `read_` method then reads a fresh copy of it in another way."""
+
+    def __init__(self, host: Host, plugins: Plugins, setup: Setup) -> None:
+        require_hook(host, "usage")
+        self._plugins, self._setup, home = plugins, setup, host.environment.home
+        self._results: list[tuple[str, object]] = []
+        with suppress(Exception):  # the report names a hook's error, as a gap
+            self._results = list(hook_results(plugins, host.environment, "usage", Source, Session))
+        sources = [(harness, source) for harness, source in self._results if isinstance(source, Source)]
+        self.files = {path: (harness, source) for harness, source in sources for path in _files(source, home)}
+        self.expected = _Ledger(host)
         require(
-            not _gaps(self.expected),
-            f"The sample has gaps: {_gaps(self.expected)}",
-            "Mend the plugin or, if the sample is damaged, use a clean one: the check does its own damage.",
+            not self.expected.gaps,
+            f"The sample has gaps: {self.expected.gaps}",
+            "Fix the plugin or, if the sample is damaged, use a clean one: the check does its own damage.",
         )
+        self._logs = [path for path, (_, source) in self.files.items() if isinstance(source, JsonLines)]
+        self._plain_logs = [path for path in self._logs if path.suffix != ".zst"]
 
-    def compare_keys(self) -> None:
-        """The ledger keeps one record of a key, so this looks at what the plugins tell before it gets there."""
+    def compare_keys(self, home: Path) -> None:
+        """The ledger keeps one record for each key, so this looks at what the plugins return before it is stored."""
+        sessions = [(harness, result) for harness, result in self._results if isinstance(result, Session)]
+        for path, (harness, source) in self.files.items():
+            parts = read_file(source, str(home / path), Bookmark(0, source.version), resume=False)
+            sessions += [(harness, session) for part in parts for session in part]
         seen: dict[tuple[str, object], Request] = {}
-        with self._host() as host:
-            for harness, session in _told(host):
-                for request in (request for request in session.requests if not request.is_sum):
-                    first = seen.setdefault((harness, request.key), request)
-                    require(
-                        first.at == request.at or first.input == request.input,
-                        f"Two requests share a key, so one would be lost:\n  {first}\n  {request}",
-                        "A key must be unique in the whole harness: no line number, and no id that starts again.",
-                    )
-
-    def read_again(self) -> None:
-        clock = ManualClock()
-        with self._host(clock) as host:
-            first = _ledger(host)
-            clock.advance(days=1)
-            for path in self._paths(host):
-                os.utime(path, ns=(0, 0))
-            _require_same(
-                first,
-                _ledger(host),
-                "Read a second time, a day later",
-                "Make keys, ids and times from the records' content: not from chance, a counter or a clock.",
-            )
-
-    def read_elsewhere(self) -> None:
-        with self._host() as host:
-            _require_same(
-                self.expected,
-                _ledger(host),
-                "Read in another folder",
-                "Make keys and ids from the records' content, not from a path, and keep no state in globals.",
-            )
-
-    def read_in_appends(self, cuts: int) -> None:
-        dice = Random(0)
-        with self._host() as host:
-            logs = {*self._paths(host, _is_log), *filter(Path.is_file, host.environment.home.rglob("*.jsonl*"))}
-            pieces = {path: _pieces(path, cuts, dice) for path in sorted(logs)}
-            turns = [path for path in pieces for _ in pieces[path]]
-            dice.shuffle(turns)
-            for path in pieces:
-                path.unlink()
-            for index, path in enumerate(turns):
-                with path.open("ab") as file:
-                    file.write(pieces[path].pop(0))
-                if index % (len(turns) // _MOST_SCANS + 1) == 0:
-                    host.history.scan()
-            _require_same(
-                self.expected,
-                _ledger(host),
-                "Read while the logs grew piece by piece",
-                "`parse` gets only the new lines: keep what earlier ones told in the parser's fields, not in local "
-                "variables, and let no file's result depend on another's.",
-            )
-
-    def read_resaved(self) -> None:
-        for how, resave in _RESAVINGS.items():
-            with self._host() as host:
-                for path in self._paths(host, _is_json):
-                    path.write_bytes(resave(path.read_bytes()))
-                _require_same(
-                    self.expected,
-                    _ledger(host),
-                    f"Saved with {how}",
-                    "Read bytes, decode them with `decode_json` or `Lines.decode`, and make no key from raw bytes.",
+        for harness, session in sessions:
+            for request in (request for request in session.requests if not request.is_sum):
+                first = seen.setdefault((harness, request.key), request)
+                require(
+                    first.at == request.at or first.input == request.input,
+                    f"Two requests share a key, so one would be lost:\n  {first}\n  {request}",
+                    "A key must be unique in the whole harness: no line number, and no id that starts again.",
                 )
 
-    def read_with_odd_lines(self) -> None:
-        with self._host() as host:
-            logs = self._paths(host, lambda path, source: _is_log(path, source) and path.suffix != ".zst")
-            for path in logs:
-                first, _, rest = path.read_bytes().partition(b"\n")
-                path.write_bytes(b"".join([first, b"\n{}\n[]\nnull\n", _GARBAGE, rest]))
-            found = _ledger(host)
+    def read_in_appends(self, cuts: int) -> None:
+        with isolated_host(self._plugins, **self._setup) as host:
+            home, random = host.environment.home, Random(0)
+            logs = {*(home / path for path in self._logs), *filter(Path.is_file, home.rglob("*.jsonl*"))}
+            pieces = {path: _pieces(path, cuts, random) for path in sorted(logs)}
+            order = [path for path in pieces for _ in pieces[path]]
+            random.shuffle(order)
+            for path in pieces:
+                path.unlink()
+            for index, path in enumerate(order):
+                with path.open("ab") as file:
+                    file.write(pieces[path].pop(0))
+                if index % (len(order) // _MOST_SCANS + 1) == 0:
+                    host.history.scan()
             _require_same(
-                _records(self.expected),
-                _records(found),
-                "With the lines `{}`, `[]`, `null` and a broken one added",
-                "One bad line must cost no other: decode lines into a Struct, and call `lines.reject` instead of "
-                f"raising. The gaps were: {_gaps(found)}",
-            )
-            _require_gaps(found, logs, "a broken line", "Pass every line through `lines.decode`.")
-
-    def read_ruined(self) -> None:
-        with self._host() as host:
-            files = self._paths(host, lambda path, source: not source.only_grows)
-            for path in files:
-                path.write_bytes(_GARBAGE * 100)
-            _require_gaps(
-                _ledger(host), files, "nothing but garbage", "Let the error out, or tell it in `Session.gaps`."
+                self.expected.lines,
+                _Ledger(host).lines,
+                "Read while the logs grew piece by piece",
+                "`parse` gets only the new lines: keep what it needs from earlier ones in the parser's fields, not in "
+                "local variables, and let no file's result depend on another's.",
             )
 
-    def _host(self, clock: ManualClock | None = None) -> AbstractContextManager[Host]:
-        return isolated_host(self._plugins, clock=clock, **self._setup)
+    def read_in_other_encodings(self) -> None:
+        fix = "Read bytes, decode them with `decode_json` or `Lines.decode`, and make no key from raw bytes."
+        texts = [path for path in self.files if path.suffix in (".json", ".jsonl") or path in self._plain_logs]
+        for how, encode in _OTHER_ENCODINGS.items():
+            _require_same(self.expected.lines, self.read(texts, encode).lines, f"Saved with {how}", fix)
 
-    def _paths(self, host: Host, is_wanted: Callable[[Path, Source], bool] = lambda *_: True) -> list[Path]:
-        return [host.environment.home / path for path, source in self._files.items() if is_wanted(path, source)]
-
-
-def _is_log(_path: Path, source: Source) -> bool:
-    return source.only_grows
-
-
-def _is_json(path: Path, source: Source) -> bool:
-    return path.suffix in (".json", ".jsonl") or (source.only_grows and path.suffix != ".zst")
-
-
-def _look_around(host: Host) -> tuple[list[str], dict[Path, Source]]:
-    """Where the plugins look, and the source of each file there. Nothing is read yet."""
-    home, found = host.environment.home, survey(host.environment, host._config, host._registry, {})
-    for place in found.places:
-        require(
-            Path(place.path).resolve().is_relative_to(home) or not place.files,
-            f"It would read {place.path}, outside the test's home.",
-            "Build places from `environment`, never from `Path.home()` or `os.environ`. Start paths in `env` with ~.",
+    def read_damaged(self) -> None:
+        found = self.read(self._plain_logs, _with_odd_lines)
+        _require_same(
+            self.expected.requests,
+            found.requests,
+            "With the lines `{}`, `[]`, `null` and a broken one added",
+            "One bad line must cost no other: decode lines into a Struct, and call `lines.reject` instead of "
+            f"raising. The gaps were: {found.gaps}",
         )
-    files = {Path(path).relative_to(home): seen[0] for each in found.files.values() for path, seen in each.items()}
-    return [place.path.replace(str(home), "~") for place in found.places], files
+        found.require_gaps(self._plain_logs, "a broken line", "Pass every line through `lines.decode`.")
+        others = [path for path in self.files if path not in self._logs]
+        found = self.read(others, lambda _: _GARBAGE * 100)
+        found.require_gaps(others, "nothing but garbage", "Let the error out, or report it in `Session.gaps`.")
+
+    def read(self, paths: Iterable[Path] = (), change: Callable[[bytes], bytes] = bytes) -> _Ledger:
+        with isolated_host(self._plugins, **self._setup) as host:
+            for path in (host.environment.home / path for path in paths):
+                path.write_bytes(change(path.read_bytes()))
+            return _Ledger(host)
 
 
-def _told(host: Host) -> Iterator[tuple[str, Session]]:
-    found = survey(host.environment, host._config, host._registry, {})
-    for harness, sessions in found.sessions.items():
-        yield from ((harness, session) for session in sessions)
-    for harness, files in found.files.items():
-        for path, (source, *_) in files.items():
-            for part in source.read(path, Bookmark(0, source.version), resume=False):
-                yield from ((harness, session) for session in part or ())
+def _files(source: Source, home: Path) -> Iterator[Path]:
+    """The files that a source would read, relative to the home. None of them is opened."""
+    for place in source.places:
+        for path, _ in find_files(source, place, lambda *_: None):
+            require(
+                Path(place).resolve().is_relative_to(home),
+                f"It would read {place}, outside the test's home.",
+                "Build places from `environment`, never from `Path.home()` or `os.environ`. "
+                "Start paths in `env` with ~.",
+            )
+            yield Path(path).relative_to(home)
 
 
-def _pieces(path: Path, cuts: int, dice: Random) -> list[bytes]:
+def _pieces(path: Path, cuts: int, random: Random) -> list[bytes]:
     """A log cut at up to `cuts` ends of lines, and twice anywhere. A compressed one is written whole."""
     content = path.read_bytes()
     if path.suffix == ".zst" or not content:
         return [content]
     line_ends = [index + 1 for index, byte in enumerate(content) if byte == ord("\n")]
-    chosen = [*dice.sample(line_ends, min(cuts, len(line_ends))), *dice.choices(range(len(content)), k=2)]
+    chosen = [*random.sample(line_ends, min(cuts, len(line_ends))), *random.choices(range(len(content)), k=2)]
     return [content[start:end] for start, end in pairwise(sorted({0, *chosen, len(content)}))]
 
 
-def _ledger(host: Host) -> Ledger:
-    """Scan, and add to the export the gaps that are not stored. A report has them too, but would load the prices."""
-    home = host.environment.home
-    scanned = Scanner(host.environment, host._config, host._registry).scan(host._database(LEDGER), home / ".scan.lock")
-    home_in_json = json.dumps(str(home), ensure_ascii=False).strip('"')
-    lines = [json.loads(line.decode().replace(home_in_json, "~")) for line in host.history.export()][1:-1]
-    lines += [{"type": "gap", "id": index, **asdict(gap)} for index, gap in enumerate(scanned.gaps)]
-    return {f"{line['type']} {line['id']} of {line['harness']}": line for line in lines}
+def _with_odd_lines(content: bytes) -> bytes:
+    first, _, rest = content.partition(b"\n")
+    return b"".join([first, b"\n{}\n[]\nnull\n", _GARBAGE, rest])
 
 
-def _gaps(ledger: Ledger) -> str:
-    gaps = [line for line in ledger.values() if line["type"] == "gap"]
-    return "; ".join(f"{gap.get('path') or gap['harness']}: {', '.join(gap['reasons'])}" for gap in gaps)
-
-
-def _records(ledger: Ledger) -> Ledger:
-    return {name: line for name, line in ledger.items() if line["type"] in _RECORDS}
-
-
-def _require_same(expected: Ledger, found: Ledger, how: str, fix: str) -> None:
+def _require_same(expected: dict[str, Any], found: dict[str, Any], how: str, fix: str) -> None:
     differences = [f"{name} is new: {line}" for name, line in found.items() if name not in expected]
     for name, line in expected.items():
         if name not in found:
@@ -242,15 +195,5 @@ def _require_same(expected: Ledger, found: Ledger, how: str, fix: str) -> None:
         elif changed := [field for field in line | found[name] if line.get(field) != found[name].get(field)]:
             field = changed[0]
             differences.append(f"{name} has {field} {found[name].get(field)!r} instead of {line.get(field)!r}")
-    if differences:
-        shown = "".join(f"\n  {difference}" for difference in sorted(differences)[:5])
-        raise ContractError(f"{how}, the sample differs in {len(differences)} of its records:{shown}", fix)
-
-
-def _require_gaps(ledger: Ledger, paths: list[Path], damage: str, fix: str) -> None:
-    for path in paths:
-        require(
-            path.name in _gaps(ledger),
-            f"With {damage} in {path.name}, the report has no gap: its totals would pass for complete.",
-            fix,
-        )
+    shown = "".join(f"\n  {difference}" for difference in sorted(differences)[:5])
+    require(not differences, f"{how}, the sample differs in {len(differences)} of its records:{shown}", fix)

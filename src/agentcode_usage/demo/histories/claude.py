@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from agentcode_usage.demo.histories.session import Json, LogSession, Step, Totals, iso, read_lines
+from agentcode_usage.demo.histories.session import Json, LogSession, Step, Totals, iso
 
 _VERSION = "2.1.358"
 
@@ -23,7 +23,7 @@ class ClaudeSession(LogSession):
             self.path = folder / f"{self.id}.jsonl"
             self._log([self._note("queue-operation", operation="enqueue", timestamp=iso(self.now))])
         if self.origin:
-            self._log(line | {"sessionId": self.id} for line in read_lines(self.origin.path) if "uuid" in line)
+            self._log(line | {"sessionId": self.id} for line in self.origin._logged() if "uuid" in line)
 
     def _lines(self, step: Step) -> Iterator[Json]:
         dice, at, reference = self.dice, iso(step.at), self.dice.uuid()
@@ -89,12 +89,8 @@ class ClaudeSession(LogSession):
         tail = {"stop_reason": stop, "stop_sequence": None, "usage": _usage(step.usage), "stop_details": None}
         request = {"requestId": f"req_011{self.dice.token(23)}", "requestRef": reference, "requestedModel": self.model}
         for index, block in enumerate(blocks):
-            body = {
-                "message": {**head, "content": [block], **tail},
-                "apiBlockIndex": index,
-                **request,
-                "type": "assistant",
-            }
+            message = {**head, "content": [block], **tail}
+            body = {"message": message, "apiBlockIndex": index, **request, "type": "assistant"}
             yield self._entry(iso(step.at + 300 * index), body, {"effort": "medium", "madeBy": "model"})
 
     def _user(self, at: str, content: str | list[Json], details: Json) -> Json:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import ClassVar
 
-from agentcode_usage.demo.histories.session import Json, LogSession, Step, Totals, append_lines, iso, read_lines
+from agentcode_usage.demo.histories.session import Json, LogSession, Step, Totals, iso
 
 _CONTEXT_WINDOW = 258_400
 
@@ -28,7 +28,7 @@ class CodexSession(LogSession):
         self._log([self._line(at, "session_meta", self._meta(at))])
         if not self.parent:
             name = {"id": self.id, "thread_name": self.plan.title, "updated_at": at}
-            append_lines(self.home / ".codex/session_index.jsonl", [name])
+            self._log([name], self.home / ".codex/session_index.jsonl")
 
     def _meta(self, at: str) -> Json:
         spawn = {"parent_thread_id": self._root, "depth": 1, "agent_path": "/root/tests"}
@@ -60,11 +60,11 @@ class CodexSession(LogSession):
             arguments = f'{{"cmd":"cat src/{call[:6]}.py"}}'
             yield self._item(at, "function_call", name="exec_command", arguments=arguments, call_id=f"call_{call}")
             yield self._record(at, step.usage)
-            yield from self._echo(later, "CommandExecution", step.result)
+            yield from self._second_copy(later, "CommandExecution", step.result)
             yield self._item(later, "function_call_output", call_id=f"call_{call}", output=step.result)
             yield self._token_count(step)
         else:
-            yield from self._echo(at, "AgentMessage", step.answer)
+            yield from self._second_copy(at, "AgentMessage", step.answer)
             yield self._item(at, "message", role="assistant", content=[{"type": "output_text", "text": step.answer}])
             yield self._record(at, step.usage)
             yield self._token_count(step)
@@ -77,18 +77,13 @@ class CodexSession(LogSession):
         for _ in range(2 * is_first):
             content = [{"type": "input_text", "text": self.dice.prose(self.plan.instructions)}]
             yield self._item(at, "message", role="developer", content=content)
-        context = {
-            "turn_id": self._turn,
-            "cwd": self.plan.project,
-            "approval_policy": "on-request",
-            "model": self.model,
-        }
-        yield self._line(at, "turn_context", context)
+        context = {"cwd": self.plan.project, "approval_policy": "on-request", "model": self.model}
+        yield self._line(at, "turn_context", {"turn_id": self._turn, **context})
         yield self._item(at, "message", role="user", content=[{"type": "input_text", "text": prompt}])
-        yield from self._echo(at, "UserMessage", prompt)
+        yield from self._second_copy(at, "UserMessage", prompt)
 
-    def _echo(self, at: str, kind: str, text: str) -> Iterator[Json]:
-        """The second copy of a message or of a command's output."""
+    def _second_copy(self, at: str, kind: str, text: str) -> Iterator[Json]:
+        """Codex logs each message and each command's output a second time, as an event."""
         body: Json = {"content": [{"type": "text" if kind == "UserMessage" else "Text", "text": text}]}
         if kind == "CommandExecution":
             body = {"status": "completed", "aggregated_output": text, "exit_code": 0}
@@ -115,14 +110,8 @@ class CodexSession(LogSession):
             "last_token_usage": _usage(step.usage),
             "model_context_window": _CONTEXT_WINDOW,
         }
-        limits = {
-            "limit_id": "codex",
-            "limit_name": None,
-            "primary": _window(step.at, minutes=300),
-            "secondary": _window(step.at, minutes=10_080),
-            "credits": None,
-            "plan_type": None,
-        }
+        windows = {"primary": _window(step.at, minutes=300), "secondary": _window(step.at, minutes=10_080)}
+        limits = {"limit_id": "codex", "limit_name": None, **windows, "credits": None, "plan_type": None}
         return self._event(iso(step.at + 900), "token_count", info=info, rate_limits=limits)
 
     def _event(self, at: str, kind: str, **fields: object) -> Json:
@@ -146,10 +135,9 @@ class LegacyCodexSession(CodexSession):
         super()._begin()
         if self.origin:
             self._thread_usage = self.origin._thread_usage
-            replayed = {"timestamp": iso(self.now)}
-            self._log(line | replayed for line in read_lines(self.origin.path))
+            self._log(line | {"timestamp": iso(self.now)} for line in self.origin._logged())
 
-    def _echo(self, at: str, kind: str, text: str) -> Iterator[Json]:
+    def _second_copy(self, at: str, kind: str, text: str) -> Iterator[Json]:
         if event := {"UserMessage": "user_message", "AgentMessage": "agent_message"}.get(kind):
             yield self._event(at, event, message=text)
 

@@ -1,13 +1,10 @@
 """The session database as goose 1.52 writes it, less the columns and tables that no reader of usage needs."""
 
-import sqlite3
+from agentcode_usage.demo.histories.session import DatabaseSession, Json, Step, Totals, iso
 
-from agentcode_usage.demo.histories.database import insert, transaction
-from agentcode_usage.demo.histories.session import Json, Session, Step, Totals, iso
-
-_COUNTS = ("input", "output", "total", "cache_read", "cache_write")
-_COLUMNS = ", ".join(f"{count}_tokens INTEGER" for count in _COUNTS)
-_SUM_COLUMNS = ", ".join(f"accumulated_{count}_tokens INTEGER" for count in _COUNTS)
+_COUNTS = ("input_tokens", "output_tokens", "total_tokens", "cache_read_tokens", "cache_write_tokens")
+_COLUMNS = ", ".join(f"{count} INTEGER" for count in _COUNTS)
+_SUM_COLUMNS = ", ".join(f"accumulated_{count} INTEGER" for count in _COUNTS)
 _SCHEMA = f"""
 CREATE TABLE schema_version (version INTEGER PRIMARY KEY, applied_at TIMESTAMP);
 INSERT INTO schema_version VALUES (16, '2020-01-01 00:00:00');
@@ -40,44 +37,42 @@ SELECT ?, message_id, role, content_json, created_timestamp, ?, metadata_json FR
 """
 
 
-class GooseSession(Session):
+class GooseSession(DatabaseSession):
     harness = "goose"
+    path_in_home = ".local/share/goose/sessions/sessions.db"
+    schema = _SCHEMA
 
     def _begin(self) -> None:
-        self.path = self.home / ".local/share/goose/sessions/sessions.db"
         at, day = _stamp(self.now), iso(self.now)[:10].replace("-", "")
-        with transaction(self.path, _SCHEMA) as connection:
-            [earlier] = connection.execute("SELECT count(*) FROM sessions WHERE id GLOB ?", [f"{day}_*"]).fetchone()
-            self.id: str = f"{day}_{earlier + 1}"
-            insert(
-                connection,
-                "sessions",
-                id=self.id,
-                name="Delegated task" if self.parent else self.plan.title,
-                session_type="sub_agent" if self.parent else "user",
-                working_dir=self.plan.project,
-                created_at=at,
-                updated_at=at,
-                provider_name="anthropic",
-                model_config_json={"model_name": self.model},
-                parent_session_id=self.parent.id if self.parent else None,
-            )
-            if self.origin:
-                connection.execute(_REPLAY, [self.id, at, self.origin.id])
+        [earlier] = self._db.execute("SELECT count(*) FROM sessions WHERE id GLOB ?", [f"{day}_*"]).fetchone()
+        self.id: str = f"{day}_{earlier + 1}"
+        self._insert(
+            "sessions",
+            id=self.id,
+            name="Delegated task" if self.parent else self.plan.title,
+            session_type="sub_agent" if self.parent else "user",
+            working_dir=self.plan.project,
+            created_at=at,
+            updated_at=at,
+            provider_name="anthropic",
+            model_config_json={"model_name": self.model},
+            parent_session_id=self.parent.id if self.parent else None,
+        )
+        if self.origin:
+            self._db.execute(_REPLAY, [self.id, at, self.origin.id])
 
     def _write(self, steps: list[Step]) -> None:
         sums = {f"accumulated_{column}": value for column, value in self._columns(self.totals).items()}
         changes = {**sums, "updated_at": _stamp(self.now)}
-        with transaction(self.path, _SCHEMA) as connection:
-            for step in steps:
-                self._request(connection, step)
-            assignments = ", ".join(f"{column} = ?" for column in changes)
-            connection.execute(f"UPDATE sessions SET {assignments} WHERE id = ?", [*changes.values(), self.id])
+        for step in steps:
+            self._request(step)
+        assignments = ", ".join(f"{column} = ?" for column in changes)
+        self._db.execute(f"UPDATE sessions SET {assignments} WHERE id = ?", [*changes.values(), self.id])
 
-    def _request(self, connection: sqlite3.Connection, step: Step) -> None:
+    def _request(self, step: Step) -> None:
         columns, call = self._columns(step.usage), f"toolu_{self.dice.hex(20)}"
         if step.prompt:
-            self._message(connection, step.at, "user", [{"type": "text", "text": step.prompt}])
+            self._message(step.at, "user", [{"type": "text", "text": step.prompt}])
 
         content: list[Json] = [{"type": "text", "text": step.answer}]
         if step.result:
@@ -86,18 +81,17 @@ class GooseSession(Session):
         names = ("inputTokens", "outputTokens", "totalTokens", "cacheReadTokens", "cacheWriteTokens", "cost")
         usage = {**dict(zip(names, columns.values(), strict=True)), "costSource": "estimated"}
         inference = {"provider": "anthropic", "requestedModel": self.model}
-        self._message(connection, step.at, "assistant", content, inference=inference, usage=usage)
+        self._message(step.at, "assistant", content, inference=inference, usage=usage)
         row = {"session_id": self.id, "created_timestamp": step.at // 1000, "model": self.model, **columns}
-        insert(connection, "usage_ledger", **row, cost_source="estimated")
+        self._insert("usage_ledger", **row, cost_source="estimated")
 
         if step.result:
             value = {"content": [{"type": "text", "text": step.result}], "structuredContent": {"stdout": step.result}}
             response = {"type": "toolResponse", "id": call, "toolResult": {"status": "success", "value": value}}
-            self._message(connection, step.at, "user", [response])
+            self._message(step.at, "user", [response])
 
-    def _message(self, connection: sqlite3.Connection, at: int, role: str, content: list[Json], **more: Json) -> None:
-        insert(
-            connection,
+    def _message(self, at: int, role: str, content: list[Json], **more: Json) -> None:
+        self._insert(
             "messages",
             message_id=f"msg_{self.dice.uuid()}",
             session_id=self.id,
@@ -109,14 +103,8 @@ class GooseSession(Session):
         )
 
     def _columns(self, usage: Totals) -> dict[str, float]:
-        return {
-            "input_tokens": usage.prompt,
-            "output_tokens": usage.output,
-            "total_tokens": usage.prompt + usage.output,
-            "cache_read_tokens": usage.cache_read,
-            "cache_write_tokens": usage.cache_write,
-            "cost": sum(usage.costs(self.model).values()),
-        }
+        counts = usage.prompt, usage.output, usage.prompt + usage.output, usage.cache_read, usage.cache_write
+        return dict(zip(_COUNTS, counts, strict=True), cost=sum(usage.costs(self.model).values()))
 
 
 def _stamp(at: int) -> str:

@@ -1,8 +1,11 @@
-"""What every harness's writer shares: a conversation, and the truth about what it spent."""
+"""What every harness's writer shares: a made-up conversation, its true totals, and the two kinds of storage."""
 
+import sqlite3
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from datetime import UTC, datetime
+from operator import add
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -30,9 +33,7 @@ class Totals(Struct, frozen=True):
     cache_write: int = 0
 
     def __add__(self, other: "Totals") -> "Totals":
-        return Totals(
-            *(ours + theirs for ours, theirs in zip(structs.astuple(self), structs.astuple(other), strict=True))
-        )
+        return Totals(*map(add, structs.astuple(self), structs.astuple(other)))
 
     @property
     def prompt(self) -> int:
@@ -84,19 +85,24 @@ class Session(ABC):
         self.model = self.dice.choices(self.models, weights=(5, 4, 1))[0]
         self.totals = Totals()
         self._context = 0
-        self._begin()
+        with self._transaction():
+            self._begin()
 
     def append(self, requests: int) -> Totals:
         """Write this many more requests, over `PACE` milliseconds each, and give what they spent."""
         steps = list(self._steps(requests))
         spent = sum((step.usage for step in steps), Totals())
         self.totals += spent
-        self._write(steps)
+        with self._transaction():
+            self._write(steps)
         return spent
+
+    def _transaction(self) -> AbstractContextManager[None]:
+        return nullcontext()
 
     @abstractmethod
     def _begin(self) -> None:
-        """Set `path`, and write what comes before the first request."""
+        """Write what comes before the first request."""
 
     @abstractmethod
     def _write(self, steps: list[Step]) -> None:
@@ -126,7 +132,7 @@ class Session(ABC):
 
 
 class LogSession(Session):
-    """A session that is one JSON Lines file."""
+    """A session that is one JSON Lines file. `_begin` sets its `path`."""
 
     def _write(self, steps: list[Step]) -> None:
         self._log(line for step in steps for line in self._lines(step))
@@ -134,19 +140,38 @@ class LogSession(Session):
     @abstractmethod
     def _lines(self, step: Step) -> Iterator[Json]: ...
 
-    def _log(self, lines: Iterable[Json]) -> None:
-        append_lines(self.path, lines)
+    def _log(self, lines: Iterable[Json], path: Path | None = None) -> None:
+        path = path or self.path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("ab") as file:
+            file.writelines(json.encode(line) + b"\n" for line in lines)
+
+    def _logged(self) -> list[Json]:
+        return [json.decode(line) for line in self.path.read_bytes().splitlines()]
 
 
-def append_lines(path: Path, lines: Iterable[Json]) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("ab") as file:
-        file.writelines(json.encode(line) + b"\n" for line in lines)
+class DatabaseSession(Session):
+    """A session that is rows in a SQLite database. The first session creates the database from `schema`."""
 
+    path_in_home: ClassVar[str]
+    schema: ClassVar[str]
 
-def read_lines(path: Path) -> Iterator[Json]:
-    with path.open("rb") as file:
-        yield from map(json.decode, file)
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        self.path = self.home / self.path_in_home
+        is_new = not self.path.exists()
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with closing(sqlite3.connect(self.path)) as self._db, self._db:
+            self._db.execute("PRAGMA synchronous = OFF")
+            if is_new:
+                self._db.executescript(f"PRAGMA journal_mode = WAL; BEGIN; {self.schema} COMMIT;")
+            yield
+        del self._db  # or the session could not be pickled
+
+    def _insert(self, table: str, **row: object) -> None:
+        """Lists and dicts are stored as JSON text."""
+        values = [json.encode(value).decode() if isinstance(value, list | dict) else value for value in row.values()]
+        self._db.execute(f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", values)
 
 
 def iso(at: int) -> str:

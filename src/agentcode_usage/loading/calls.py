@@ -1,0 +1,84 @@
+"""Imports one plugin, calls its hooks, and checks what they return."""
+
+from collections.abc import Iterable, Mapping
+from datetime import timedelta
+from importlib.metadata import EntryPoint
+from types import AsyncGeneratorType, CoroutineType
+from typing import Any, TypeVar
+
+import pluggy
+
+from agentcode_usage import hookspecs
+from agentcode_usage.base.config import Config
+from agentcode_usage.base.environment import Environment
+from agentcode_usage.base.errors import AgentcodeError
+
+T = TypeVar("T")
+Hooks = dict[str, list[pluggy.HookImpl]]
+
+HOOKS = ("usage", "quota", "mcp_domains")
+ASYNC_SECONDS = 10.0
+
+
+def load_hooks(name: str, plugin: object) -> Hooks:
+    """A plugin's implementations by hook. It has a manager to itself, so a refused plugin leaves nothing behind."""
+    plugin = plugin.load() if isinstance(plugin, EntryPoint) else plugin
+    if isinstance(plugin, type):
+        raise AgentcodeError(f"{plugin.__name__} is a class; a plugin is a module or an instance")
+    manager = pluggy.PluginManager(hookspecs.PROJECT)
+    manager.add_hookspecs(hookspecs)
+    manager.register(plugin, name)
+    hooks = {caller.name: caller.get_hookimpls() for caller in manager.get_hookcallers(plugin) or ()}
+    if not hooks:
+        raise AgentcodeError("it implements no hook; mark one with @agentcode_usage.hookimpl")
+    for hook, impls in hooks.items():
+        if hook not in HOOKS and not all(impl.optionalhook for impl in impls):
+            raise AgentcodeError(f"there is no hook {hook!r}; the hooks are {', '.join(HOOKS)}")
+        if any(impl.wrapper or impl.hookwrapper for impl in impls):
+            raise AgentcodeError("hook wrappers are not supported, as each plugin is called alone; use a plain hook")
+    return hooks
+
+
+def hook_arguments(plugin: str, environment: Environment, config: Config) -> dict[str, Any]:
+    """All that a plugin's hooks may ask for."""
+    settings = {key: value for key, value in config.plugins.get(plugin, {}).items() if key != "enabled"}
+    deadline = environment.now() + timedelta(seconds=ASYNC_SECONDS)
+    for_usage = {"locations": config.locations_of(plugin, environment), "since": None, "deadline": deadline}
+    return {"environment": environment, "settings": settings, **for_usage}
+
+
+def call_hook(hooks: Hooks, hook: str, arguments: Mapping[str, object], *expected: type[T]) -> list[T]:
+    """The results as one list, whether an implementation returned one or several, or yielded them."""
+    items: list[Any] = []
+    for impl in sorted(hooks.get(hook, ()), key=lambda impl: (not impl.tryfirst, impl.trylast)):
+        result = impl.function(
+            **{key: arguments[key] for key in (*impl.argnames, *impl.kwargnames) if key in arguments}
+        )
+        if isinstance(result, CoroutineType | AsyncGeneratorType):
+            result = _awaited(result)
+        if isinstance(result, Iterable) and not isinstance(result, (*expected, str, bytes, dict)):
+            items += result
+        elif result is not None:
+            items.append(result)
+    for item in items:
+        if not isinstance(item, expected):
+            names = " or ".join(kind.__name__ for kind in expected)
+            raise AgentcodeError(f"it gave a {type(item).__name__} instead of a {names}")
+    return items
+
+
+def _awaited(result: Any) -> object:
+    import asyncio
+
+    from agentcode_usage.base.threads import start_coroutine
+
+    async def finish() -> object:
+        async with asyncio.timeout(ASYNC_SECONDS):
+            return [item async for item in result] if isinstance(result, AsyncGeneratorType) else await result
+
+    try:
+        return start_coroutine(finish()).result(ASYNC_SECONDS + 1)
+    except TimeoutError:
+        raise AgentcodeError(f"no answer within {ASYNC_SECONDS:g} seconds") from None
+    except asyncio.CancelledError:
+        raise AgentcodeError("it cancelled itself") from None
