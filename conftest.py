@@ -15,7 +15,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-KEPT_VARIABLES = ("CI", "SYSTEMROOT", "TMPDIR", "TEMP", "TMP")
+KEPT_VARIABLES = ("CI", "COVERAGE_PROCESS_CONFIG", "SYSTEMROOT", "TMPDIR", "TEMP", "TMP")
 COMMAND = str(Path(sys.executable).with_name("agentcode-usage"))
 
 
