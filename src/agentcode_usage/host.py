@@ -162,7 +162,7 @@ class Host:
     def history(self) -> History:
         from agentcode_usage.history.history import History
 
-        return History(self.environment, self._config, self._registry, self._ledgers, self._price_book)
+        return History(self.environment, self._config, self._registry, self._ledgers)
 
     @cached_property
     def prices(self) -> Prices:

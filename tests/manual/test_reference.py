@@ -8,7 +8,7 @@ import msgspec
 from agentcode_usage import Host, Report, Row, Sums, hookspecs
 from agentcode_usage.base.config import Config
 from agentcode_usage.history import transfer
-from agentcode_usage.loading.registry import HOOKS
+from agentcode_usage.loading.calls import HOOKS
 from tests.manual.pages import ROOT, rows
 from tests.manual.reference import PAGE, regenerated
 

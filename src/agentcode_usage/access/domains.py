@@ -10,7 +10,8 @@ from agentcode_usage.access.model import Clamped, Dropped, DropReason
 from agentcode_usage.access.tools import Tool
 from agentcode_usage.base.environment import APP
 from agentcode_usage.base.errors import InputError
-from agentcode_usage.loading.registry import ASYNC_SECONDS, Registry
+from agentcode_usage.loading.calls import ASYNC_SECONDS
+from agentcode_usage.loading.registry import Registry
 from agentcode_usage.loading.switches import Switches
 
 

@@ -15,7 +15,8 @@ from agentcode_usage.history.ledger.schema import StoredGap
 from agentcode_usage.history.records import Session
 from agentcode_usage.history.sources.base import Source, file_stamp
 from agentcode_usage.history.sources.search import find_files
-from agentcode_usage.loading.registry import ASYNC_SECONDS, Registry
+from agentcode_usage.loading.calls import ASYNC_SECONDS
+from agentcode_usage.loading.registry import Registry
 
 FoundFile = tuple[Source, str, int, float]
 """A file's source, stamp, size and modification time."""

@@ -16,14 +16,15 @@ A request is counted only once its harness has logged it, so leave a margin."""
 
 
 @hookimpl
-def mcp_domains() -> "Domain":
+def mcp_domains() -> "list[Domain]":
     from agentcode_usage import Domain, Tool
     from agentcode_usage.plugins.spend_domain.tool import spend_read
 
-    return Domain(
+    domain = Domain(
         id="spend",
         title="Spend",
         description="Read the tokens, cost and remaining budget of this agent and its descendants.",
         instructions=INSTRUCTIONS,
         tools=[Tool(spend_read, title="Read own spending", read_only=True, open_world=False)],
     )
+    return [domain]
