@@ -35,3 +35,8 @@ def harnesses():
             Session("old", [spent("e", 20, model="mystery")], project="/work/shop"),
         ),
     }
+
+
+def has_settings(host):
+    """The store is made when the first switch is set."""
+    return (host.environment.data_folder / "settings.db").exists()

@@ -1,5 +1,6 @@
 """Quota, Agents and Settings."""
 
+from tests.web.sample import has_settings
 import threading
 from datetime import timedelta
 
@@ -7,7 +8,7 @@ import pytest
 
 from agentcode_usage import Domain, MemoryAudit, QuotaProvider, QuotaSource, Reading, Session, Window, hookimpl
 from agentcode_usage.demo.home import demo_host
-from agentcode_usage.demo.quota import DemoQuota
+from agentcode_usage.demo.home import DemoQuota
 from tests.web.sample import AWKWARD_ID, MARKUP, Harness, harnesses, spent
 
 
@@ -81,14 +82,13 @@ def test_an_old_page_cannot_revoke_a_new_agent_of_the_same_name(pages):
     assert agents.get("worker").state == "live"
 
 
-def test_only_the_latest_ended_agents_are_shown_at_first(pages, monkeypatch):
-    monkeypatch.setattr("agentcode_usage.web.views.agents.SHOWN_ENDED", 1)
+def test_only_the_latest_ended_agents_are_shown_at_first(pages):
     client = pages()
     client.host.access.agents.add("lead", harness="alpha")
-    client.host.access.agents.add("child", harness="alpha", parent="lead")
+    children = [client.host.access.agents.add(f"child{n}", harness="alpha", parent="lead").name for n in range(20)]
     client.host.access.agents.revoke("lead")
-    assert [each["name"] for each in client.get("/agents.json").json()["agents"]] == ["lead"]
-    assert len(client.get("/agents.json?ended=all").json()["agents"]) == 2
+    assert [each["name"] for each in client.get("/agents.json").json()["agents"]] == ["lead", *children[:19]]
+    assert len(client.get("/agents.json?ended=all").json()["agents"]) == 21
 
 
 def test_a_part_that_fails_leaves_the_others(pages):
@@ -121,7 +121,7 @@ def test_plugins_and_providers_can_be_switched_off(pages):
 @pytest.mark.parametrize("query", ["plugin=alpha", "state=on", "provider=none&state=on", "plugin=none&state=on"])
 def test_a_wrong_switch_changes_nothing(pages, query):
     client = pages()
-    assert (client.post(f"/settings?{query}").status_code, client.host._switches.all()) == (400, {})
+    assert (client.post(f"/settings?{query}").status_code, has_settings(client.host)) == (400, False)
 
 
 def test_the_demo_has_agents_at_work():

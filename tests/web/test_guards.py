@@ -1,3 +1,4 @@
+from tests.web.sample import has_settings
 import pytest
 
 from agentcode_usage import InputError
@@ -38,12 +39,12 @@ def test_a_change_from_any_other_origin_is_refused_also_behind_a_hosts_own_login
     client = pages()
     del client.headers["Origin"]
     response = client.post("/settings?plugin=alpha&state=off", headers={"Origin": origin} if origin else {})
-    assert (response.status_code, client.host._switches.all()) == (403, {})
+    assert (response.status_code, has_settings(client.host)) == (403, False)
 
 
 def test_reading_changes_nothing(pages):
     client = pages()
-    assert (client.get("/settings?plugin=alpha&state=off").status_code, client.host._switches.all()) == (400, {})
+    assert (client.get("/settings?plugin=alpha&state=off").status_code, has_settings(client.host)) == (400, False)
 
 
 def test_a_foreign_host_name_is_refused(pages):
