@@ -1,15 +1,13 @@
 """Quota, Agents and Settings."""
 
-from tests.web.sample import has_settings
 import threading
 from datetime import timedelta
 
 import pytest
 
 from agentcode_usage import Domain, MemoryAudit, QuotaProvider, QuotaSource, Reading, Session, Window, hookimpl
-from agentcode_usage.demo.home import demo_host
-from agentcode_usage.demo.home import DemoQuota
-from tests.web.sample import AWKWARD_ID, MARKUP, Harness, harnesses, spent
+from agentcode_usage.demo.home import DemoQuota, demo_host
+from tests.web.sample import AWKWARD_ID, MARKUP, Harness, harnesses, has_settings, spent
 
 
 class Tools:

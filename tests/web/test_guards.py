@@ -1,7 +1,7 @@
-from tests.web.sample import has_settings
 import pytest
 
 from agentcode_usage import InputError
+from tests.web.sample import has_settings
 
 KEY = "k" * 43
 PAGES = ["/", "/usage.json", "/report", "/report.csv", "/session", "/quota", "/agents.json", "/settings", "/other"]
