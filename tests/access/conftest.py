@@ -1,8 +1,11 @@
 from datetime import UTC, datetime, timedelta
 
+import msgspec
 import pytest
 
-from agentcode_usage import Domain, Host, MemoryAudit, MemoryStore, Tool, hookimpl
+from agentcode_usage import Domain, Environment, Host, MemoryAudit, MemoryStore, Tool, hookimpl
+from agentcode_usage.access.sql_store import SCHEMA, SqlStore
+from agentcode_usage.base.sqlite import SqliteDatabase
 
 
 class Offers:
@@ -51,7 +54,7 @@ class World:
         self.now = datetime(2027, 1, 1, tzinfo=UTC)
         self.ran, self.errors = [], []
         self.sink = Sink()
-        self.store = MemoryStore(lambda: self.now) if store == "memory" else None
+        self.store = MemoryStore(lambda: self.now) if store == "memory" else None if store == "sqlite" else store
         self.plugin = Offers(
             self._domain("work"),
             self._domain("notes", on_by_default=True, parent_held_only=False),
@@ -92,6 +95,16 @@ class World:
     def uses(self, name="worker"):
         return self.agents.get(name).uses
 
+    def store_settings(self, *ids, harness=None, agent=None):
+        """Switch domains on, as if an earlier version of the plugin had offered them as configurable."""
+        earlier = Offers(*(Domain(id=id, title=id) for id in ids))
+        with Host(home=self.host.environment.home, plugins={"offers": earlier}, entry_points=False) as host:
+            for id in ids:
+                if harness:
+                    host.access.domains.set_default(id, harness, True)
+                if agent:
+                    host.access.domains.set_choice(id, agent, True)
+
     def wait(self, **span):
         self.now += timedelta(**span)
 
@@ -104,6 +117,18 @@ def world_type():
 @pytest.fixture
 def make(home):
     return lambda **options: World(home, **options)
+
+
+@pytest.fixture
+def open_store(home):
+    """Open the default store of this home, with another wait for its lock."""
+
+    def open_store(lock_seconds=10):
+        environment = Environment(home, {})
+        schema = msgspec.structs.replace(SCHEMA, lock_seconds=lock_seconds)
+        return SqlStore(SqliteDatabase(environment.data_folder / "access.db", schema), environment.now)
+
+    return open_store
 
 
 @pytest.fixture(params=["sqlite", "memory"])

@@ -78,14 +78,13 @@ def test_defaults_and_choices_are_clamped_too(world):
 def test_an_unknown_domain_fails_a_request_but_is_ignored_in_settings(world):
     with pytest.raises(InputError, match="no domain 'wrok'"):
         world.add(domains=["wrok"])
-    world.host._switches.set("domains.gone.claude", True)
+    world.store_settings("gone", harness="claude")
     assert world.add("a", domains=None).granted == ["notes"]
     assert world.add("b", domains=["work", "work"]).granted == ["work"]
 
 
 def test_settings_change_only_configurable_domains_and_only_for_their_harness(world):
-    for name in ("domains.root.mine", "domains.debug.mine", "agents.worker.debug"):
-        world.host._switches.set(name, True)
+    world.store_settings("root", "debug", harness="mine", agent="worker")
     world.domains.set_default("notes", "mine", False)
     assert (world.domains.defaults("mine", "worker"), world.domains.defaults("other")) == ([], ["notes"])
     with pytest.raises(InputError, match="not configurable"):
@@ -143,9 +142,9 @@ def test_a_duplicate_name_is_a_load_error_that_names_both_plugins(make, domain, 
 def test_discovery_runs_again_only_when_a_plugin_is_switched(world):
     agent = world.add()
     assert (world.call(agent), world.call(agent), world.plugin.calls) == (None, None, 1)
-    world.host._switches.set("plugins.offers", False)
+    world.host.plugins.switch("offers", False)
     assert (world.tools(agent), world.call(agent)) == ([], "no_matching_grant")
-    world.host._switches.set("plugins.offers", True)
+    world.host.plugins.switch("offers", True)
     assert world.call(agent) is None
 
 

@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from agentcode_usage import Caller, Grant, MemoryStore, RefusedError
-from agentcode_usage.access import sql_store
 
 
 def enter(world, caller, kind):
@@ -63,9 +62,9 @@ def test_an_unrecorded_refusal_gives_nothing_back(world):
     assert (world.call(agent), world.uses()) == ("audit_unavailable", 1)
 
 
-def test_a_store_releases_a_decision_once_and_no_other(world):
+def test_a_store_releases_a_decision_once_and_no_other(world, open_store):
     agent = world.add(max_uses=2)
-    store = world.store or sql_store.SqlStore(world.host._database(sql_store.SCHEMA), lambda: world.now)
+    store = world.store or open_store()
     store.release("never spent")
     assert world.uses() == 0
     for _ in range(2):

@@ -3,11 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from datetime import timedelta
 
-import msgspec
 import pytest
 
 from agentcode_usage import Caller, Grant, Host, InputError, RefusedError, StoreError
-from agentcode_usage.access import sql_store
 
 HOUR = timedelta(hours=1)
 THEIRS = Caller(id="theirs", name="theirs")
@@ -109,9 +107,8 @@ def test_a_failing_counter_refuses_bounded_grants_only(own):
     assert own.call(own.add("unbounded")) is None
 
 
-def test_a_locked_store_ends_in_a_refusal(make, home, monkeypatch):
-    monkeypatch.setattr(sql_store, "SCHEMA", msgspec.structs.replace(sql_store.SCHEMA, lock_seconds=0.05))
-    world = make()
+def test_a_locked_store_ends_in_a_refusal(make, home, open_store):
+    world = make(store=open_store(lock_seconds=0.05))
     agent = world.add(max_uses=1)
     with closing(sqlite3.connect(next(home.rglob("access.db")))) as other:
         other.execute("BEGIN IMMEDIATE")

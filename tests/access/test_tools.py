@@ -104,10 +104,10 @@ def test_any_other_failure_is_one_fixed_sentence_and_keeps_its_use(call, functio
 
 
 def test_two_hundred_blocked_calls_hold_up_nobody_and_see_no_error(make):
-    everyone = threading.Barrier(200)
+    all_calls = threading.Barrier(200)
 
     def meet() -> None:
-        everyone.wait(20)
+        all_calls.wait(20)
 
     world = make(tools=[meet], real_audit=True)
     caller = world.add(max_uses=200).caller

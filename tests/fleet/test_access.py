@@ -33,7 +33,7 @@ def test_a_crowd_of_threads_shares_a_few_connections(machine, server):
     host = machine("a")
     agent = host.access.agents.add("worker", harness="acme", max_uses=30, expires=timedelta(hours=1))
     with ThreadPoolExecutor(60) as pool:
-        list(pool.map(lambda _: host._server.now(), range(300)))
+        assert set(pool.map(lambda _: host.store_status(), range(300))) == {"reached"}
         refusals = list(pool.map(lambda _: turn(host, agent.caller), range(60)))
     assert (refusals.count(None), refusals.count("grant_exhausted")) == (30, 30)
     assert server.run(count)[0][0] - before <= 4  # to read, to write, for the trail and for the time

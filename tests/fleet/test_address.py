@@ -56,8 +56,8 @@ def test_a_refused_connection_names_its_cause_and_no_secret(server, caplog, rest
     caplog.set_level(logging.DEBUG, "psycopg")
     host = Host(store=f"postgresql://{rest.format(server.port)}", entry_points=False)
     with pytest.raises(StoreError, match=cause) as raised:
-        host._server.now()
-    shown = f"{everything_in(raised.value)} {host.report()} {host._config} {vars(host)} {caplog.text}"
+        host.access.agents.list()
+    shown = f"{everything_in(raised.value)} {host.report()} {vars(host)} {caplog.text}"
     assert "hunter2" not in shown
     assert PASSWORD not in shown
 
@@ -104,16 +104,15 @@ def test_a_report_waits_only_once_for_a_server_that_never_answers():
             silent.accept()
 
 
-def test_a_connection_that_falls_silent_is_replaced(machine, server, monkeypatch):
+def test_a_connection_that_falls_silent_is_replaced(machine, server):
     host = machine("a")
-    before = host._server.now()
-    monkeypatch.setattr("agentcode_usage.fleet.connections.ANSWER_SECONDS", 0.3)
+    assert host.store_status() == "reached"
     ((backend,),) = server.run(
         "SELECT pid FROM pg_stat_activity WHERE application_name = 'agentcode-usage'"
         " ORDER BY backend_start DESC LIMIT 1"
     )
     os.kill(backend, signal.SIGSTOP)
     try:
-        assert host._server.now() > before
+        assert host.store_status() == "reached"
     finally:
         os.kill(backend, signal.SIGCONT)

@@ -22,9 +22,9 @@ def held(connect, era):
             assert client.protocol_version == ERAS[era]
             working = {domain for domain, tool in TOOLS.items() if await call(client, tool) != NO_GRANT}
             assert await names(client) == {TOOLS[domain] for domain in working}
-            told = client.instructions or ""
+            instructions = client.instructions or ""
         marks = {domain: f"Use {domain}." for domain in TOOLS} | {"usage": "Call usage_read"}
-        assert {domain for domain, mark in marks.items() if mark in told} == working
+        assert {domain for domain, mark in marks.items() if mark in instructions} == working
         return working
 
     return held
@@ -69,8 +69,16 @@ async def test_a_new_default_reaches_neither_a_running_agent_nor_its_children(fl
 
 async def test_stored_settings_give_neither_unknown_nor_unconfigurable_domains(fleet, held):
     harness = fleet.name()
-    for domain in ("gone", "admin", "notes"):
-        fleet.host._switches.set(f"domains.{domain}.{harness}", True)
+    ids = ("gone", "admin", "notes")
+
+    class EarlierVersion:
+        @hookimpl
+        def mcp_domains(self):
+            return [Domain(id=id, title=id) for id in ids]
+
+    with Host(home=fleet.home, plugins={"workshop": EarlierVersion()}, entry_points=False) as earlier:
+        for id in ids:
+            earlier.access.domains.set_default(id, harness, True)
     assert await held(fleet.add(harness=harness)) == {"notes"}
     with pytest.raises(InputError, match="no domain 'gone'"):
         fleet.add(["gone"])

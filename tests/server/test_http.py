@@ -1,4 +1,5 @@
 import asyncio
+import json
 import re
 import socket
 import sys
@@ -80,19 +81,31 @@ async def test_five_of_forty_calls_run_across_two_server_processes(fleet, url, t
     assert marks.read_text() == "x" * 5
 
 
-async def test_one_agent_cannot_open_requests_without_end(fleet, tmp_path_factory, monkeypatch):
-    monkeypatch.setattr("agentcode_usage.server.app.MAX_OPEN_REQUESTS", 2)
-    folder, busy, other = tmp_path_factory.mktemp("blocked"), fleet.add(["workshop"]), fleet.add(["notes"])
+async def test_one_agent_cannot_open_requests_without_end(fleet):
+    busy, other, waiting = fleet.add(["notes"]), fleet.add(["notes"]), []
+
+    async def late_body():
+        waiting.append(go := asyncio.Event())
+        await go.wait()
+        yield json.dumps(LIST_TOOLS).encode()
+
     async with http_client(transport=httpx2.ASGITransport(McpApp(fleet.host))) as http:
 
-        async def status(agent, request=LIST_TOOLS):
-            return (await http.post("http://localhost/", json=request, headers=bearer(agent))).status_code
+        async def status(agent, body=None):
+            headers = bearer(agent) | {"Content-Type": "application/json"}
+            return (
+                await http.post("http://localhost/", content=body or json.dumps(LIST_TOOLS), headers=headers)
+            ).status_code
 
-        blocked = asyncio.gather(*(status(busy, calling("block", folder=str(folder))) for _ in range(2)))
-        await until(lambda: len(list(folder.iterdir())) == 2)
+        held = [asyncio.create_task(status(busy, late_body())) for _ in range(512)]
+        await until(lambda: len(waiting) == 512)
         meanwhile = [await status(busy), await status(other)]
-        (folder / "go").touch()
-        assert (meanwhile, await blocked, await status(busy)) == ([429, 200], [200, 200], 200)
+        waiting[0].set()
+        [ended], _ = await asyncio.wait(held, return_when=asyncio.FIRST_COMPLETED)
+        assert (meanwhile, ended.result(), await status(busy)) == ([429, 200], 200, 200)
+        for request in held:
+            request.cancel()
+        await asyncio.wait(held)
 
 
 async def test_a_host_mounts_the_app_where_it_likes_under_its_own_name(fleet, era):

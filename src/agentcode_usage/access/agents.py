@@ -15,13 +15,13 @@ from typing import Any
 from pydantic import ValidationError
 
 from agentcode_usage.access.audit import AuditEvent, EventType
-from agentcode_usage.access.budgets import Budgets
+from agentcode_usage.access.budgets import Budgets, check_budgets
 from agentcode_usage.access.chain import Chain
 from agentcode_usage.access.domains import Domains, check_name
-from agentcode_usage.access.gate import Gate
+from agentcode_usage.access.gate import Gatekeeper
+from agentcode_usage.access.links import check_link, links_by_agent
 from agentcode_usage.access.model import Agent, AgentRecord, Caller, Grant, Link, NewAgent
 from agentcode_usage.access.refusals import RefusedError, failing_closed
-from agentcode_usage.access.roster import chain_of, check_link, everyone, links_by_agent, standing
 from agentcode_usage.access.store import AccessStore
 from agentcode_usage.base.environment import Environment
 from agentcode_usage.base.errors import InputError
@@ -34,24 +34,19 @@ class Agents:
     """The owner's view of all agents or, from `acting_as`, an agent's view of its descendants."""
 
     _store: AccessStore
-    _gate: Gate
+    _keeper: Gatekeeper
     _domains: Domains
     _budgets: Budgets
     _environment: Environment
     holder: Caller | None = None
 
-    def authenticate(self, token: str) -> Caller | None:
-        """Whose token this is. None if it is unknown, or its agent or one above it has ended."""
+    def acting_as(self, token: str) -> Agents:
+        """The view of the agent that holds this token. It is an `InputError` unless that agent is live."""
         with failing_closed():
             agent = self._store.holder(_hash(token))
-        caller = agent.caller if agent else None
-        return caller if caller and self._gate.live_chains(caller) else None
-
-    def acting_as(self, token: str) -> Agents:
-        holder = self.authenticate(token)
-        if holder is None:
+        if agent is None or not self._keeper.live_chains(agent.caller):
             raise InputError(_NO_HOLDER)
-        return replace(self, holder=holder)
+        return replace(self, holder=agent.caller)
 
     def add(
         self,
@@ -94,34 +89,35 @@ class Agents:
         )
         link = None if directory is None else self._new_link(agent, None, directory)
         if link and self.holder and above:
-            check_link(self._store, link, self.holder, above, now)
+            check_link(link, above, now, self._all())
 
         taken = InputError(f"there is a live agent named {name!r}; revoke it first, or choose another name")
         namesakes = self._store.agents(name)
-        if namesakes and self._gate.live_chains(namesakes[-1].caller):
+        if namesakes and self._keeper.live_chains(namesakes[-1].caller):
             raise taken
-        self._gate.record(self._event("added", agent, grant_id=grant.id, granted=grant.domains, dropped=agent.dropped))
+        self._keeper.record(
+            self._event("added", agent, grant_id=grant.id, granted=grant.domains, dropped=agent.dropped)
+        )
         token = f"acu_{secrets.token_urlsafe(32)}"
         if link:  # first, so that a failure cannot leave a live agent whose token nobody got
             self._save_link(agent, link)
         with self._writing():
-            is_added = self._store.add(agent, grant, _hash(token), len(namesakes))
-        if not is_added:
-            raise taken
-        return NewAgent(name=name, token=token, granted=clamped.granted, dropped=clamped.dropped, caller=agent.caller)
+            if self._store.add(agent, grant, _hash(token), len(namesakes)):
+                return NewAgent(name=name, token=token, caller=agent.caller, **dict(clamped))
+        raise taken
 
     def list(self) -> Sequence[Agent]:
         """Oldest first, ended ones included."""
         self._holder_chain()
-        return [agent for agent, chain in everyone(self._store) if self._reaches(chain)]
+        return [agent for agent, chain in self._all() if self._reaches(chain)]
 
     def get(self, name: str) -> Agent:
         """The latest agent of this name, which is the live one if any is."""
         self._holder_chain()
         for record in reversed(self._store.agents(check_name(name, "an agent"))):
-            chain = chain_of(record, self._store)
+            chain = self._chain(record)
             if self._reaches(chain):
-                return standing(record, chain, links_by_agent(self._store), self._store)
+                return chain.describe(record, links_by_agent(self._store.links())[record.id], self._store.now())
         raise InputError(f"there is no agent named {name!r}{' under this one' if self.holder else ''}")
 
     def revoke(self, name: str) -> None:
@@ -129,7 +125,7 @@ class Agents:
         agent = self.get(name)
         with self._writing():
             self._store.revoke(agent.id)
-        self._gate.record_done(self._event("revoked", agent))
+        self._keeper.record_done(self._event("revoked", agent))
 
     def link(self, name: str, *, session: str | None = None, directory: str | os.PathLike[str] | None = None) -> Link:
         """Count a session of the agent's harness, or those begun in a directory, as this agent's spending."""
@@ -138,9 +134,23 @@ class Agents:
         agent = self.get(name)
         link = self._new_link(agent, session, directory)
         if self.holder:
-            check_link(self._store, link, self.holder, chain_of(agent, self._store), agent.created_at)
+            check_link(link, self._chain(agent), agent.created_at, self._all())
         self._save_link(agent, link)
         return link
+
+    def _chain(self, agent: AgentRecord) -> Chain:
+        return Chain(self._store.grants_of(agent.id)[0], self._store.grant, self._store.used)
+
+    def _all(self) -> Sequence[tuple[Agent, Chain]]:
+        """Every budget check lists all agents, and the store may be across a network, so each table is read once."""
+        records = self._store.agents()  # first, so that each has its grant in what is read next
+        if not records:
+            return []
+        now, stored, links = self._store.now(), self._store.all_grants(), links_by_agent(self._store.links())
+        grants, used = {grant.id: grant for grant, _ in stored}, {grant.id: uses for grant, uses in stored}
+        first = {grant.agent_id: grant for grant, _ in reversed(stored)}
+        chains = [(record, Chain(first[record.id], grants.get, used.__getitem__)) for record in records]
+        return [(chain.describe(record, links[record.id], now), chain) for record, chain in chains]
 
     def _parent_chain(self, parent: str | None) -> Chain | None:
         if self.holder and parent not in (None, self.holder.name):
@@ -151,21 +161,20 @@ class Agents:
         if chain:
             if not chain.allows_children:
                 raise RefusedError("depth_exceeded")
-            self._budgets.check_not_spent(chain)
+            check_budgets(chain, self._budgets.meter, allow_unseen=True)
         return chain
 
     def _holder_chain(self) -> Chain | None:
-        """Read afresh each time, so that a view kept past its agent's end can do nothing."""
+        """The chain is read each time, so that a view that outlives its agent can do nothing."""
         return self._live_chain(self.holder, _NO_HOLDER) if self.holder else None
 
     def _live_chain(self, caller: Caller, otherwise: str) -> Chain:
-        chains = self._gate.live_chains(caller)
-        if not chains:
-            raise InputError(otherwise)
-        return chains[0]
+        if chains := self._keeper.live_chains(caller):
+            return chains[0]
+        raise InputError(otherwise)
 
     def _reaches(self, chain: Chain) -> bool:
-        return self.holder is None or any(grant.agent_id == self.holder.id for grant in chain.grants[1:])
+        return self.holder is None or self.holder.id in chain.agent_ids[1:]
 
     def _new_link(self, agent: AgentRecord, session: str | None, directory: str | os.PathLike[str] | None) -> Link:
         given = os.fspath(directory) if directory is not None else session or ""
@@ -183,10 +192,10 @@ class Agents:
     def _save_link(self, agent: AgentRecord, link: Link) -> None:
         with self._writing():
             self._store.link(link)
-        self._gate.record_done(self._event("linked", agent, target=link.session or str(link.directory)))
+        self._keeper.record_done(self._event("linked", agent, target=link.session or str(link.directory)))
 
     def _writing(self) -> AbstractContextManager[None]:
-        """The owner is told why the store failed. An agent gets a fixed sentence, without the store's path."""
+        """The owner learns why the store failed. An agent gets a fixed sentence, without the store's path."""
         return failing_closed() if self.holder else nullcontext()
 
     def _event(self, event: EventType, agent: AgentRecord, **fields: Any) -> AuditEvent:

@@ -79,8 +79,8 @@ class MemoryAudit:
         self.events.append(event)
 
 
-class SqlAudit:
-    """The default sink. It drops old events as it writes, a batch at a time so that no call waits long."""
+class AuditTrail:
+    """The default sink, which can also be read. It drops old events as it writes, in small batches."""
 
     def __init__(self, database: Database, clock: Clock, keep: timedelta) -> None:
         self._database = database
@@ -126,13 +126,14 @@ class SqlAudit:
         if last is not None:
             yield from reversed(self._page(f"{select} ORDER BY position DESC LIMIT ?", *given.values(), last).values())
             return
-        after = 0
-        while page := self._page(
-            f"{select} AND position > ? ORDER BY position LIMIT ?", *given.values(), after, _BATCH
-        ):
+        after, next_page = 0, f"{select} AND position > ? ORDER BY position LIMIT {_BATCH}"
+        while page := self._page(next_page, *given.values(), after):
             yield from page.values()
             after = max(page)
 
     def _page(self, query: str, *parameters: object) -> dict[int, AuditEvent]:
         with self._database.read() as db:
             return {position: AuditEvent.model_validate_json(body) for position, body in db.execute(query, parameters)}
+
+
+SqlAudit = AuditTrail

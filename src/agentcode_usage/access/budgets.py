@@ -1,5 +1,6 @@
 """Budgets in USD. What was spent is asked of a meter, since access knows nothing of the ledger."""
 
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Protocol
 
@@ -27,37 +28,31 @@ class SpendingMeter(Protocol):
         """Up-to-date spending of an agent that has a budget."""
 
 
+@dataclass
 class Budgets:
-    def __init__(self, meter: SpendingMeter | None) -> None:
-        self.meter = meter
-        self.allow_unseen = False
-        """Admit turns although some spending is unlinked, disputed, unpriced or unread, or there is no meter."""
+    """How this host checks budgets."""
 
-    def check_turn(self, chain: Chain) -> None:
-        unseen = self.check_not_spent(chain)
-        if unseen and not self.allow_unseen:
-            raise unseen[0]
-
-    def check_not_spent(self, chain: Chain) -> list[RefusedError]:
-        """Refuse if any budget on the chain is spent. Otherwise tell which cannot be seen in full."""
-        unseen = []
-        for grant in chain.grants:
-            if grant.budget_usd is None:
-                continue
-            with failing_closed("spending_unknown"):
-                spending = self.meter(grant.agent_id) if self.meter else None
-            if (spending.usd if spending else 0) >= grant.budget_usd:
-                raise RefusedError("budget_spent", grant_id=grant.id)
-            if reason := _why_unseen(spending):
-                unseen.append(RefusedError(reason, grant_id=grant.id))
-        return unseen
+    meter: SpendingMeter | None
+    allow_unseen: bool = False
+    """Admit turns although some spending is unlinked, disputed, unpriced or unread, or there is no meter."""
 
 
-def _why_unseen(spending: Spending | None) -> Reason | None:
-    if spending and spending.unlinked:
-        return "spending_unlinked"
-    if spending and spending.disputed:
-        return "spending_disputed"
-    if spending is None or spending.unread:
-        return "spending_unknown"
-    return "spending_unpriced" if spending.unpriced else None
+def check_budgets(chain: Chain, meter: SpendingMeter | None, *, allow_unseen: bool) -> None:
+    """Refuse if a budget on the chain is spent or, failing that, if some spending under one cannot be seen."""
+    unseen = []
+    for grant in chain.grants:
+        if grant.budget_usd is None:
+            continue
+        with failing_closed("spending_unknown"):
+            spending = meter(grant.agent_id) if meter else Spending(usd=Decimal(0), unread=True)
+        if spending.usd >= grant.budget_usd:
+            raise RefusedError("budget_spent", grant_id=grant.id)
+        reasons: dict[Reason, bool] = {
+            "spending_unlinked": spending.unlinked,
+            "spending_disputed": spending.disputed,
+            "spending_unknown": spending.unread,
+            "spending_unpriced": spending.unpriced,
+        }
+        unseen += [RefusedError(reason, grant_id=grant.id) for reason, applies in reasons.items() if applies]
+    if unseen and not allow_unseen:
+        raise unseen[0]

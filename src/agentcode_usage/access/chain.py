@@ -1,63 +1,49 @@
 """A grant together with every grant above it: the one place where limits are combined."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime
-from typing import Self
 
-from agentcode_usage.access.model import Grant
+from agentcode_usage.access.model import Agent, AgentRecord, Grant, Link
 from agentcode_usage.access.refusals import RefusedError, failing_closed
-from agentcode_usage.access.store import GrantReader
 
 MAX_GENERATIONS = 32
 
 
 class Chain:
-    def __init__(self, grants: list[Grant]) -> None:
-        self.grants = grants
-        self.own = grants[0]
-        self.limits = {grant.id: grant.max_uses for grant in grants if grant.max_uses is not None}
-
-    @classmethod
-    def load(cls, own: Grant, store: GrantReader) -> Self:
-        grants = [own]
+    def __init__(self, own: Grant, find: Callable[[str], Grant | None], used: Callable[[str], int]) -> None:
+        """Given a grant's id, `find` returns the grant and `used` its count of uses."""
+        self.own = own
+        self.grants = grants = [own]
         while (parent_id := grants[-1].parent_id) is not None:
             if len(grants) >= MAX_GENERATIONS:
                 raise RefusedError("delegation_chain_invalid", grant_id=own.id, detail="a cycle, or too long")
             with failing_closed("delegation_chain_unverified"):
-                parent = store.grant(parent_id)
+                parent = find(parent_id)
             if parent is None:
                 raise RefusedError("delegation_chain_unverified", grant_id=parent_id, detail="missing")
             grants.append(parent)
-        return cls(grants)
-
-    @property
-    def expires_at(self) -> datetime | None:
-        return min((grant.expires_at for grant in self.grants if grant.expires_at), default=None)
-
-    @property
-    def revoked_at(self) -> datetime | None:
-        return min((grant.revoked_at for grant in self.grants if grant.revoked_at), default=None)
-
-    @property
-    def depth(self) -> int | None:
+        self.agent_ids = [grant.agent_id for grant in grants]
+        self.limits = {grant.id: grant.max_uses for grant in grants if grant.max_uses is not None}
+        self.budgets = {grant.id for grant in grants if grant.budget_usd is not None}
+        self.expires_at = min((grant.expires_at for grant in grants if grant.expires_at), default=None)
+        depths = (grant.depth - distance for distance, grant in enumerate(grants) if grant.depth is not None)
+        self.depth = min(depths, default=None)
         """How many more generations the grants allow."""
-        left = (grant.depth - distance for distance, grant in enumerate(self.grants) if grant.depth is not None)
-        return min(left, default=None)
+        self.allows_children = self.depth != 0 and len(grants) < MAX_GENERATIONS
+        self._used = used
 
-    @property
-    def allows_children(self) -> bool:
-        return self.depth != 0 and len(self.grants) < MAX_GENERATIONS
+    def uses_left(self) -> int | None:
+        return min((limit - self._used(id) for id, limit in self.limits.items()), default=None)
 
-    def uses_left(self, store: GrantReader) -> int | None:
-        return min((limit - store.used(id) for id, limit in self.limits.items()), default=None)
+    def has_uses(self) -> bool:
+        return all(self._used(id) < limit for id, limit in self.limits.items())
 
-    def check(self, now: Callable[[], datetime]) -> None:
-        """Refuse unless every grant is live. The time is asked for only if one of them can expire."""
-        time = now() if self.expires_at else None
+    def check(self, now: datetime | None) -> None:
+        """Refuse unless every grant is live. `now` is needed only if one of them can expire."""
         for distance, grant in enumerate(self.grants):
             if grant.revoked_at:
                 detail = "revoked"
-            elif time and grant.expires_at and grant.expires_at <= time:
+            elif now and grant.expires_at and grant.expires_at <= now:
                 detail = "expired"
             elif grant.depth is not None and grant.depth < distance:
                 detail = "too deep"
@@ -66,3 +52,21 @@ class Chain:
             raise RefusedError(
                 "delegation_chain_invalid" if distance else "no_matching_grant", grant_id=grant.id, detail=detail
             )
+
+    def describe(self, record: AgentRecord, links: Iterable[Link], now: datetime) -> Agent:
+        """The present state of the agent that holds this chain's own grant."""
+        expired_at = self.expires_at if self.expires_at and self.expires_at <= now else None
+        ended_at = min(filter(None, (expired_at, *(grant.revoked_at for grant in self.grants))), default=None)
+        return Agent(
+            **dict(record),
+            state="live" if ended_at is None else "expired" if ended_at == expired_at else "revoked",
+            domains=self.own.domains,
+            expires_at=self.expires_at,
+            ended_at=ended_at,
+            max_uses=self.own.max_uses,
+            uses=self._used(self.own.id),
+            uses_left=self.uses_left(),
+            depth=self.depth,
+            budget_usd=self.own.budget_usd,
+            links=tuple(links),
+        )

@@ -1,7 +1,7 @@
 """Domains: optional groups of tools, as plugins declare them and as a settings screen lists them."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self, cast
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
@@ -19,7 +19,7 @@ class _Traits(Model):
     title: str
     description: str = ""
     instructions: str = ""
-    """Told to the agents that hold the domain, and to no others."""
+    """Sent to the agents that hold the domain, and to no others."""
     on_by_default: bool = False
     parent_held_only: bool = True
     """Only an agent that holds it can give it to a child."""
@@ -32,7 +32,7 @@ class _Traits(Model):
 
 
 class Domain(_Traits):
-    """What the `mcp_domains` hook gives. A plain function among `tools` becomes a `Tool`."""
+    """What the `mcp_domains` hook returns. A plain function among `tools` becomes a `Tool`."""
 
     model_config = ConfigDict(arbitrary_types_allowed=True)
 
@@ -46,6 +46,10 @@ class Domain(_Traits):
 
     def supports(self, harness: str | None) -> bool:
         return harness is None or self.harnesses is None or harness in self.harnesses
+
+
+def tools_of(domain: Domain) -> Sequence[Tool]:
+    return cast("Sequence[Tool]", domain.tools)  # validation has wrapped the plain functions
 
 
 class HarnessDefault(Model):

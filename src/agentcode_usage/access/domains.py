@@ -1,15 +1,14 @@
 """The domains that plugins offer, their settings, and the clamp that decides which of them an agent gets."""
 
 import re
+import threading
 from collections.abc import Collection, Iterable
-from typing import cast
 
-from agentcode_usage.access.domain import Domain, DomainInfo, HarnessDefault, ToolInfo
-from agentcode_usage.access.locks import BoundedLock
+from agentcode_usage.access.domain import Domain, DomainInfo, HarnessDefault, ToolInfo, tools_of
 from agentcode_usage.access.model import Clamped, Dropped, DropReason
-from agentcode_usage.access.tools import Tool
 from agentcode_usage.base.environment import APP
 from agentcode_usage.base.errors import InputError
+from agentcode_usage.base.threads import holding
 from agentcode_usage.loading.calls import ASYNC_SECONDS
 from agentcode_usage.loading.registry import Registry
 from agentcode_usage.loading.switches import Switches
@@ -21,28 +20,25 @@ def check_name(name: str, what: str) -> str:
     return name
 
 
-class Discovered:
-    """What one set of plugins offers. A plugin with a name that is taken gives nothing."""
+class _Discovered:
+    """The domains of one set of plugins. A plugin that uses a name that is taken contributes nothing."""
 
     def __init__(self, registry: Registry, plugins: list[str]) -> None:
         self.plugins = plugins
         self.domains: dict[str, Domain] = {}
-        self.tools: dict[str, tuple[Domain, Tool]] = {}
         self.owners: dict[tuple[str, str], str] = {}
         self.errors: dict[str, str] = {}
         for plugin in sorted(plugins, key=lambda name: registry.package_of(name) != APP):  # built-in names come first
             answer = registry.call(plugin, "mcp_domains", Domain)
             if error := answer.error or self._claim_names(plugin, answer.results):
                 self.errors[plugin] = error
-                continue
-            for domain in answer.results:
-                self.domains[domain.id] = domain
-                self.tools |= {tool.name: (domain, tool) for tool in _tools(domain)}
+            else:
+                self.domains |= {domain.id: domain for domain in answer.results}
 
     def _claim_names(self, plugin: str, domains: list[Domain]) -> str | None:
         owners = dict(self.owners)
         for domain in domains:
-            for what, name in [("domain", domain.id), *(("tool", tool.name) for tool in _tools(domain))]:
+            for what, name in [("domain", domain.id), *(("tool", tool.name) for tool in tools_of(domain))]:
                 if (what, name) in owners:
                     return f"the plugins {owners[what, name]} and {plugin} both have a {what} {name!r}"
                 owners[what, name] = plugin
@@ -54,46 +50,40 @@ class Domains:
     def __init__(self, registry: Registry, switches: Switches) -> None:
         self._registry = registry
         self._switches = switches
-        self._discovering = BoundedLock(ASYNC_SECONDS + 5)
-        self._discovered = Discovered(registry, [])
+        self._discovering = threading.RLock()
+        self._discovered = _Discovered(registry, [])
 
-    def discovered(self) -> Discovered:
-        """The hooks are called again only when a plugin has been switched on or off."""
-        with self._discovering:
-            plugins = self._registry.implementing("mcp_domains")
-            if plugins != self._discovered.plugins:
-                self._discovered = Discovered(self._registry, plugins)
-            return self._discovered
-
-    def errors(self) -> dict[str, str]:
-        """Why each plugin whose hook failed, or whose names were taken, gives no domains."""
-        return dict(self.discovered().errors)
-
-    def known(self, ids: Iterable[str]) -> list[Domain]:
-        """The domains with these ids, each once. An unknown id is an `InputError`."""
+    def offered(self, ids: Iterable[str] | None = None) -> dict[str, Domain]:
+        """The plugins' domains by id: all of them, or those in `ids`. An unknown id is an `InputError`."""
         if isinstance(ids, str):
             raise InputError("domains must be a list of ids, not one string")
-        domains = self.discovered().domains
+        domains = self._discover().domains
         try:
-            return [domains[id] for id in dict.fromkeys(ids)]
+            return {id: domains[id] for id in (domains if ids is None else ids)}
         except KeyError as unknown:
             raise InputError(f"there is no domain {unknown}; there are: {', '.join(domains) or 'none'}") from None
 
+    def errors(self) -> dict[str, str]:
+        """Why each plugin whose hook failed, or whose names were taken, gives no domains."""
+        return dict(self._discover().errors)
+
     def harnesses(self) -> list[str]:
-        """Those with a `usage` plugin, and any other that a domain or a setting names."""
-        named = {name for domain in self.discovered().domains.values() for name in domain.harnesses or ()}
+        """The harnesses with a `usage` plugin, and any other that a domain or a setting names."""
+        named = {name for domain in self.offered().values() for name in domain.harnesses or ()}
         configured = {name.split(".", 2)[-1] for name in self._switches.all() if name.startswith("domains.")}
         return sorted({*self._registry.implementing("usage"), *named, *configured})
 
     def describe(self, harnesses: Iterable[str] | None = None) -> list[DomainInfo]:
-        found = self.discovered()
+        found = self._discover()
         defaults = {name: self.defaults(name) for name in (self.harnesses() if harnesses is None else harnesses)}
         return [
             DomainInfo(
                 **domain.model_dump(exclude={"tools"}),
                 plugin=found.owners["domain", id],
                 package=self._registry.package_of(found.owners["domain", id]),
-                tools=[ToolInfo(name=t.name, description=t.description, read_only=t.read_only) for t in _tools(domain)],
+                tools=[
+                    ToolInfo(name=t.name, description=t.description, read_only=t.read_only) for t in tools_of(domain)
+                ],
                 defaults={
                     harness: HarnessDefault(
                         on=id in on,
@@ -115,7 +105,7 @@ class Domains:
             default = switches.get(f"domains.{domain.id}.{harness}", domain.on_by_default)
             return choices.get(domain.id, default) if domain.configurable else domain.on_by_default
 
-        return [id for id, domain in self.discovered().domains.items() if domain.supports(harness) and is_on(domain)]
+        return [id for id, domain in self.offered().items() if domain.supports(harness) and is_on(domain)]
 
     def set_default(self, domain: str, harness: str, on: bool | None) -> None:
         """Switch a domain on or off for a harness's new agents. None returns it to what the plugin ships."""
@@ -125,7 +115,7 @@ class Domains:
 
     def choices(self, agent: str) -> dict[str, bool]:
         switches = self._switches.all()
-        names = {id: f"agents.{agent}.{id}" for id, domain in self.discovered().domains.items() if domain.configurable}
+        names = {id: f"agents.{agent}.{id}" for id, domain in self.offered().items() if domain.configurable}
         return {id: switches[name] for id, name in names.items() if name in switches}
 
     def set_choice(self, domain: str, agent: str, on: bool | None) -> None:
@@ -143,26 +133,30 @@ class Domains:
     ) -> Clamped:
         """What a new agent gets of `requested`, or of its defaults. `parent_holds` is None when it has no parent."""
 
-        def objection(domain: Domain) -> DropReason | None:
+        def why_dropped(domain: Domain) -> DropReason | None:
             if domain.needs_confirmation and (parent_holds is not None or domain.id not in confirmed):
                 return "needs_confirmation"
             if domain.parent_held_only and parent_holds is not None and domain.id not in parent_holds:
                 return "not_held_by_parent"
             return None if domain.supports(harness) else "unsupported_harness"
 
-        wanted = self.known(self.defaults(harness, agent) if requested is None else requested)
-        objections = {domain.id: objection(domain) for domain in wanted}
+        wanted = self.offered(self.defaults(harness, agent) if requested is None else requested)
+        reasons = {id: why_dropped(domain) for id, domain in wanted.items()}
         return Clamped(
-            granted=[id for id, reason in objections.items() if reason is None],
-            dropped=[Dropped(domain=id, reason=reason) for id, reason in objections.items() if reason],
+            granted=[id for id, reason in reasons.items() if reason is None],
+            dropped=[Dropped(domain=id, reason=reason) for id, reason in reasons.items() if reason],
         )
 
+    def _discover(self) -> _Discovered:
+        """The hooks are called again only when a plugin has been switched on or off."""
+        with holding(self._discovering, ASYNC_SECONDS + 5, "the plugins took too long to list their domains"):
+            plugins = self._registry.implementing("mcp_domains")
+            if plugins != self._discovered.plugins:
+                self._discovered = _Discovered(self._registry, plugins)
+            return self._discovered
+
     def _configurable(self, id: str) -> Domain:
-        [domain] = self.known([id])
+        domain = self.offered([id])[id]
         if not domain.configurable:
             raise InputError(f"the domain {id!r} is not configurable")
         return domain
-
-
-def _tools(domain: Domain) -> Iterable[Tool]:
-    return cast("Iterable[Tool]", domain.tools)  # validation has wrapped the plain functions

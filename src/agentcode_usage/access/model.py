@@ -40,13 +40,13 @@ class Grant(Model):
     id: str = Field(default_factory=new_id)
     agent_id: str
     parent_id: str | None = None
-    """The grant that this one hangs under."""
+    """The grant that this one was derived from."""
     domains: tuple[str, ...] = ()
     max_uses: Annotated[int, Field(ge=1, le=10**15, strict=True)] | None = None
     expires_at: AwareDatetime | None = None
     budget_usd: Annotated[Decimal, Field(ge=0, le=10**12)] | None = None
     depth: Annotated[int, Field(ge=0, strict=True)] | None = None
-    """How many generations may hang under it: 0 is no children."""
+    """How many generations of descendants it allows; 0 is no children."""
     revoked_at: AwareDatetime | None = None
 
 
@@ -99,7 +99,7 @@ class AgentRecord(Model):
 
 
 class Agent(AgentRecord):
-    """An agent as it stands now. `expires_at`, `ended_at`, `uses_left` and `depth` heed the agents above it."""
+    """An agent's present state. `expires_at`, `ended_at`, `uses_left` and `depth` include its ancestors' limits."""
 
     state: Literal["live", "revoked", "expired"]
     domains: tuple[str, ...]

@@ -23,7 +23,7 @@ Reason = Literal[
     "depth_exceeded",
 ]
 
-# In order of precedence: when an agent's grants fail for several reasons, it is told the first.
+# In order of precedence: when an agent's grants fail for several reasons, it gets the first.
 SENTENCES: dict[Reason, str] = {
     "audit_unavailable": "The decision could not be recorded, so nothing ran. Try again later.",
     "invalid_arguments": "The arguments do not fit the tool's schema.",

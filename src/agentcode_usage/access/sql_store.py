@@ -1,14 +1,17 @@
 """The default store of agents, grants and uses."""
 
+import threading
 from collections.abc import Mapping
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, TypeVar
 
-from agentcode_usage.access.locks import BoundedLock
 from agentcode_usage.access.model import AgentRecord, Grant, Link
 from agentcode_usage.base.database import Database, Schema
 from agentcode_usage.base.environment import Clock
+from agentcode_usage.base.threads import holding
 from agentcode_usage.base.times import to_ms
+
+M = TypeVar("M", AgentRecord, Grant, Link)
 
 SCHEMA = Schema(
     "access",
@@ -40,7 +43,7 @@ SCHEMA = Schema(
     lock_seconds=10,
 )
 
-# A charge is kept only so that it can be given back, which happens as soon as the sink has answered.
+# A charge is kept only so that it can be given back, which happens as soon as the audit sink has failed.
 _CHARGES_KEPT = timedelta(days=1)
 
 
@@ -48,21 +51,19 @@ class SqlStore:
     def __init__(self, database: Database, clock: Clock) -> None:
         self._database = database
         self._clock = clock
-        self._reading = BoundedLock(SCHEMA.lock_seconds)  # or each calling thread would open a connection
+        self._reading = threading.RLock()  # or each calling thread would open a connection
 
     def now(self) -> datetime:
         return self._clock()
 
     def grants_of(self, agent_id: str) -> list[Grant]:
-        bodies = self._column("SELECT body FROM grants WHERE agent_id = ?", agent_id)
-        return [Grant.model_validate_json(body) for body in bodies]
+        return self._load(Grant, "grants WHERE agent_id = ?", agent_id)
 
     def grant(self, grant_id: str) -> Grant | None:
-        bodies = self._column("SELECT body FROM grants WHERE id = ?", grant_id)
-        return Grant.model_validate_json(bodies[0]) if bodies else None
+        return next(iter(self._load(Grant, "grants WHERE id = ?", grant_id)), None)
 
     def used(self, grant_id: str) -> int:
-        return sum(self._column("SELECT used FROM grants WHERE id = ?", grant_id))
+        return sum(used for (used,) in self._fetch("SELECT used FROM grants WHERE id = ?", grant_id))
 
     def spend(self, decision_id: str, limits: Mapping[str, int]) -> bool:
         # A whole fleet waits during this write, so it takes as few statements for a long chain as for a short one.
@@ -105,32 +106,26 @@ class SqlStore:
                 db.execute("UPDATE grants SET body = ? WHERE id = ?", (revoked.model_dump_json(), grant.id))
 
     def holder(self, token_hash: str) -> AgentRecord | None:
-        bodies = self._column("SELECT body FROM agents WHERE token_hash = ?", token_hash)
-        return AgentRecord.model_validate_json(bodies[0]) if bodies else None
+        return next(iter(self._load(AgentRecord, "agents WHERE token_hash = ?", token_hash)), None)
 
     def agents(self, name: str | None = None) -> list[AgentRecord]:
-        if not self._database.exists():
-            return []
         if name is None:
-            bodies = self._column("SELECT body FROM agents ORDER BY position")
-        else:
-            bodies = self._column("SELECT body FROM agents WHERE name = ? ORDER BY position", name)
-        return [AgentRecord.model_validate_json(body) for body in bodies]
+            return self._load(AgentRecord, "agents ORDER BY position")
+        return self._load(AgentRecord, "agents WHERE name = ? ORDER BY position", name)
 
     def all_grants(self) -> list[tuple[Grant, int]]:
-        with self._reading:
-            rows = self._database.fetch("SELECT body, used FROM grants")
-        return [(Grant.model_validate_json(body), used) for body, used in rows]
+        return [(Grant.model_validate_json(body), used) for body, used in self._fetch("SELECT body, used FROM grants")]
 
     def link(self, link: Link) -> None:
         with self._database.write() as db:
             db.execute("INSERT INTO links (body) VALUES (?)", (link.model_dump_json(),))
 
     def links(self) -> list[Link]:
-        if not self._database.exists():
-            return []
-        return [Link.model_validate_json(body) for body in self._column("SELECT body FROM links ORDER BY position")]
+        return self._load(Link, "links ORDER BY position")
 
-    def _column(self, query: str, *parameters: str) -> list[Any]:
-        with self._reading:
-            return [value for (value,) in self._database.fetch(query, parameters)]
+    def _load(self, model: type[M], source: str, *parameters: str) -> list[M]:
+        return [model.model_validate_json(body) for (body,) in self._fetch(f"SELECT body FROM {source}", *parameters)]
+
+    def _fetch(self, query: str, *parameters: str) -> list[Any]:
+        with holding(self._reading, SCHEMA.lock_seconds, "the store is too busy"):
+            return self._database.fetch(query, parameters) if self._database.exists() else []

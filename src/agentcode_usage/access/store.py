@@ -1,4 +1,4 @@
-"""What access asks of a store, and a store in memory for tests."""
+"""The methods that access needs of a store, and a store in memory for tests."""
 
 import threading
 from collections import Counter
@@ -10,7 +10,9 @@ from agentcode_usage.access.model import AgentRecord, Grant, Link
 from agentcode_usage.base.environment import Clock, system_clock
 
 
-class GrantReader(Protocol):
+class GrantStore(Protocol):
+    """All that the gate needs. It is called from many threads; whatever it raises becomes a refusal."""
+
     def now(self) -> datetime:
         """The time by which grants expire."""
 
@@ -20,10 +22,6 @@ class GrantReader(Protocol):
     def grant(self, grant_id: str) -> Grant | None: ...
 
     def used(self, grant_id: str) -> int: ...
-
-
-class GrantStore(GrantReader, Protocol):
-    """All that the gate needs. It is called from many threads; whatever it raises becomes a refusal."""
 
     def spend(self, decision_id: str, limits: Mapping[str, int]) -> bool:
         """Durably charge one use to each grant id in `limits` or, if any is at its limit, to none."""

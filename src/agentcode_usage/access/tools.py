@@ -36,7 +36,7 @@ class ToolError(AgentcodeError):
 
 
 class ToolResult(Model):
-    """What the agent is to be told. With a `refusal`, the tool did not run."""
+    """The answer for the agent. With a `refusal`, the tool did not run."""
 
     content: dict[str, Any]
     is_error: bool = False
@@ -72,7 +72,6 @@ class Tool:
         self.destructive = not read_only if destructive is None else destructive
         self.idempotent = read_only if idempotent is None else idempotent
         self.open_world = open_world
-        self.is_async = inspect.iscoroutinefunction(function)
 
         hints = get_type_hints(function, localns={"ToolContext": CallContext}, include_extras=True)
         self._context_names = [key for key, hint in hints.items() if _is_context(hint)]
@@ -89,23 +88,6 @@ class Tool:
     def __repr__(self) -> str:
         return f"Tool({self.name!r})"
 
-    def bind(self, arguments: Mapping[str, Any], context: CallContext) -> dict[str, Any]:
-        """The function's keyword arguments. Nothing is coerced, and an unknown argument is refused."""
-        try:
-            checked = self._input.model_validate_json(to_json(dict(arguments)), strict=True, extra="forbid")
-        except ValidationError as error:
-            raise RefusedError("invalid_arguments", _problems(error)) from None
-        except (Exception, SystemExit):
-            raise RefusedError("invalid_arguments") from None
-        given = {str(field.alias): getattr(checked, key) for key, field in self._input.model_fields.items()}
-        return given | dict.fromkeys(self._context_names, context)
-
-    def result(self, returned: object) -> ToolResult:
-        """What the function returned, checked against its annotation. MCP wants an object, so others are wrapped."""
-        checked = self._output.validate_python({"result": returned} if self._is_wrapped else returned)
-        content = from_json(self._output.dump_json(checked, by_alias=True))
-        return ToolResult(content=content if isinstance(content, dict) else {"result": content})
-
     def _input_model(self, hints: Mapping[str, Any]) -> type[BaseModel]:
         fields: dict[str, Any] = {}
         for name, parameter in inspect.signature(self.function).parameters.items():
@@ -116,6 +98,25 @@ class Tool:
                 # The alias frees the names that a pydantic model keeps for itself, such as `json` and `schema`.
                 fields[f"argument {name}"] = (Annotated[hints[name], Field(alias=name)], default)
         return create_model(self.name, __config__=ConfigDict(extra="forbid"), **fields)
+
+
+def checked_arguments(tool: Tool, arguments: Mapping[str, Any], context: CallContext) -> dict[str, Any]:
+    """The function's keyword arguments. Nothing is coerced, and an unknown argument is refused."""
+    try:
+        checked = tool._input.model_validate_json(to_json(dict(arguments)), strict=True, extra="forbid")
+    except ValidationError as error:
+        raise RefusedError("invalid_arguments", _problems(error)) from None
+    except (Exception, SystemExit):
+        raise RefusedError("invalid_arguments") from None
+    given = {str(field.alias): getattr(checked, key) for key, field in tool._input.model_fields.items()}
+    return given | dict.fromkeys(tool._context_names, context)
+
+
+def checked_result(tool: Tool, returned: object) -> ToolResult:
+    """What the function returned, checked against its annotation. MCP wants an object, so others are wrapped."""
+    checked = tool._output.validate_python({"result": returned} if tool._is_wrapped else returned)
+    content = from_json(tool._output.dump_json(checked, by_alias=True))
+    return ToolResult(content=content if isinstance(content, dict) else {"result": content})
 
 
 def _is_context(hint: object) -> bool:

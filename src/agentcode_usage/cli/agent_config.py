@@ -9,10 +9,10 @@ from string import Template
 
 from agentcode_usage import InputError
 
-# This very Python, which need not be on the harness's PATH. -P keeps the agent's own files from being imported.
+# The running Python, which need not be on the harness's PATH. -P keeps the agent's own files from being imported.
 _COMMAND = [sys.executable, "-P", "-m", "agentcode_usage"]
 
-# Codex hands a server only the variables that are named. These tell where the logs and logins are, and how to connect.
+# Codex hands a server only the named variables. These locate the logs and logins, and set up connections.
 _FORWARDED = """
     CLAUDE_CONFIG_DIR CLAUDE_SECURESTORAGE_CONFIG_DIR CLAUDE_CODE_OAUTH_TOKEN CODEX_HOME GEMINI_CLI_HOME GOOSE_PATH_ROOT
     GROK_HOME OPENCODE_DB OPENCODE_AUTH_CONTENT PI_CODING_AGENT_DIR PI_CODING_AGENT_SESSION_DIR
@@ -90,7 +90,7 @@ def budget_hook(harness: str, name: str) -> str:
 
 
 def _own_folders() -> dict[str, str]:
-    """What leads to this command's store, whatever the harness drops or sets. An empty variable counts as unset."""
+    """The variables that locate this command's store. An empty one counts as unset, and overrides the harness's."""
     return {name: os.environ.get(name, "") for name in ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME")}
 
 

@@ -29,21 +29,21 @@ def mcp(host: Host, domains: list[str] | None) -> None:
 
     from agentcode_usage.cli.server_logs import keep_text_out_of_logs
 
-    wire = _take_standard_output()
+    replies = _take_standard_output()
     keep_text_out_of_logs()
     caller = _caller(host, domains)
 
     from agentcode_usage.server import serve_stdio
 
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # or Ctrl-C would wait for the next line of input
-    asyncio.run(serve_stdio(host, caller, output=wire))
+    asyncio.run(serve_stdio(host, caller, output=replies))
 
 
 def _take_standard_output() -> TextIO:
     """From before a plugin is imported until the process ends, whatever else is printed goes to standard error."""
-    wire = os.fdopen(os.dup(1), "w", encoding="utf-8", newline="\n", closefd=False)
+    replies = os.fdopen(os.dup(1), "w", encoding="utf-8", newline="\n", closefd=False)
     os.dup2(2, 1)
-    return wire
+    return replies
 
 
 def _caller(host: Host, domains: list[str] | None) -> Caller:

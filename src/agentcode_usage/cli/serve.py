@@ -38,7 +38,7 @@ def serve(host: Host, port: int) -> None:
         from agentcode_usage.web import PagesApp
 
         with closing(PagesApp(host, key=key)) as pages:
-            _run(_site(host, pages), listener)
+            _run(host, pages, listener)
 
 
 def _listen(port: int) -> socket.socket:
@@ -50,7 +50,10 @@ def _listen(port: int) -> socket.socket:
     return listener
 
 
-def _site(host: Host, pages: ASGIApp) -> ASGIApp:
+def _run(host: Host, pages: ASGIApp, listener: socket.socket) -> None:
+    import uvicorn
+
+    from agentcode_usage.cli.server_logs import keep_text_out_of_logs
     from agentcode_usage.server import McpApp
 
     for_agents = McpApp(host)
@@ -58,17 +61,9 @@ def _site(host: Host, pages: ASGIApp) -> ASGIApp:
     async def site(scope: Scope, receive: Receive, send: Send) -> None:
         await (for_agents if scope["path"] in ("/mcp", "/mcp/") else pages)(scope, receive, send)
 
-    return site
-
-
-def _run(app: ASGIApp, listener: socket.socket) -> None:
-    import uvicorn
-
-    from agentcode_usage.cli.server_logs import keep_text_out_of_logs
-
     keep_text_out_of_logs()
     config = uvicorn.Config(
-        app,
+        site,
         lifespan="off",
         ws="none",
         log_config=None,

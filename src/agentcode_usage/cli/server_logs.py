@@ -8,7 +8,7 @@ from agentcode_usage.base.errors import log_kind_only
 
 
 class _WithoutForeignText(logging.Formatter):
-    """Our own messages are fixed text. Of anyone else's, only the place and the kind of exception are kept."""
+    """Our own messages are fixed text. Other messages are cut down to their place and exception type."""
 
     def format(self, record: logging.LogRecord) -> str:
         if record.name == "agentcode_usage":

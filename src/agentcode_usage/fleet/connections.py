@@ -44,13 +44,13 @@ _CAUSES = {
 class PostgresConnection(psycopg.Connection[Any]):
     """A connection that gives up on a silent server, which the server's own timeouts cannot do."""
 
-    patience: float = ANSWER_SECONDS
+    timeout_seconds: float = ANSWER_SECONDS
 
     def wait(self, gen: Generator[Any, Any, T], *args: Any, **options: Any) -> T:
-        return super().wait(self._impatiently(gen), *args, **options)
+        return super().wait(self._with_deadline(gen), *args, **options)
 
-    def _impatiently(self, steps: Generator[Any, Any, T]) -> Generator[Any, Any, T]:
-        deadline = time.monotonic() + self.patience
+    def _with_deadline(self, steps: Generator[Any, Any, T]) -> Generator[Any, Any, T]:
+        deadline = time.monotonic() + self.timeout_seconds
         try:
             awaited = next(steps)
             while (ready := (yield awaited)) or time.monotonic() < deadline:
@@ -65,7 +65,7 @@ class PostgresServer:
     def __init__(self, address: str) -> None:
         self._options = _DEFAULTS | _parse(address) | {"client_encoding": "utf8"}
         self._idle: dict[int, list[PostgresConnection]] = {}  # by process: a connection must not cross a fork
-        self._away = (0.0, "")
+        self._last_failure = (0.0, "")
         self._asking_time = threading.Lock()  # or each calling thread would open a connection for it
         weakref.finalize(self, _close, self._idle)
 
@@ -76,20 +76,20 @@ class PostgresServer:
 
     @contextmanager
     def borrow(self, begin: Callable[[PostgresConnection], T]) -> Iterator[tuple[PostgresConnection, T]]:
-        """A connection, and what `begin` gave on it. `begin` is repeated if the connection has died while idle."""
+        """A connection, and what `begin` returned. `begin` is repeated if the connection has died while idle."""
         connection = None
         try:
             while True:
-                idle = self._take_idle()
+                idle = _take(self._idle)
                 connection = idle or self._connect()
                 try:
-                    connection.patience = ANSWER_SECONDS
+                    connection.timeout_seconds = ANSWER_SECONDS
                     begun = begin(connection)
                     break
                 except psycopg.Error:
                     if not (idle and connection.closed):
                         raise
-                    self.close()  # the others are as old
+                    self.close()  # the other idle connections have probably died too
             yield connection, begun
         except psycopg.Error as error:
             raise StoreError(f"store: {_explain(error)}") from None
@@ -102,12 +102,6 @@ class PostgresServer:
     def close(self) -> None:
         _close(self._idle)
 
-    def _take_idle(self) -> PostgresConnection | None:
-        try:
-            return self._idle[os.getpid()].pop()
-        except LookupError:
-            return None
-
     def _give_back(self, connection: PostgresConnection) -> None:
         if connection.info.transaction_status == psycopg.pq.TransactionStatus.IDLE:
             self._idle.setdefault(os.getpid(), []).append(connection)
@@ -115,7 +109,7 @@ class PostgresServer:
             connection.close()  # which rolls back
 
     def _connect(self) -> PostgresConnection:
-        started, (until, cause) = time.monotonic(), self._away
+        started, (until, cause) = time.monotonic(), self._last_failure
         if started >= until:
             try:
                 connection = PostgresConnection.connect(autocommit=True, **self._options)  # type: ignore[arg-type]
@@ -124,9 +118,9 @@ class PostgresServer:
                 connection.execute(_SETTINGS)
                 return connection
             except (psycopg.Error, UnicodeError) as error:
-                # The longer a failure took, the longer it is believed, so that one report waits for it only once.
+                # A slow failure is remembered for longer, so that one report waits for it only once.
                 now, cause = time.monotonic(), _cause(error)
-                self._away = (now + 3 * (now - started), cause)
+                self._last_failure = (now + 3 * (now - started), cause)
         raise StoreError(f"store: {cause}")
 
 
@@ -161,8 +155,12 @@ def _cause(error: Exception) -> str:
     return next((cause for sign, cause in _CAUSES.items() if re.search(sign, str(error))), "the server is away")
 
 
+def _take(idle: dict[int, list[PostgresConnection]]) -> PostgresConnection | None:
+    with suppress(LookupError):
+        return idle[os.getpid()].pop()
+    return None
+
+
 def _close(idle: dict[int, list[PostgresConnection]]) -> None:
-    connections = idle.get(os.getpid(), [])
-    with suppress(IndexError):  # another thread may take the last
-        while True:
-            connections.pop().close()
+    while connection := _take(idle):
+        connection.close()

@@ -14,6 +14,7 @@ from psycopg.errors import UndefinedTable
 
 from agentcode_usage.base.database import Connection, Rows, Schema
 from agentcode_usage.base.errors import StoreError
+from agentcode_usage.base.threads import holding
 from agentcode_usage.fleet.connections import ANSWER_SECONDS, NAMESPACE, PostgresConnection, PostgresServer
 
 T = TypeVar("T")
@@ -37,13 +38,11 @@ class PostgresDatabase:
         self._is_migrated = False
         self._readers = threading.Semaphore(READERS)
         self._writer = threading.Semaphore()
+        self._long_seconds = schema.lock_seconds + ANSWER_SECONDS
         self._limit_ms = round(schema.lock_seconds * 1000)
 
     def fetch(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
-        with self._borrow(self._readers, lambda connection: _Statements(connection).execute(sql, parameters)) as (
-            _,
-            rows,
-        ):
+        with self._borrow(self._readers, lambda db: _Statements(db).execute(sql, parameters)) as (_, rows):
             return rows.fetchall()
 
     def read(self) -> AbstractContextManager[Connection]:
@@ -51,7 +50,7 @@ class PostgresDatabase:
         return self._transaction(self._readers, begin, ANSWER_SECONDS)
 
     def write(self) -> AbstractContextManager[Connection]:
-        return self._transaction(self._writer, self._begin_alone(self._schema.name), self._patience)
+        return self._transaction(self._writer, self._begin_exclusive(self._schema.name), self._long_seconds)
 
     def exists(self) -> bool:
         return True
@@ -59,11 +58,7 @@ class PostgresDatabase:
     def close(self) -> None:
         self._server.close()
 
-    @property
-    def _patience(self) -> float:
-        return self._schema.lock_seconds + ANSWER_SECONDS
-
-    def _begin_alone(self, lock: str) -> str:
+    def _begin_exclusive(self, lock: str) -> str:
         """A machine that falls silent while it holds the lock is cut off, so that the others can go on."""
         return (
             f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = {self._limit_ms};"
@@ -73,13 +68,13 @@ class PostgresDatabase:
         )
 
     @contextmanager
-    def _transaction(self, queue: threading.Semaphore, sql: str, patience: float) -> Iterator[Connection]:
+    def _transaction(self, queue: threading.Semaphore, sql: str, seconds: float) -> Iterator[Connection]:
         def begin(connection: PostgresConnection) -> None:
-            connection.patience = patience
+            connection.timeout_seconds = seconds
             connection.execute(sql)
 
         with self._borrow(queue, begin) as (connection, _):
-            connection.patience = self._patience
+            connection.timeout_seconds = self._long_seconds
             yield _Statements(connection)
             connection.commit()
 
@@ -96,17 +91,15 @@ class PostgresDatabase:
             self._migrate(connection)
             return begin(connection)
 
-        if not queue.acquire(timeout=self._schema.lock_seconds):
-            raise StoreError("store: the server is too busy")
-        try:
-            with self._server.borrow(begin_on_tables) as borrowed:
-                try:
-                    yield borrowed
-                except UndefinedTable:  # the server was emptied
-                    self._is_migrated = False
-                    raise
-        finally:
-            queue.release()
+        with (
+            holding(queue, self._schema.lock_seconds, "store: the server is too busy"),
+            self._server.borrow(begin_on_tables) as borrowed,
+        ):
+            try:
+                yield borrowed
+            except UndefinedTable:  # the server was emptied
+                self._is_migrated = False
+                raise
 
     def _migrate(self, connection: PostgresConnection) -> None:
         try:
@@ -114,8 +107,8 @@ class PostgresDatabase:
         except UndefinedTable:
             is_behind = True
         if is_behind:
-            connection.patience = self._patience
-            connection.execute(self._begin_alone("versions"))
+            connection.timeout_seconds = self._long_seconds
+            connection.execute(self._begin_exclusive("versions"))
             # `IF NOT EXISTS` would need the right to create a schema even where one was made for us.
             if not connection.execute("SELECT 1 FROM pg_namespace WHERE nspname = %s", (NAMESPACE,)).fetchone():
                 connection.execute(f"CREATE SCHEMA {NAMESPACE}")

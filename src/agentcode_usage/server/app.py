@@ -11,19 +11,19 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
 from agentcode_usage import Caller, Host
-from agentcode_usage.server.backend import Backend
-from agentcode_usage.server.handlers import build_server
+from agentcode_usage.server.handlers import ask, server_for
 from agentcode_usage.server.hosts import LOOPBACK, HostCheck
 
 MAX_OPEN_REQUESTS = 512
-"""For each agent. Each may hold a thread, which one agent must not be able to use up."""
+"""The limit for one agent. Each request may hold a thread, and one agent must not use them all up."""
 
 
 class McpApp:
     """An ASGI app for all of a host's agents. It answers on whatever path it is given, and needs no lifespan."""
 
     def __init__(self, host: Host, *, allowed_hosts: Collection[str] = LOOPBACK) -> None:
-        self._backend = Backend(host.access)
+        self._host = host
+        self._access = host.access
         self._checked = HostCheck(self._answer, allowed_hosts)
         self._open_requests: Counter[str | None] = Counter()
 
@@ -36,21 +36,18 @@ class McpApp:
             return await caller(scope, receive, send)
         self._open_requests[caller.id] += 1
         try:
-            server = build_server(self._backend, caller)
-            manager = StreamableHTTPSessionManager(server, stateless=True, json_response=True)
+            manager = StreamableHTTPSessionManager(server_for(self._host, caller), stateless=True, json_response=True)
             async with manager.run():
                 await manager.handle_request(scope, receive, send)
         finally:
-            self._open_requests[caller.id] -= 1
-            if not self._open_requests[caller.id]:
-                del self._open_requests[caller.id]
+            self._open_requests -= Counter([caller.id])  # this drops the agents that have none left
 
     async def _admit(self, headers: Headers) -> Caller | Response:
         scheme, _, token = headers.get("authorization", "").partition(" ")
         caller = None
         if scheme.lower() == "bearer":
             try:
-                caller = await self._backend.authenticate(token)
+                caller = await ask(self._host, lambda: self._access.authenticate(token))
             except MCPError as outage:
                 return _refusal(503, outage.message, code=INTERNAL_ERROR)
         if caller is None:

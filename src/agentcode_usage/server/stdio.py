@@ -15,7 +15,7 @@ _LAST_REPLIES_SECONDS = 15
 
 async def serve_stdio(host: Host, caller: Caller, *, output: TextIO | None = None) -> None:
     """Serve until standard input ends and its requests are answered. The replies go to `output`, if one is given."""
-    server, unanswered = server_for(host, caller), _Unanswered()
+    server, unanswered = server_for(host, caller), set[str]()
     to_server, inbox = anyio.create_memory_object_stream[SessionMessage | Exception]()
     outbox, from_server = anyio.create_memory_object_stream[SessionMessage]()
 
@@ -27,37 +27,31 @@ async def serve_stdio(host: Host, caller: Caller, *, output: TextIO | None = Non
         async def relay_requests() -> None:
             async with requests, to_server:
                 async for request in requests:
-                    unanswered.note(request)
+                    _track(unanswered, request)
                     await to_server.send(request)
-                await unanswered.wait()  # at the end of its input the SDK drops them, though they may have spent a use
+                # At the end of its input the SDK drops the open requests, though they may have spent a use.
+                with anyio.move_on_after(_LAST_REPLIES_SECONDS):
+                    while unanswered:
+                        await anyio.sleep(0.01)
 
         async def relay_replies() -> None:
             async with replies, from_server:
                 async for reply in from_server:
                     await replies.send(reply)
-                    unanswered.note(reply)
+                    _track(unanswered, reply)
 
         relays.start_soon(relay_requests)
         relays.start_soon(relay_replies)
         await server.run(inbox, outbox, server.create_initialization_options())
 
 
-class _Unanswered:
-    def __init__(self) -> None:
-        self._ids: set[str] = set()
-
-    def note(self, passing: SessionMessage | Exception) -> None:
-        match passing:
-            case SessionMessage(message=JSONRPCRequest(id=opened)):
-                self._ids.add(str(opened))
-            case SessionMessage(
-                message=JSONRPCResponse(id=closed)
-                | JSONRPCError(id=closed)
-                | JSONRPCNotification(method="notifications/cancelled", params={"requestId": closed})
-            ):
-                self._ids.discard(str(closed))
-
-    async def wait(self) -> None:
-        with anyio.move_on_after(_LAST_REPLIES_SECONDS):
-            while self._ids:
-                await anyio.sleep(0.01)
+def _track(unanswered: set[str], message: SessionMessage | Exception) -> None:
+    match getattr(message, "message", None):
+        case JSONRPCRequest(id=opened):
+            unanswered.add(str(opened))
+        case (
+            JSONRPCResponse(id=closed)
+            | JSONRPCError(id=closed)
+            | JSONRPCNotification(method="notifications/cancelled", params={"requestId": closed})
+        ):
+            unanswered.discard(str(closed))
