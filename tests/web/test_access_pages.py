@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from agentcode_usage import Domain, MemoryAudit, QuotaProvider, QuotaSource, Reading, Session, Window, hookimpl
-from agentcode_usage.demo.home import DemoQuota, demo_host
+from agentcode_usage.demo.home import _DemoQuota, demo_host
 from tests.web.sample import AWKWARD_ID, MARKUP, Harness, harnesses, has_settings, spent
 
 
@@ -18,7 +18,7 @@ class Tools:
 
 
 def test_quota_tells_severity_pace_and_errors_in_words(pages):
-    client = pages({"demo": DemoQuota()})
+    client = pages({"demo": _DemoQuota()})
     words = client.words("/quota")
     assert "7-day window Nearly used up 96% Resets in 1d 6h · 21 Jan, 18:30 At this pace, runs out in 5h 43m" in words
     assert "Grok Error The login has expired. Start" in words
@@ -109,7 +109,7 @@ def test_settings_show_flags_locks_and_load_errors(pages, configure):
 
 
 def test_plugins_and_providers_can_be_switched_off(pages):
-    client = pages({"demo": DemoQuota()})
+    client = pages({"demo": _DemoQuota()})
     client.post("/settings?provider=grok&state=off")
     assert [each.label for each in client.host.quota.read().providers] == ["Claude", "Codex", "z.ai"]
     client.post("/settings?plugin=demo&state=off")
