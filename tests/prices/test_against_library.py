@@ -1,18 +1,12 @@
 """We read genai-prices' data in our own way, so its own code is the judge of the result."""
 
-import gzip
 import random
-import subprocess
-import sys
 from datetime import UTC, datetime, time, timedelta
 from decimal import Decimal
-from importlib.metadata import version
 
-import pytest
 from genai_prices import Usage, calc_price
 from genai_prices.data import providers
 
-from agentcode_usage.history.prices import data
 from tests.prices.spending import NOW, request, spend
 
 MODELS = [(provider.id, model) for provider in providers for model in provider.models]
@@ -60,13 +54,6 @@ def boundaries(model):
     moments = {datetime.combine(NOW, clock).timestamp() * 1000 % DAY_MS for clock in clocks}
     tiers = [tier for entry in entries for price in vars(entry.prices).values() for tier in getattr(price, "tiers", ())]
     return sorted(days), sorted(moments), sorted({tier.start for tier in tiers})
-
-
-def test_the_bundled_data_is_the_librarys():
-    if f"genai-prices {version('genai-prices')}" != data.BUNDLED_RELEASE:
-        pytest.skip("another release of genai-prices is installed; docs/prices.md says how to bundle it")
-    printed = subprocess.check_output([sys.executable, "-m", data.__name__])
-    assert gzip.decompress(data.BUNDLED_FILE.read_bytes()) == printed
 
 
 def test_every_name_in_the_data_gets_the_librarys_rates(open_prices):

@@ -42,19 +42,20 @@ def test_no_run_imports_the_library_and_a_repeat_does_not_load_its_data():
     assert "agentcode_usage.history.prices.data" in first - repeat
 
 
-def test_another_release_of_the_library_brings_its_own_data(other_release):
+def test_another_release_of_the_library_brings_its_own_data_and_is_imported_only_once(other_release, cache, tmp_path):
     model = {"id": "gpt-5.4", "match": {"equals": "gpt-5.4"}, "prices": {"input_mtok": 7}}
     other_release(f"providers = {[{'id': 'openai', 'model_match': {'contains': 'gpt'}, 'models': [model]}]}")
     printed = new_run()
     assert {"7", "0.4.99"} <= printed
     assert "genai_prices" not in printed
+    cache.unlink()
+    (tmp_path / "site/genai_prices/data.py").unlink()
+    assert "7" in new_run()
 
 
-def test_a_release_that_cannot_be_read_leaves_the_bundled_data_and_its_version(other_release):
+def test_a_release_that_cannot_be_read_is_named(other_release, run):
     other_release("raise ImportError")
-    printed = new_run()
-    assert "2.5" in printed
-    assert "0.4.99" not in printed
+    assert "genai-prices; reinstall" in run("prices", "show", "gpt-5.4", status=1).stderr
 
 
 def test_a_changed_override_applies_at_once(configure, usd):
@@ -76,7 +77,7 @@ def test_a_damaged_cache_changes_nothing(usd, cache):
 def test_a_cache_that_cannot_be_written_changes_nothing_and_leaves_nothing(usd, cache):
     cache.mkdir(parents=True)
     assert usd("gpt-5.4") == 2.5
-    assert list(cache.parent.iterdir()) == [cache]
+    assert [path for path in cache.parent.iterdir() if path.suffix != ".json"] == [cache]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="POSIX permissions")

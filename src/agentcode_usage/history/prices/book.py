@@ -54,7 +54,7 @@ class PriceBook:
         from agentcode_usage.history.prices.data import load
         from agentcode_usage.history.prices.resolver import Resolver
 
-        source, providers = load(self.installed, self.downloaded)
+        source, providers = load(self.installed, self.downloaded, self._file.parent)
         resolver = Resolver(providers, self._overrides)
         added = {key: resolver.schedule(key) for key in wanted - known.keys()}
         cache = self._cache = _Cache(inputs, source, known | added)

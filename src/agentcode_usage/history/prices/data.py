@@ -1,10 +1,9 @@
 """Where price data comes from: the installed release of genai-prices, or a download that is newer."""
 
-import json
 import sys
-import zlib
 from contextlib import suppress
 from datetime import date
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -12,11 +11,9 @@ import msgspec
 from msgspec import Struct
 
 from agentcode_usage.base.errors import AgentcodeError, InputError
+from agentcode_usage.base.files import write_atomically
 from agentcode_usage.history.prices.catalog import Provider, check
 
-BUNDLED_RELEASE = "genai-prices 0.4.2"
-BUNDLED_FILE = Path(__file__).with_name("genai-prices.json.gz")
-"""That release's data, as this module prints it. Importing the library would double a small first report's time."""
 DEFAULT_URL = "https://genai-prices.pydantic.dev/v1/prices"
 MAX_MEBIBYTES = 32
 TIMEOUT_SECONDS = 60
@@ -37,7 +34,7 @@ class Download(_Feed):
     """The release of genai-prices that was installed. Another one may be newer than this download."""
 
 
-def load(installed: str, downloaded: Path) -> tuple[str, list[Provider]]:
+def load(installed: str, downloaded: Path, cache_folder: Path) -> tuple[str, list[Provider]]:
     """The data's name, with its version or date, and the data."""
     remark = ""
     try:
@@ -48,15 +45,26 @@ def load(installed: str, downloaded: Path) -> tuple[str, list[Provider]]:
         pass
     except (OSError, ValueError, RecursionError, msgspec.MsgspecError):
         remark = " (the downloaded prices are unreadable; run `prices update`)"
-    if installed != BUNDLED_RELEASE:
-        import subprocess
+    name = f"{installed.replace(' ', '-')}.json"
+    for folder in (Path(__file__).parent, cache_folder):  # the build writes the first, for the release that it had
+        with suppress(OSError, msgspec.MsgspecError):
+            return installed + remark, msgspec.json.decode((folder / name).read_bytes(), type=list[Provider])
+    exported = _export()
+    with suppress(OSError):
+        write_atomically(cache_folder / name, exported)
+    return installed + remark, msgspec.json.decode(exported, type=list[Provider])
 
-        with suppress(OSError, subprocess.SubprocessError, msgspec.MsgspecError):
-            command = [sys.executable, "-P", "-m", __name__]  # the library imports pydantic, and a report must not
-            printed = subprocess.run(command, capture_output=True, check=True, timeout=TIMEOUT_SECONDS).stdout
-            return installed + remark, msgspec.json.decode(printed, type=list[Provider])
-    bundled = zlib.decompress(BUNDLED_FILE.read_bytes(), wbits=31)
-    return BUNDLED_RELEASE + remark, msgspec.json.decode(bundled, type=list[Provider])
+
+@cache
+def _export() -> bytes:
+    """Import the library in a child process, because it loads pydantic and an HTTP client."""
+    import subprocess
+
+    command = [sys.executable, "-P", str(Path(__file__).with_name("export.py"))]
+    try:
+        return subprocess.run(command, capture_output=True, check=True, timeout=TIMEOUT_SECONDS).stdout
+    except (OSError, subprocess.SubprocessError):
+        raise AgentcodeError("cannot read the data of genai-prices; reinstall agentcode-usage") from None
 
 
 def fetch(url: str) -> list[Provider]:
@@ -77,15 +85,3 @@ def fetch(url: str) -> list[Provider]:
         raise AgentcodeError(f"prices are unchanged: {error}") from None
     except (msgspec.MsgspecError, ValueError, RecursionError) as error:
         raise AgentcodeError(f"prices are unchanged: the answer is not usable genai-prices data ({error})") from None
-
-
-def _as_published(value: object) -> object:
-    is_record = hasattr(value, "__dict__")
-    return {name.removesuffix("_"): field for name, field in vars(value).items()} if is_record else str(value)
-
-
-if __name__ == "__main__":  # print the parts that we use of the installed library's data
-    from genai_prices.data import providers
-
-    published = json.dumps(providers, default=_as_published)
-    sys.stdout.buffer.write(msgspec.json.encode(msgspec.json.decode(published, type=list[Provider])))

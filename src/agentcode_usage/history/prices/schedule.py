@@ -17,9 +17,6 @@ class RateKey(Struct, frozen=True):
     region: str | None = None
 
 
-Tariff = RateKey
-
-
 class Rate(Struct, frozen=True, array_like=True):
     """Pico-USD per request, token or search. None is unknown."""
 
