@@ -1,6 +1,11 @@
 from .access.agents import Agents as Agents
-from .access.audit import AuditEvent as AuditEvent, AuditSink as AuditSink, MemoryAudit as MemoryAudit
-from .access.budgets import Spending as Spending, SpendingMeter as SpendingMeter
+from .access.audit import (
+    AuditEvent as AuditEvent,
+    AuditSink as AuditSink,
+    AuditTrail as AuditTrail,
+    MemoryAudit as MemoryAudit,
+)
+from .access.budgets import Budgets as Budgets, Spending as Spending, SpendingMeter as SpendingMeter
 from .access.domain import (
     Domain as Domain,
     DomainInfo as DomainInfo,
@@ -8,7 +13,7 @@ from .access.domain import (
     ToolInfo as ToolInfo,
 )
 from .access.domains import Domains as Domains
-from .access.gate import Call as Call, Gate as Gate
+from .access.gate import Admission as Admission, Call as Call, Gate as Gate
 from .access.model import (
     Agent as Agent,
     AgentRecord as AgentRecord,

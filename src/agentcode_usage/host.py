@@ -187,7 +187,7 @@ class Host:
         if store is None:
             store = sql_store.SqlStore(self._database(sql_store.SCHEMA), self._server.now if self._server else now)
         if sink is None:
-            sink = audit.SqlAudit(self._database(audit.SCHEMA), now, timedelta(days=self._config.audit.keep_days))
+            sink = audit.AuditTrail(self._database(audit.SCHEMA), now, timedelta(days=self._config.audit.keep_days))
         return Access(
             self.environment,
             Domains(self._registry, self._switches),
