@@ -16,9 +16,7 @@ from agentcode_usage.loading.registry import Registry
 
 
 class History:
-    def __init__(
-        self, environment: Environment, config: Config, registry: Registry, ledgers: Ledgers, _: object = None
-    ) -> None:
+    def __init__(self, environment: Environment, config: Config, registry: Registry, ledgers: Ledgers) -> None:
         self._setting = environment, config, registry
         self._ledgers = ledgers
         self.places: list[Place] = []

@@ -206,6 +206,3 @@ def _name(text: str) -> str:
 def _title(text: str) -> str:
     line = text.lstrip()[: TITLE_LENGTH + 1].partition("\n")[0].rstrip()
     return printable(line if len(line) <= TITLE_LENGTH else f"{line[: TITLE_LENGTH - 1]}…")
-
-
-Intake = BatchBuilder

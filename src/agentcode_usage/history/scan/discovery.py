@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from msgspec import Struct
 
@@ -15,7 +15,6 @@ from agentcode_usage.history.ledger.schema import StoredGap
 from agentcode_usage.history.records import Session
 from agentcode_usage.history.sources.base import Source, file_stamp
 from agentcode_usage.history.sources.search import find_files
-from agentcode_usage.loading.calls import ASYNC_SECONDS
 from agentcode_usage.loading.registry import Registry
 
 FoundFile = tuple[Source, str, int, float]
@@ -47,16 +46,7 @@ def discover(
         gaps=[StoredGap(name, [f"the plugin did not load: {why}"]) for name, why in registry.failures().items()]
     )
     for harness in registry.implementing("usage"):
-        named = config.locations.get(harness, [])
-        # A relative path starts at the file that holds it, so that the result is the same from any directory.
-        locations = [
-            environment.expand(path if path.startswith("~") else environment.config_file.parent / path)
-            for path in ([named] if isinstance(named, str) else named)
-        ]
-        deadline = environment.now() + timedelta(seconds=ASYNC_SECONDS)
-        result = registry.call(
-            harness, "usage", (Source, Session), locations=locations, since=since.get(harness), deadline=deadline
-        )
+        result = registry.call(harness, "usage", (Source, Session), since=since.get(harness))
         if result.error:
             found.gaps.append(StoredGap(harness, [result.error]))
             continue
@@ -65,6 +55,7 @@ def discover(
         if sessions or not sources:
             found.sessions[harness] = sessions
         try:
+            locations = config.locations_of(harness, environment)
             variables = {name: environment.path(name) for source in sources for name in source.variables}
             for name, path in [*(("config.toml", path) for path in locations), *variables.items()]:
                 if path and not os.path.exists(path):

@@ -1,4 +1,0 @@
-from agentcode_usage.history.scan.discovery import Place, discover
-
-survey = discover
-__all__ = ["Place", "survey"]
