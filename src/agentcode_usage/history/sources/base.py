@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, singledispatch
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import ClassVar, TypeVar, cast
+from typing import TypeVar, cast
 
 import msgspec
 from msgspec import Raw, Struct
@@ -72,14 +72,6 @@ class Source(Struct, kw_only=True):
     """Why `places` may be incomplete, such as a settings file that cannot be read."""
     version: int = 1
     """Raise this with a fix. The files that still exist are then read again, and their rows are corrected."""
-
-    only_grows: ClassVar[bool] = False
-
-    def stamp(self, path: str, status: os.stat_result) -> str:
-        return file_stamp(self, path, status)
-
-    def read(self, path: str, bookmark: Bookmark, *, resume: bool) -> Iterator[Iterable[Session]]:
-        return read_file(self, path, bookmark, resume=resume)
 
 
 class Files(Source, kw_only=True):

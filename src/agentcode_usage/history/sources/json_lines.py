@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import BinaryIO, ClassVar, cast
+from typing import BinaryIO, cast
 
 from msgspec import Struct
 from xxhash import xxh3_64_intdigest
@@ -42,8 +42,6 @@ class LogParser(Struct):
 
 class JsonLines(Source, kw_only=True):
     parser: type[LogParser] | str
-
-    only_grows: ClassVar[bool] = True
 
 
 @read_file.register(JsonLines)
