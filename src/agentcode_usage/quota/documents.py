@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from agentcode_usage.quota.errors import QuotaError
-from agentcode_usage.quota.json_value import Json as Json
+from agentcode_usage.quota.json_value import Json
 
 MAX_CREDENTIAL_BYTES = 2 << 20
 _BLOCK_BYTES = 256 << 10
