@@ -1,17 +1,27 @@
 """`config.toml`: optional, and written only by the user."""
 
+import re
 from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args, get_type_hints
 
 import msgspec
 from msgspec import Meta, Struct
 
 from agentcode_usage.base.environment import Environment
 from agentcode_usage.base.errors import ConfigError, describe
+from agentcode_usage.base.spelling import suggest
 from agentcode_usage.base.text import printable
 
 MAX_BYTES = 1 << 20
+
+_TOP_LEVEL = {"store", "machine", "plugin_timeout"}  # added at the end of the file, such a line lands in a table
+_SYNTAX_HINTS = {
+    "[\u00a0\u2018\u2019\u201c\u201d]": "retype its curly quotes or no-break spaces as plain ones",
+    r'"[^"]*\\': "put a path with backslashes in single quotes",
+    r"=\s*(True|False|TRUE|FALSE|yes|no|on|off)\b": "write true or false",
+    r"=\s*(?!true|false)[A-Za-z~/]": "put text in quotes",
+}
 
 
 class Table(Struct, frozen=True, forbid_unknown_fields=True):
@@ -60,6 +70,8 @@ class Secret:
 class Config(Table, frozen=True):
     store: Secret | None = None
     machine: str | None = None
+    plugin_timeout: Annotated[float, Meta(gt=0, le=3600)] = 10.0
+    """The seconds that a plugin gets for its import, and for each call of a hook."""
     locations: dict[str, list[str] | str] = {}
     plugins: dict[str, dict[str, Any]] = {}
     quota: dict[str, QuotaSettings] = {}
@@ -70,10 +82,12 @@ class Config(Table, frozen=True):
     def __post_init__(self) -> None:
         if self.machine is not None and not (self.machine.strip() and self.machine.isprintable()):
             raise ValueError("`machine` must be a name on one line")
+        if misplaced := self.locations.keys() & _TOP_LEVEL:
+            raise ValueError(f"`{min(misplaced)}` is under [locations]; move it above the first table")
         for name, table in self.plugins.items():
             if not isinstance(table.get("enabled", True), bool):
                 raise ValueError(f"`plugins.{name}.enabled` must be true or false")
-            if misplaced := table.keys() & {"store", "machine"}:  # a line added at the end of the file lands in a table
+            if misplaced := table.keys() & _TOP_LEVEL:
                 raise ValueError(f"`{min(misplaced)}` is under [plugins.{name}]; move it above the first table")
 
     def locations_of(self, plugin: str, environment: Environment) -> list[Path]:
@@ -106,10 +120,65 @@ def load_config(path: Path) -> Config:
             return Config()
         if not path.is_file() or path.stat().st_size > MAX_BYTES:
             raise ConfigError("not a file of at most 1 MiB")
-        return msgspec.toml.decode(path.read_text("utf-8-sig"), type=Config, dec_hook=lambda kind, value: kind(value))
+        return _parse(path.read_text("utf-8-sig"))
     except UnicodeDecodeError:
         raise ConfigError(f"{path}: not UTF-8 text; save it as UTF-8") from None
-    except msgspec.MsgspecError as error:
-        raise ConfigError(f"{path}: {error}") from None
     except (OSError, ConfigError, RecursionError) as error:
         raise ConfigError(f"{path}: {describe(error)}") from None
+
+
+def toml_key(*parts: str) -> str:
+    """A dotted key as it is written in the file."""
+    return ".".join(part if re.fullmatch(r"[A-Za-z0-9_-]+", part) else f'"{printable(part[:100])}"' for part in parts)
+
+
+def _convert(document: dict[str, Any]) -> Config:
+    return msgspec.convert(document, Config, dec_hook=lambda kind, value: kind(value))
+
+
+def _parse(text: str) -> Config:
+    try:
+        document = msgspec.toml.decode(text)
+    except msgspec.DecodeError as error:
+        # The line itself is not shown, because it may hold a password.
+        number = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(number[1]) - 1] if number else ""
+        hint = next((hint for sign, hint in _SYNTAX_HINTS.items() if re.search(sign, line[:1000])), "correct that line")
+        raise ConfigError(f"not valid TOML: {error}; {hint}") from None
+    try:
+        return _convert(document)
+    except msgspec.ValidationError as error:
+        raise ConfigError(_explain(document, Config, ()) or str(error)) from None
+
+
+def _explain(table: dict[str, Any], kind: Any, keys: tuple[str, ...]) -> str | None:
+    """What is wrong with the first wrong key. msgspec does not name the tables, so each key is tried alone."""
+    fields = get_type_hints(kind) if isinstance(kind, type) and issubclass(kind, Table) else None
+    for key, value in table.items():
+        if not (error := _error_of((*keys, key), value)):
+            continue
+        if keys and key in _TOP_LEVEL:
+            return f"`{key}` is under [{toml_key(*keys)}]; move it above the first table"
+        if fields is not None and key not in fields:
+            if len(keys) == 2 and isinstance(value, dict):  # TOML took the dot in a name for the start of a table
+                return f"if a name has a dot, put the name in quotes: [{toml_key(keys[0], f'{keys[1]}.{key}')}]"
+            where = f" in [{toml_key(*keys)}]" if keys else ""
+            return f"unknown field `{toml_key(key)}`{where}; {suggest(key, fields)}"
+        if isinstance(value, dict) and not _error_of((*keys, key), {}):
+            inner = _explain(value, fields[key] if fields else get_args(kind)[1], (*keys, key))
+            if inner:
+                return inner
+        is_quoted = error.endswith("got `str`") and re.fullmatch(r"[0-9.]+|true|false", value)
+        return f"`{toml_key(*keys, key)}`: {error}" + ("; write it without quotes" if is_quoted else "")
+    return None
+
+
+def _error_of(keys: tuple[str, ...], value: Any) -> str | None:
+    """The error of a file that holds only this value."""
+    for key in reversed(keys):
+        value = {key: value}
+    try:
+        _convert(value)
+    except msgspec.ValidationError as error:
+        return str(error).partition(" - at `")[0].replace("`object`", "a table").replace("`bool`", "true or false")
+    return None

@@ -1,12 +1,16 @@
 """`doctor`: where it looked, and what is wrong."""
 
 import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 
 import click
 
-from agentcode_usage import AgentcodeError, Host
+from agentcode_usage import AgentcodeError, Host, PluginInfo, Report
 from agentcode_usage.base.text import counted, printable, short_path
 from agentcode_usage.cli.common import json_option, pass_host, print_json
+from agentcode_usage.cli.config_checks import config_problems
 from agentcode_usage.cli.plugins import examine_plugins, print_plugins
 from agentcode_usage.cli.scanning import scan
 from agentcode_usage.cli.terminal import UNLIMITED, columns, show
@@ -24,23 +28,19 @@ _STORES = {
 def doctor(host: Host, as_json: bool) -> None:
     """Show where it looked, and what could not be read or priced."""
     environment = host.environment
-    try:
+    prices, plugins, problems = "not checked", None, list[str]()
+    with _noting_errors(problems):
         scan(host)
         report = host.report((), scan=False)
         prices = host.prices.source
-        problems = [
-            *report.notes,
-            *map(str, report.gaps),
-            *(f"no price for {model}" for model in report.unpriced_models),
-        ]
-    except AgentcodeError as error:
-        prices, problems = "not checked", [str(error)]
+        problems += _in_report(report)
+    with _noting_errors(problems):
+        plugins = examine_plugins(host)
+        problems += _in_plugins(host, plugins)
+        problems += config_problems(host, plugins)
+    plugins, places, problems = plugins or host.plugins.describe(), host.history.places, list(dict.fromkeys(problems))
     files = {"config": environment.config_file, "data": environment.data_folder, "cache": environment.cache_folder}
     fleet = {"machine": host.machine, "store": _STORES[host.store_status()]}
-    plugins, places = examine_plugins(host), host.history.places
-    problems += [
-        f"{each.name}: {each.error}" for each in plugins if each.error and each.name not in host.plugins.failures()
-    ]
     if as_json:
         print_json({**files, **fleet, "prices": prices, "plugins": plugins, "places": places, "problems": problems})
         return
@@ -54,3 +54,31 @@ def doctor(host: Host, as_json: bool) -> None:
     print_plugins(plugins)
     show(["", *columns(["Harness", "Found", "In"], looked, 3, UNLIMITED), ""])
     show([f"Problem: {printable(problem)}" for problem in problems] or ["No problems found."])
+
+
+@contextmanager
+def _noting_errors(problems: list[str]) -> Iterator[None]:
+    """A check that fails is a problem like any other, and the remaining checks still run."""
+    try:
+        with redirect_stdout(sys.stderr):  # what a plugin prints must not land in the JSON
+            yield
+    except AgentcodeError as error:
+        problems.append(str(error))
+
+
+def _in_report(report: Report) -> Iterator[str]:
+    yield from report.notes
+    for gap in report.gaps:
+        yield f"{str(gap).removesuffix('.')}. {gap.remedy}"
+    for model in report.unpriced_models:
+        yield f"no price for {model}"
+
+
+def _in_plugins(host: Host, plugins: list[PluginInfo]) -> Iterator[str]:
+    """A plugin that did not load is left out, because the report has it as a gap."""
+    for plugin in plugins:
+        if plugin.error and plugin.enabled and plugin.name not in host.plugins.failures():
+            yield (
+                f"{plugin.name}: {plugin.error}. Check its settings, upgrade {plugin.package or 'it'}, "
+                f"or run `agentcode-usage plugins --disable {plugin.name}`."
+            )

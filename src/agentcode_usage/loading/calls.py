@@ -1,6 +1,7 @@
 """Imports one plugin, calls its hooks, and checks what they return."""
 
-from collections.abc import Iterable, Mapping
+import time
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import timedelta
 from importlib.metadata import EntryPoint
 from types import AsyncGeneratorType, CoroutineType
@@ -12,6 +13,7 @@ from agentcode_usage import hookspecs
 from agentcode_usage.base.config import Config
 from agentcode_usage.base.environment import Environment
 from agentcode_usage.base.errors import AgentcodeError
+from agentcode_usage.loading.watchdog import NoAnswerError
 
 T = TypeVar("T")
 Hooks = dict[str, list[pluggy.HookImpl]]
@@ -42,43 +44,59 @@ def load_hooks(name: str, plugin: object) -> Hooks:
 def hook_arguments(plugin: str, environment: Environment, config: Config) -> dict[str, Any]:
     """All that a plugin's hooks may ask for."""
     settings = {key: value for key, value in config.plugins.get(plugin, {}).items() if key != "enabled"}
-    deadline = environment.now() + timedelta(seconds=ASYNC_SECONDS)
+    deadline = environment.now() + timedelta(seconds=config.plugin_timeout)
     for_usage = {"locations": config.locations_of(plugin, environment), "since": None, "deadline": deadline}
     return {"environment": environment, "settings": settings, **for_usage}
 
 
-def call_hook(hooks: Hooks, hook: str, arguments: Mapping[str, object], *expected: type[T]) -> list[T]:
+def asks_for(hooks: Hooks, argument: str) -> bool:
+    return any(argument in (*impl.argnames, *impl.kwargnames) for impls in hooks.values() for impl in impls)
+
+
+def call_hook(
+    hooks: Hooks, hook: str, arguments: Mapping[str, object], expected: tuple[type[T], ...], seconds: float
+) -> list[T]:
     """The results as one list, whether an implementation returned one or several, or yielded them."""
-    items: list[Any] = []
+    items: list[T] = []
+    give_up = time.monotonic() + seconds
     for impl in sorted(hooks.get(hook, ()), key=lambda impl: (not impl.tryfirst, impl.trylast)):
-        result = impl.function(
-            **{key: arguments[key] for key in (*impl.argnames, *impl.kwargnames) if key in arguments}
-        )
+        wanted = {key: arguments[key] for key in (*impl.argnames, *impl.kwargnames) if key in arguments}
+        result = impl.function(**wanted)
         if isinstance(result, CoroutineType | AsyncGeneratorType):
-            result = _awaited(result)
-        if isinstance(result, Iterable) and not isinstance(result, (*expected, str, bytes, dict)):
-            items += result
-        elif result is not None:
-            items.append(result)
-    for item in items:
-        if not isinstance(item, expected):
-            names = " or ".join(kind.__name__ for kind in expected)
-            raise AgentcodeError(f"it gave a {type(item).__name__} instead of a {names}")
+            result = _awaited(result, seconds)
+        if isinstance(result, (*expected, str, bytes, dict)) or not isinstance(result, Iterable):
+            result = [] if result is None else [result]
+        for item in result:
+            if not isinstance(item, expected):
+                names = " or ".join(kind.__name__ for kind in expected)
+                raise AgentcodeError(f"it gave a {type(item).__name__} instead of a {names}")
+            if isinstance(result, Iterator) and time.monotonic() > give_up:  # an endless one would fill the memory
+                raise NoAnswerError(seconds)
+            items.append(item)
     return items
 
 
-def _awaited(result: Any) -> object:
+def _awaited(result: Any, seconds: float) -> object:
     import asyncio
 
     from agentcode_usage.base.threads import start_coroutine
 
     async def finish() -> object:
-        async with asyncio.timeout(ASYNC_SECONDS):
-            return [item async for item in result] if isinstance(result, AsyncGeneratorType) else await result
+        async with asyncio.timeout(seconds):
+            if not isinstance(result, AsyncGeneratorType):
+                return await result
+            items = []
+            async for item in result:
+                items.append(item)
+                await asyncio.sleep(0)  # a generator that never awaits could not be cancelled
+            return items
 
+    give_up = time.monotonic() + seconds
     try:
-        return start_coroutine(finish()).result(ASYNC_SECONDS + 1)
+        return start_coroutine(finish()).result()
     except TimeoutError:
-        raise AgentcodeError(f"no answer within {ASYNC_SECONDS:g} seconds") from None
+        if time.monotonic() < give_up:
+            raise  # the plugin's own error
+        raise NoAnswerError(seconds) from None
     except asyncio.CancelledError:
         raise AgentcodeError("it cancelled itself") from None

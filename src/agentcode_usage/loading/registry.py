@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from importlib.metadata import EntryPoint, distributions
 from inspect import getmembers_static
 from types import SimpleNamespace
@@ -13,19 +14,22 @@ import pluggy
 from msgspec import Struct
 
 from agentcode_usage import hookspecs
-from agentcode_usage.base.config import Config
-from agentcode_usage.base.environment import Environment
+from agentcode_usage.base.config import Config, toml_key
+from agentcode_usage.base.environment import APP, Environment
 from agentcode_usage.base.errors import ConfigError, InputError, describe
 from agentcode_usage.base.results import Result
+from agentcode_usage.base.spelling import suggest
 from agentcode_usage.loading.calls import (
     ASYNC_SECONDS as ASYNC_SECONDS,
     HOOKS,
     Hooks,
+    asks_for,
     call_hook,
     hook_arguments,
     load_hooks,
 )
 from agentcode_usage.loading.switches import Switches
+from agentcode_usage.loading.watchdog import NoAnswerError, Watchdog
 
 T = TypeVar("T")
 
@@ -38,6 +42,9 @@ class PluginInfo(Result):
     locked: bool
     hooks: list[str]
     error: str | None
+    takes_settings: bool = False
+    takes_locations: bool = False
+    """These two say whether a hook asks for the plugin's part of `[plugins]` or of `[locations]`."""
 
 
 class HookResult(Struct, Generic[T]):
@@ -46,6 +53,8 @@ class HookResult(Struct, Generic[T]):
     plugin: str
     results: list[T]
     error: str | None = None
+    timed_out: bool = False
+    """The error is that the hook did not answer, so a later call may succeed."""
 
 
 class Plugins:
@@ -66,6 +75,9 @@ class Plugins:
         self._loading = threading.RLock()
         self._hooks: dict[str, Hooks] = {}
         self._errors: dict[str, str] = {}
+        self._slow_imports: set[str] = set()
+        self._built_in: list[EntryPoint] = []
+        self._watchdog = Watchdog(environment, config.plugin_timeout)
         given = dict(_parts_with_our_hooks(extra) if isinstance(extra, pluggy.PluginManager) else extra)
         self._plugins: dict[str, object] = {**(self._installed() if entry_points else {}), **given}
         if entry_points:
@@ -83,6 +95,8 @@ class Plugins:
                 locked=self._switches.is_locked(f"plugins.{name}"),
                 hooks=[hook for hook in HOOKS if hook in self._hooks.get(name, ())],
                 error=self._errors.get(name),
+                takes_settings=asks_for(self._hooks.get(name, {}), "settings"),
+                takes_locations=asks_for(self._hooks.get(name, {}), "locations"),
             )
             for name, plugin in self._plugins.items()
         ]
@@ -90,51 +104,75 @@ class Plugins:
     def switch(self, name: str, on: bool) -> None:
         """Switch a plugin on or off, for every host that shares this store."""
         if name not in self._plugins:
-            raise InputError(f"there is no plugin {name!r}; try one of {', '.join(sorted(self._plugins))}")
+            raise InputError(f"there is no plugin {name!r}; {suggest(name, self._plugins)}")
         self._switches.set(f"plugins.{name}", on)
 
     def failures(self) -> dict[str, str]:
         """Why each plugin that is switched on could not be loaded."""
         enabled = self._load()
-        return {name: error for name, error in self._errors.items() if name in enabled}
+        return {name: error for name, error in self._errors.copy().items() if name in enabled}
 
     def _load(self) -> set[str]:
         """Import the plugins that are switched on and not loaded yet. Returns the names of all that are on."""
         switches = self._switches.all()
         enabled = {name for name in self._plugins if switches.get(f"plugins.{name}", True)}
         with self._loading:
-            for name in sorted(enabled - self._hooks.keys() - self._errors.keys()):
-                try:
-                    self._hooks[name] = load_hooks(name, self._plugins[name])
-                except (Exception, SystemExit) as error:
-                    self._errors[name] = describe(error)
+            wanted = sorted(enabled - self._hooks.keys() - (self._errors.keys() - self._slow_imports))
+            loads = {name: partial(load_hooks, name, self._plugins[name]) for name in wanted}
+            for name, outcome in self._run_each("import", loads).items():
+                self._slow_imports.discard(name)
+                if isinstance(outcome, NoAnswerError):
+                    self._slow_imports.add(name)
+                    self._errors[name] = f"importing it gave {outcome}"
+                elif isinstance(outcome, BaseException):
+                    self._errors[name] = describe(outcome)
+                else:
+                    self._hooks[name] = outcome
+                    self._errors.pop(name, None)
         return enabled
 
+    def _run_each(self, step: str, work: Mapping[str, Callable[[], T]]) -> dict[str, T | BaseException]:
+        """The built-in plugins wait for nothing, so they are spared the cost of a thread."""
+        outcomes: dict[str, T | BaseException] = {}
+        for name, each in work.items():
+            if any(self._plugins[name] is entry for entry in self._built_in):
+                try:
+                    outcomes[name] = each()
+                except Exception as error:
+                    outcomes[name] = error
+        return outcomes | self._watchdog.run_each(step, {name: work[name] for name in work if name not in outcomes})
+
     def _installed(self) -> dict[str, object]:
-        """The entry points by name. One that cannot be used is listed with its error."""
-        found: dict[tuple[str, str], EntryPoint] = {}
+        """The entry points by name. One whose name is taken is listed as `NAME@PACKAGE`, with that as its error."""
+        found: list[tuple[str, EntryPoint]] = []
         for distribution in distributions():
             # `entry_points(group=...)` fails altogether when any one package's metadata is corrupt.
             try:
                 if hookspecs.PROJECT in (distribution.read_text("entry_points.txt") or ""):
-                    for entry in distribution.entry_points.select(group=hookspecs.PROJECT):
-                        found.setdefault((entry.name, entry.value), entry)
+                    package = distribution.name
+                    found += [(package, entry) for entry in distribution.entry_points.select(group=hookspecs.PROJECT)]
             except Exception as error:
-                self._errors[distribution.name] = f"its entry points cannot be read: {describe(error)}"
-        installed: dict[str, object] = {}
-        for (name, _), entry in sorted(found.items()):
-            if installed.setdefault(name, entry) is not entry:
-                owners = f"{_package(installed[name])} and {_package(entry)}"
-                self._errors[f"{name} (duplicate)"] = f"{owners} both have a plugin {name!r}; only the first is loaded"
-        return dict.fromkeys(self._errors) | installed
+                package = distribution.name
+                problem = f"its entry points cannot be read: {describe(error)}; reinstall {package}"
+                self._errors[f"unknown@{package}"] = problem
+        self._built_in = [entry for package, entry in found if package == APP]
+        installed: dict[str, EntryPoint] = {}
+        for package, entry in sorted(found, key=lambda each: (each[0] != APP, each[1].name, each[1].value)):
+            if (first := installed.setdefault(entry.name, entry)).value != entry.value:
+                installed[name := f"{entry.name}@{package}"] = entry
+                self._errors[name] = (
+                    f"{_package(first)} and {package} both have a plugin {entry.name!r}, and only the first is loaded; "
+                    f"uninstall {package}, or run `agentcode-usage plugins --disable {name}`"
+                )
+        return dict(sorted({**dict.fromkeys(self._errors), **installed}.items()))
 
     def _refuse_unknown_names(self) -> None:
         for table, names in (("plugins", self._config.plugins), ("locations", self._config.locations)):
             for name in names:
                 if name not in self._plugins:
                     raise ConfigError(
-                        f"{self._environment.config_file}: `{table}.{name}` names no installed plugin; "
-                        f"there are {', '.join(sorted(self._plugins))}"
+                        f"{self._environment.config_file}: `{toml_key(table, name)}` names no installed plugin; "
+                        + suggest(name, self._plugins)
                     )
 
 
@@ -154,16 +192,27 @@ class Registry(Plugins):
         return list(dict.fromkeys(impl.plugin_name for impl in impls))
 
     def call_each(self, hook: str, expected: type[T]) -> list[HookResult[T]]:
-        return [self.call(name, hook, expected) for name in self.implementing(hook)]
+        """Call every plugin that implements `hook`. Those that hang are waited for together."""
+        return self._call(self.implementing(hook), hook, (expected,), {})
 
     def call(self, name: str, hook: str, expected: type[T] | tuple[type[T], ...], **extra: object) -> HookResult[T]:
         """Call one plugin, run whatever it returns to its end, and check the results' type."""
-        arguments = hook_arguments(name, self._environment, self._config) | extra
-        kinds = expected if isinstance(expected, tuple) else (expected,)
-        try:
-            return HookResult(name, call_hook(self._hooks[name], hook, arguments, *kinds))
-        except (Exception, SystemExit) as error:
-            return HookResult(name, [], f"its {hook} hook failed: {describe(error)}")
+        return self._call([name], hook, expected if isinstance(expected, tuple) else (expected,), extra)[0]
+
+    def _call(
+        self, names: list[str], hook: str, expected: tuple[type[T], ...], extra: dict[str, object]
+    ) -> list[HookResult[T]]:
+        def call(name: str) -> list[T]:
+            arguments = hook_arguments(name, self._environment, self._config) | extra
+            return call_hook(self._hooks[name], hook, arguments, expected, self._config.plugin_timeout)
+
+        outcomes = self._run_each(hook, {name: partial(call, name) for name in names})
+        return [
+            HookResult(name, [], f"its {hook} hook failed: {describe(outcome)}", isinstance(outcome, NoAnswerError))
+            if isinstance(outcome := outcomes[name], BaseException)
+            else HookResult(name, outcome)
+            for name in names
+        ]
 
 
 def _parts_with_our_hooks(manager: pluggy.PluginManager) -> Iterator[tuple[str, object]]:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 import shutil
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, TypedDict, TypeVar, Unpack
@@ -15,6 +17,7 @@ from agentcode_usage import Environment, Host, InputError
 from agentcode_usage.base.config import load_config
 from agentcode_usage.base.environment import Clock
 from agentcode_usage.loading.calls import call_hook, hook_arguments, load_hooks
+from agentcode_usage.loading.watchdog import Watchdog
 from agentcode_usage.testing.contract import ContractError, require
 
 if TYPE_CHECKING:
@@ -49,6 +52,8 @@ class Setup(TypedDict, total=False):
     """All its variables. A leading `~` in a value stands for the home."""
     config: str
     """The text of `config.toml`."""
+    platform: str
+    """The system whose folders are used, as `sys.platform` names it."""
 
 
 @contextmanager
@@ -71,6 +76,7 @@ def isolated_host(
             home=environment.home,
             env=environment.variables,
             clock=clock or ManualClock(),
+            platform=environment.platform,
             plugins=plugins,
             entry_points=False,
             access_store=access_store,
@@ -99,15 +105,25 @@ def require_hook(host: Host, hook: str) -> None:
 
 def hook_results(plugins: Plugins, environment: Environment, hook: str, *expected: type[T]) -> Iterator[tuple[str, T]]:
     """Each result of a hook with its plugin's name, before a host has merged or cached anything."""
-    for name, plugin in plugins.items():
-        arguments = hook_arguments(name, environment, load_config(environment.config_file))
-        yield from ((name, result) for result in call_hook(load_hooks(name, plugin), hook, arguments, *expected))
+    config = load_config(environment.config_file)
+
+    def call(name: str) -> list[T]:
+        arguments = hook_arguments(name, environment, config)
+        return call_hook(load_hooks(name, plugins[name]), hook, arguments, expected, config.plugin_timeout)
+
+    outcomes = Watchdog(environment, config.plugin_timeout).run_each(
+        hook, {name: partial(call, name) for name in plugins}
+    )
+    for name, outcome in outcomes.items():
+        if isinstance(outcome, BaseException):
+            raise outcome
+        yield from ((name, result) for result in outcome)
 
 
 def _prepare_home(home: Path, setup: Setup) -> Environment:
     expand = Environment(home, {}).expand
     given = {name: str(expand(text)) if text.startswith("~") else text for name, text in setup.get("env", {}).items()}
-    environment = Environment(home, {"TZ": "UTC"} | given)
+    environment = Environment(home, {"TZ": "UTC"} | given, platform=setup.get("platform", sys.platform))
     for own in (environment.config_file, environment.data_folder, environment.cache_folder):
         if not own.resolve().is_relative_to(home):
             raise InputError(f"`env` would make the test write to {own}; start its folders with ~")

@@ -34,7 +34,7 @@ def check_quota(plugins: Plugins, *, reply: object = None, **setup: Unpack[Setup
 
 
 class _Probe(Probe, frozen=True):
-    reply: object
+    reply: object = None
     sent: list[object] = []
 
     def get(self, url: str, headers: Mapping[str, str]) -> Json:
@@ -120,7 +120,7 @@ def _login(provider: QuotaProvider) -> str:
 
 def _read(source: QuotaSource, environment: Environment, reply: object, how: str) -> tuple[Reading | str, list[object]]:
     """The source's reading or the kind of its error, and what it tried to send."""
-    probe = _Probe(environment, environment.now(), None, time.monotonic() + 10, reply)
+    probe = _Probe(environment, environment.now(), None, time.monotonic() + 10, reply=reply)
     found: Reading | str | None = _outcome(
         lambda: msgspec.json.decode(msgspec.json.encode(source.read(probe)), type=Reading | None),
         f"{how}, the source {source.label!r}",

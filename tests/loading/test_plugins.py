@@ -31,27 +31,6 @@ HOOK = "import agentcode_usage as a\n@a.hookimpl\n"
 GOOD = HOOK + "def usage(): print('chatter'); return a.Session('s', [a.Request('r', a.from_ms(1e12), None, 1, 7)])"
 
 
-@pytest.fixture
-def install(tmp_path, monkeypatch):
-    """Install a plugin's source as a package of its own, for this process and for the command."""
-    site = tmp_path / "site"
-    monkeypatch.syspath_prepend(site)
-    monkeypatch.setenv("PYTHONPATH", str(site))
-
-    def install(package, source, entry_points=None):
-        info = site / f"{package}-1.2.dist-info"
-        info.mkdir(parents=True)
-        (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {package}\nVersion: 1.2\n")
-        (info / "entry_points.txt").write_text(entry_points or f"[agentcode]\nacme = {package}\n")
-        (site / f"{package}.py").write_text(source)
-        monkeypatch.delitem(sys.modules, package, raising=False)
-        sys.path_importer_cache.pop(str(site), None)
-
-    yield install
-    for module in site.glob("*.py"):
-        sys.modules.pop(module.stem, None)
-
-
 def test_an_installed_plugin_is_found_and_what_it_prints_stays_out_of_json(install, run):
     install("acme_usage", GOOD)
     assert json.loads(run("report", "--by", "harness", "--json").stdout)["rows"][0]["harness"] == "acme"
@@ -97,6 +76,27 @@ def test_two_plugins_with_one_name_are_both_named(install):
     report = Host().report()
     assert report.totals.output == 7
     assert "acme_one and acme_two both have a plugin 'acme'" in str(report.gaps[0])
+
+
+@pytest.mark.parametrize("package", ["aaa", "zzz"])
+def test_a_third_party_cannot_take_a_built_in_name_and_its_plugin_can_be_switched_off(home, install, package):
+    install(package, GOOD, f"[agentcode]\nclaude = {package}\n")
+    log = Log(home, "claude")
+    log.write(log.answer(1))
+    host = Host()
+    report = host.report()
+    assert report.totals.output == 10
+    assert f"plugins --disable claude@{package}" in str(report.gaps[0])
+    host.plugins.switch(f"claude@{package}", False)
+    report = Host().report()
+    assert (report.totals.output, report.gaps, package in sys.modules) == (10, [], False)
+
+
+def test_a_package_whose_entry_points_are_corrupt_can_be_switched_off_in_the_config(install, configure):
+    install("claude", "", "[agentcode]\nno equals sign\n")
+    assert list(Host().plugins.failures()) == ["unknown@claude"]
+    configure('[plugins."unknown@claude"]\nenabled = false')
+    assert Host().plugins.failures() == {}
 
 
 def test_another_packages_corrupt_metadata_costs_nothing(install):
@@ -191,11 +191,11 @@ def test_an_async_plugin_gets_its_settings_since_and_a_deadline_and_keeps_its_ro
     assert calls[1][1] == calls[2][1] == NOON - timedelta(hours=1)
 
 
-def test_an_async_plugin_that_hangs_is_cancelled_at_its_deadline(monkeypatch):
+def test_an_async_plugin_that_hangs_is_cancelled_at_its_deadline(configure):
     async def usage():
         await asyncio.Event().wait()
 
-    monkeypatch.setattr("agentcode_usage.loading.calls.ASYNC_SECONDS", 0.05)
+    configure("plugin_timeout = 0.2")
     assert "no answer within" in str(Host(plugins={"acme": plugin(usage)}).report().gaps[0])
 
 
@@ -233,6 +233,22 @@ def test_a_part_that_is_not_used_opens_no_file_and_imports_nothing(home):
         ("colour = 1", "unknown field `colour`"),
         ("[quota.codex]\nenabeld = true", "unknown field `enabeld`"),
         ("[locations]\nclaud = ['~/x']", "`locations.claud` names no installed plugin"),
+        ("[quotas.codex]\nenabled = true", "unknown field `quotas`; did you mean 'quota'"),
+        ("[quota.codex]\nEnable = true", r"`Enable` in \[quota.codex\]; did you mean 'enabled'"),
+        ("[prices.'gpt-5.4']\nouput = 1", r"""`ouput` in \[prices."gpt-5.4"\]; did you mean 'output'"""),
+        ("[prices.gpt-5.4]\noutput = 1", r"""put the name in quotes: \[prices."gpt-5.4"\]"""),
+        ("[audit]\nkeep-days = 1", "did you mean 'keep_days'"),
+        ("[audit]\nmachine = 'desk'", r"`machine` is under \[audit\]; move it above"),
+        ("[domains.usage]\nstore = 'postgresql://'", r"`store` is under \[domains.usage\]; move it above"),
+        ("[domains.usage]\ncodex = 'on'", "`domains.usage.codex`: Expected true or false"),
+        ("[domains]\nusage = true", "`domains.usage`: Expected a table"),
+        ("[plugins.Claude-Code]\nenabled = false", "names no installed plugin; did you mean 'claude'"),
+        ("plugin_timeout = '20'", "write it without quotes"),
+        ("machine = \u201cdesk\u201d", "line 1.*retype its curly quotes"),
+        ('[locations]\npi = "C:\\Users\\me"', "line 2.*single quotes"),
+        ("plugins.pi.enabled = False", "write true or false"),
+        ("machine = desk", "put text in quotes"),
+        ("plugin_timeout = 0", "`plugin_timeout`: Expected `float` > 0"),
         ("[locations]\npi = 3", "Expected `str | array`|Expected `array | str`"),
         ("[plugins.pi]\nenabled = 'no'", "must be true or false"),
         ("[plugins.pi]\nstore = 'postgresql://'", "move it above the first table"),
