@@ -9,11 +9,12 @@ from pathlib import Path
 from random import Random
 from typing import Any, Unpack
 
-from agentcode_usage import Host, JsonLines, Report, Request, Session, Source
+from agentcode_usage import Host, JsonLines, Report, Request, Session, Source, Sqlite
 from agentcode_usage.base.text import short_path
 from agentcode_usage.history.sources.base import Bookmark, read_file
 from agentcode_usage.history.sources.search import find_files
 from agentcode_usage.testing.contract import require
+from agentcode_usage.testing.databases import filled_tables, rows_removed
 from agentcode_usage.testing.isolation import ManualClock, Plugins, Setup, hook_results, isolated_host, require_hook
 
 _CUTS = 40
@@ -45,15 +46,18 @@ def check_usage(plugins: Plugins, **setup: Unpack[Setup]) -> Report:
     fix = "Make keys and ids from the records' content, not from a path, and keep no state in globals."
     _require_same(sample.expected.lines, sample.read().lines, "Read in another folder", fix)
     sample.read_in_appends(_CUTS)
+    sample.read_growing_databases()
     sample.read_in_other_encodings()
     sample.read_damaged()
     return report
 
 
 def check_appends(plugins: Plugins, *, cuts: int = _CUTS, **setup: Unpack[Setup]) -> None:
-    """One part of `check_usage`, for many or large samples: logs that grow in pieces, in any order, read the same."""
+    """One part of `check_usage`, for many or large samples: logs and databases that grow are read whole."""
     with isolated_host(plugins, **setup) as host:
-        _Sample(host, plugins, setup).read_in_appends(cuts)
+        sample = _Sample(host, plugins, setup)
+    sample.read_in_appends(cuts)
+    sample.read_growing_databases()
 
 
 class _Ledger:
@@ -91,6 +95,8 @@ class _Sample:
             f"The sample has gaps: {self.expected.gaps}",
             "Fix the plugin or, if the sample is damaged, use a clean one: the check does its own damage.",
         )
+        databases = [path for path, (_, source) in self.files.items() if isinstance(source, Sqlite)]
+        self._tables = [(path, table) for path in databases for table in filled_tables(home / path)]
         self._logs = [path for path, (_, source) in self.files.items() if isinstance(source, JsonLines)]
         self._plain_logs = [path for path in self._logs if path.suffix != ".zst"]
 
@@ -131,6 +137,28 @@ class _Sample:
                 "`parse` gets only the new lines: keep what it needs from earlier ones in the parser's fields, not in "
                 "local variables, and let no file's result depend on another's.",
             )
+
+    def read_growing_databases(self) -> None:
+        """An earlier state is a guess, and a sound parser may need the other tables to fit it, so there are two."""
+        for path, table in self._tables:
+            lost = self._lost_after_growth(path, table, whole_database=False)
+            lost = lost and lost & self._lost_after_growth(path, table, whole_database=True)
+            shown = "".join(f"\n  {line}" for line in self.expected.requests.values() if line["id"] in lost)
+            require(
+                not lost,
+                f"After rows were added to the table {table} of {path.name}, the next scan missed {len(lost)} of the "
+                f"sample's requests:{shown[:1000]}",
+                "Each call of `parse` must yield all that is new, in old sessions too. Remember the last row that was "
+                "read and ask for those after it, or remember nothing and read every row.",
+            )
+
+    def _lost_after_growth(self, path: Path, table: str, *, whole_database: bool) -> set[str]:
+        with isolated_host(self._plugins, **self._setup) as host:
+            path = host.environment.home / path
+            with rows_removed(path, table, whole_database=whole_database):
+                host.history.scan()
+            found = {line["id"] for line in _Ledger(host).requests.values()}
+        return {line["id"] for line in self.expected.requests.values()} - found
 
     def read_in_other_encodings(self) -> None:
         fix = "Read bytes, decode them with `decode_json` or `Lines.decode`, and make no key from raw bytes."
