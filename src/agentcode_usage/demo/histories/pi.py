@@ -11,26 +11,26 @@ _ENTRY_KINDS = {"system": "pi.system", "user": "pi.user", "assistant": "pi.assis
 _PLACES = 1
 # Pi durable's tables of tasks and submissions are left out.
 _SCHEMA = f"""
-CREATE TABLE durable_schema (singleton INTEGER PRIMARY KEY, version INTEGER NOT NULL) STRICT;
+CREATE TABLE durable_schema (singleton INTEGER PRIMARY KEY, version INTEGER NOT NULL);
 INSERT INTO durable_schema VALUES (1, 2);
-CREATE TABLE durable_metadata (singleton INTEGER PRIMARY KEY, next_id TEXT NOT NULL, next_seq INTEGER NOT NULL) STRICT;
+CREATE TABLE durable_metadata (singleton INTEGER PRIMARY KEY, next_id TEXT NOT NULL, next_seq INTEGER NOT NULL);
 INSERT INTO durable_metadata VALUES (1, '2', 2);
 CREATE TABLE conversations (
     id INTEGER PRIMARY KEY, owner_conversation_id INTEGER, owner_task_id INTEGER, record TEXT NOT NULL
-) STRICT;
+);
 CREATE TABLE entries (
     id INTEGER PRIMARY KEY, conversation_id INTEGER NOT NULL, head INTEGER, commit_seq INTEGER NOT NULL,
     record TEXT NOT NULL
-) STRICT;
+);
 CREATE TABLE documents (
     id INTEGER PRIMARY KEY, kind TEXT NOT NULL, family INTEGER NOT NULL DEFAULT 0, key_value TEXT NOT NULL DEFAULT '""',
     scope_kind TEXT NOT NULL, owner_id INTEGER NOT NULL, created_at INTEGER NOT NULL, retired_at INTEGER,
     record TEXT NOT NULL
-) STRICT;
+);
 CREATE TABLE document_revisions (
     document_id INTEGER NOT NULL, seq INTEGER NOT NULL, kind TEXT NOT NULL, version INTEGER NOT NULL DEFAULT 1,
     content TEXT NOT NULL, PRIMARY KEY (document_id, seq)
-) STRICT;
+);
 CREATE INDEX conversations_by_owner_conversation ON conversations (owner_conversation_id, id);
 CREATE INDEX entries_by_conversation ON entries (conversation_id, id DESC);
 CREATE INDEX documents_by_address
