@@ -11,7 +11,7 @@ import pytest
 
 from agentcode_usage import Cancelled, Files, Host, InputError, Session, StoreError
 from agentcode_usage.fleet import sync as fleet
-from tests.history.logs import NOON, Log, host_with, plugin, request
+from tests.history.logs import NOON, Log, plugin, request
 
 
 def spent(*keys, session="s", **fields):
@@ -80,10 +80,11 @@ def test_old_history_goes_along_and_then_only_what_changed(machine, sent, monkey
 
 
 def test_imports_and_new_titles_go_along(machine):
-    export = b"".join((elsewhere := host_with(spent("1", "2"))).history.scan() or elsewhere.history.export())
+    (elsewhere := machine("laptop", spent("1", "2"), store=None)).history.scan()
+    export = b"".join(elsewhere.history.export())
     (host := machine("a")).history.scan()
     host.history.import_(io.BytesIO(export))
-    assert by_machine(machine("b")) == {"a": 2}
+    assert by_machine(machine("b")) == {"laptop": 2}
     machine("a", Session("s", title="Renamed")).history.scan()
     assert [session.title for session in machine("b").sessions()] == ["Renamed"]
 

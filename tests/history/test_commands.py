@@ -7,6 +7,7 @@ import sys
 from datetime import UTC, datetime
 
 import pytest
+from msgspec.structs import replace
 
 from agentcode_usage import Host, InputError
 from tests.history.logs import claude_answer, claude_prompt, compact
@@ -93,7 +94,7 @@ def test_export_and_import_merge_two_machines(claude, run, tmp_path):
         (lambda text: text.replace(b'"output":20', b'"output":-1'), "line 4: Expected `int` >= 0"),
         (lambda text: text.replace(b'"at":"2026', b'"at":"1969'), "line 3: its time or its cost is out of range"),
         (lambda text: text.replace(b'"output":20', b'"output":20,"recorded_usd":-1'), "line 4: its time or its cost"),
-        (lambda text: text.replace(b'"format":1', b'"format":2'), "version 2"),
+        (lambda text: text.replace(b'"format":2', b'"format":3'), "version 3"),
         (lambda text: text.partition(b"\n")[2], "an export begins with"),
         (lambda text: text.decode().encode("utf-16"), "not UTF-8"),
         (lambda text: b"", "is empty"),
@@ -117,7 +118,8 @@ def test_a_later_export_clears_a_gap_and_an_earlier_one_undoes_no_renaming(claud
     claude.write(claude.answer(1), b"torn\n", compact({"type": "custom-title", "customTitle": "Old"}))
     earlier = export()
     there.history.import_(earlier)
-    assert there.report().gaps == here.report().gaps != []
+    (theirs,), (ours,) = there.report().gaps, here.report().gaps
+    assert replace(theirs, remedy=ours.remedy) == ours
     claude.write(claude.answers(1, 2), compact({"type": "custom-title", "customTitle": "New"}))
     there.history.import_(export())
     assert there.report().gaps == []

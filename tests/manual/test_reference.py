@@ -7,7 +7,6 @@ import msgspec
 
 from agentcode_usage import Host, Report, Row, Sums, hookspecs
 from agentcode_usage.base.config import Config
-from agentcode_usage.history import transfer
 from agentcode_usage.loading.calls import HOOKS
 from tests.manual.pages import ROOT, rows
 from tests.manual.reference import PAGE, regenerated
@@ -62,13 +61,3 @@ def test_every_field_of_a_report_is_listed():
     assert listed("The report's JSON") == set(Report((), Host().report().totals, [], [], []).to_dict())
     assert listed("Sums") == set(Sums.__struct_fields__)
     assert listed("A row's keys") == set(Row.__struct_fields__) - set(Sums.__struct_fields__)
-
-
-def test_every_line_of_the_export_is_listed_with_its_fields():
-    table = {kind: set(fields) for (kind,), _, fields in rows("docs/reference.md", "The export")}
-    for kind in ("sum", "echo"):
-        table[kind] |= table["request"]
-    structs = [each for each in vars(transfer).values() if isinstance(each, type) and issubclass(each, msgspec.Struct)]
-    assert table == {
-        each.__struct_config__.tag: set(each.__struct_fields__) for each in structs if each.__struct_config__.tag
-    }

@@ -3,6 +3,7 @@
 Only documented calls are used. Estimates, projects and the wording of gaps are left out, since they may improve.
 """
 
+import inspect
 import json
 from collections import Counter
 from decimal import Decimal
@@ -62,7 +63,9 @@ def trail(host):
 
 
 def _export_lines(host):
-    return b"".join(host.history.export()).splitlines()
+    # The first release always exported the machine's own ledger.
+    options = {"local": True} if "local" in inspect.signature(host.history.export).parameters else {}
+    return b"".join(host.history.export(**options)).splitlines()
 
 
 def _request(harness, request):

@@ -1,6 +1,6 @@
 """What the ledger, the switches and the access store ask of a database."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
@@ -51,7 +51,13 @@ class Schema(Struct, frozen=True):
     """Whether a commit waits for the disk. Otherwise a power cut may undo the latest commits, whole."""
     lock_seconds: float = 5.0
     page_bytes: int = 4096
-    """Of a new SQLite file."""
+    """The page size of a new SQLite file."""
+    log_bytes: int = 2 << 20
+    """The size at which SQLite moves its write-ahead log into the file in any case."""
+    checkpoint_seconds: float = 1.0
+    """The least time between two updates of a SQLite file from its write-ahead log. Each waits for the disk twice."""
+    convert_rows: Callable[[Connection, int], None] | None = None
+    """What a migration does beyond SQL. It is called in the same transaction, with the store's former version."""
 
     def pending(self, version: int) -> list[str]:
         """The statements that bring a store of `version` up to date."""

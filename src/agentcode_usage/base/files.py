@@ -1,7 +1,9 @@
 """Files that several processes share: atomic writes and locks."""
 
+import errno
 import os
 import sqlite3
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -39,9 +41,24 @@ def file_lock(path: Path, seconds: float, while_waiting: Callable[[], None] = la
             connection = stack.enter_context(closing(sqlite3.connect(path, timeout=0.05, isolation_level=None)))
             path.chmod(0o600)
             give_up = time.monotonic() + seconds
-            while not (is_free := _acquire(connection)) and time.monotonic() < give_up:
+            while not (is_free := _acquire(connection) or not has_locks(path.parent)) and time.monotonic() < give_up:
                 while_waiting()
         yield is_free
+
+
+def has_locks(folder: Path) -> bool:
+    """False on a file system that refuses all locks. SQLite takes that for a busy database, and waits in vain."""
+    if sys.platform != "win32":
+        import fcntl
+
+        probe = folder / f"probe.{os.urandom(8).hex()}"  # closing a file that SQLite has open would drop its locks
+        try:
+            with open(probe, "xb") as file:
+                probe.unlink()
+                fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            return error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP)
+    return True
 
 
 def _acquire(connection: sqlite3.Connection) -> bool:

@@ -16,6 +16,8 @@ _COMMANDS = {
     "export": "ledger:export",
     "import": "ledger:import_",
     "retire": "ledger:retire",
+    "gaps": "ledger:gaps",
+    "forget": "ledger:forget",
     **{name: f"{name}:{name}" for name in ("prices", "plugins", "doctor", "quota", "guard", "statusline")},
     **{name: f"{name}:{name}" for name in ("domains", "agent", "audit", "mcp", "serve")},
 }

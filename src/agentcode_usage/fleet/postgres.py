@@ -113,8 +113,11 @@ class PostgresDatabase:
             if not connection.execute("SELECT 1 FROM pg_namespace WHERE nspname = %s", (NAMESPACE,)).fetchone():
                 connection.execute(f"CREATE SCHEMA {NAMESPACE}")
             connection.execute("CREATE TABLE IF NOT EXISTS versions (name TEXT PRIMARY KEY, version INTEGER NOT NULL)")
+            versions = dict(connection.execute("SELECT name, version FROM versions").fetchall())
             for statement in self._pending(connection):
                 connection.execute(re.sub(rf"\b({'|'.join(_TYPES)})\b", lambda match: _TYPES[match[0]], statement))
+            if self._schema.convert_rows:
+                self._schema.convert_rows(_Statements(connection), versions.get(self._schema.name, 0))
             connection.execute(
                 "INSERT INTO versions VALUES (%s, %s) ON CONFLICT (name) DO UPDATE SET version = excluded.version",
                 (self._schema.name, len(self._schema.migrations)),

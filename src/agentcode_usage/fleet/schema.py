@@ -19,4 +19,5 @@ FLEET_LEDGER = Schema(
     "ledger",
     [f"{own}; {shared}" for own, shared in zip(LEDGER.migrations, (_FORMAT_1, _FORMAT_2), strict=True)],
     lock_seconds=30,
+    convert_rows=LEDGER.convert_rows,
 )

@@ -16,9 +16,13 @@ from agentcode_usage.base.errors import InputError, StoreError
 from agentcode_usage.base.files import file_lock
 from agentcode_usage.base.sqlite import SqliteDatabase
 from agentcode_usage.history.ledger.batch import Batch, Correction
+from agentcode_usage.history.ledger.coverage import Unseen, load_unseen
+from agentcode_usage.history.ledger.decisions import FINGERPRINT, load_decisions
 from agentcode_usage.history.ledger.merge import OUTBOX_ENTRY_IDS, Changed, append_to_outbox, merge
+from agentcode_usage.history.ledger.open_gaps import open_gaps
 from agentcode_usage.history.ledger.schema import AT, GROUP, ID, Profile, SessionEntry, StoredGap, random_id
 from agentcode_usage.history.ledger.tables import among, delete, insert, load_bodies, load_groups
+from agentcode_usage.history.ledgers import store_decisions
 from agentcode_usage.history.scan.scanner import LOCK_SECONDS, check_cancelled
 
 _POSITION = "(SELECT position FROM outbox WHERE entry_id = ?)"
@@ -29,6 +33,7 @@ class _Gaps(Struct):
 
     stored: list[StoredGap] = []
     of_last_scan: list[StoredGap] = field(default=[], name="passing")
+    unseen: list[Unseen] = []
 
 
 class _Member(Struct):
@@ -52,8 +57,10 @@ class Fleet:
     def contribute(self, scan_gaps: list[StoredGap] | None, cancel: threading.Event | None = None) -> None:
         """Send what the server lacks. `scan_gaps` are the gaps that the latest scan did not store, if there was one."""
         with self._own.read() as db:
-            actual, wanted = self._compare(db, scan_gaps)
-        if actual == wanted:
+            actual, wanted, has_same_decisions = self._compare(db, scan_gaps)
+        if not has_same_decisions:
+            self._exchange_decisions()  # this comes first, so that no forgotten title is sent
+        elif actual == wanted:
             return
         with file_lock(self._own.path.with_name("fleet.lock"), LOCK_SECONDS, lambda: check_cancelled(cancel)):
             while (last_entry := self._send(scan_gaps, cancel)) is None:
@@ -73,20 +80,37 @@ class Fleet:
 
     def load_gaps(self, shared: Connection) -> list[StoredGap]:
         members = [(name, _decode(body)) for name, body in shared.execute("SELECT name, gaps FROM members")]
-        return [replace(gap, machine=name) for name, gaps in members for gap in (*gaps.stored, *gaps.of_last_scan)]
+        names = {name for name, _ in members}
+        named = [
+            replace(gap, machine=gap.machine or name, is_of_other_member=not gap.machine and name != self._machine)
+            for name, gaps in members
+            for gap in (*gaps.stored, *gaps.of_last_scan)
+            if gap.machine not in names  # a member's own list is newer than one that was imported from it
+        ]
+        return open_gaps(shared, named)
 
-    def _compare(self, db: Connection, scan_gaps: list[StoredGap] | None) -> tuple[_Member | None, _Member]:
-        """This ledger's row as the server has it, and as it should be."""
+    def _compare(self, db: Connection, scan_gaps: list[StoredGap] | None) -> tuple[_Member | None, _Member, bool]:
+        """This ledger's row as the server has it and as it should be, and whether both hold the same decisions."""
         (id,) = db.execute("SELECT id FROM membership").fetchone() or (0,)
         latest_drop = "SELECT COALESCE(MAX(position), 0) FROM dropped"
-        sql = f"SELECT name, last_entry, gaps, drops_seen, ({latest_drop}) FROM members WHERE id = ?"
-        actual, drops = None, 0
-        for name, last_entry, body, drops_seen, latest in self.ledger.fetch(sql, (id,)):
-            actual, drops = _Member(id, name, last_entry, _decode(body), drops_seen), latest
+        sql = f"SELECT name, last_entry, gaps, drops_seen, ({latest_drop}), ({FINGERPRINT}) FROM members WHERE id = ?"
+        actual, drops, decisions = None, 0, None
+        for name, last_entry, body, drops_seen, latest, fingerprint in self.ledger.fetch(sql, (id,)):
+            actual, drops, decisions = _Member(id, name, last_entry, _decode(body), drops_seen), latest, fingerprint
         if scan_gaps is None:
             scan_gaps = actual.gaps.of_last_scan if actual else []
-        gaps = _Gaps(list(load_bodies(db, "gaps", StoredGap).values()), scan_gaps)
-        return actual, _Member(id, self._machine, [0, *_entry_ids(db)][-1], gaps, drops)
+        gaps = _Gaps(list(load_bodies(db, "gaps", StoredGap).values()), scan_gaps, load_unseen(db))
+        wanted = _Member(id, self._machine, [0, *_entry_ids(db)][-1], gaps, drops)
+        return actual, wanted, (decisions,) == db.execute(FINGERPRINT).fetchone()
+
+    def _exchange_decisions(self) -> None:
+        with self._own.read() as db, self.ledger.read() as shared:
+            ours, theirs = load_decisions(db), load_decisions(shared)
+        if to_send := [ours[id] for id in ours.keys() - theirs.keys()]:
+            with self.ledger.write() as shared:
+                merge(shared, Batch(decisions=to_send))
+        if received := [theirs[id] for id in theirs.keys() - ours.keys()]:
+            store_decisions(self._own, received)
 
     def _join(self) -> None:
         """List the whole ledger as changed, and join under an id that no copy of this ledger has."""
@@ -106,7 +130,7 @@ class Fleet:
     def _send(self, scan_gaps: list[StoredGap] | None, cancel: threading.Event | None) -> int | None:
         """Returns the id of the last entry that was sent, or None where this ledger must join first."""
         with self._own.read() as db:
-            actual, wanted = self._compare(db, scan_gaps)
+            actual, wanted, _ = self._compare(db, scan_gaps)
             if not actual or actual.last_entry not in _entry_ids(db):
                 return None
             batch = self._load(db, Changed(records=self._wrongly_dropped(db, actual, wanted)))
@@ -137,6 +161,7 @@ class Fleet:
             )
             if not updated.rowcount:
                 raise StoreError("what the server has of this machine changed while it was being sent")
+            batch.unseen = after.gaps.unseen
             _merge_with_fixes(db, shared, batch)
         return after
 
@@ -146,7 +171,7 @@ class Fleet:
         records = among(db, "SELECT * FROM records WHERE id IN", entry.records)
         groups = load_groups(db, {record[GROUP] for record in records})
         profiles = load_bodies(db, "profiles", Profile, {group.profile for group in groups.values()})
-        named = {id: batch.add_profile(replace(profile, machine=self._machine)) for id, profile in profiles.items()}
+        named = {id: batch.add_profile(replace(p, machine=p.machine or self._machine)) for id, p in profiles.items()}
         ids = {id: batch.add_group(replace(group, profile=named[group.profile])) for id, group in groups.items()}
         batch.records = [(id, ids[group], *rest) for id, group, *rest in records]  # type: ignore[misc]
         still_gone = (

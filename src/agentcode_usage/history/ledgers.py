@@ -1,13 +1,17 @@
 """Chooses the ledger that a scan writes and a report reads: this machine's, a temporary copy of it, or the fleet's."""
 
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Protocol
 
 from agentcode_usage.base.database import Connection, Database
 from agentcode_usage.base.errors import StoreError, StoreNotWritableError
 from agentcode_usage.base.sqlite import SqliteDatabase
+from agentcode_usage.history.ledger.batch import Batch
+from agentcode_usage.history.ledger.decisions import Decision, Forgetting
+from agentcode_usage.history.ledger.merge import merge
+from agentcode_usage.history.ledger.open_gaps import open_gaps
 from agentcode_usage.history.ledger.schema import StoredGap
 from agentcode_usage.history.ledger.tables import load_bodies
 
@@ -48,7 +52,14 @@ class Ledgers:
             self._copy, self.notes = copy, [f"{error}; what is new is counted, but not kept"]
 
     def load_local_gaps(self, db: Connection) -> list[StoredGap]:
-        return [*load_bodies(db, "gaps", StoredGap).values(), *(self._scan_gaps or ())]
+        return open_gaps(db, [*load_bodies(db, "gaps", StoredGap).values(), *(self._scan_gaps or ())])
+
+    @contextmanager
+    def read_whole(self) -> Iterator[tuple[Connection, list[StoredGap]]]:
+        """The fleet's ledger if there is one, or else this machine's, and its open gaps."""
+        self.contribute()
+        with (self.fleet.ledger if self.fleet else self.local).read() as db:
+            yield db, self.fleet.load_gaps(db) if self.fleet else self.load_local_gaps(db)
 
     def contribute(self, cancel: threading.Event | None = None) -> None:
         """Send the fleet what it lacks of this machine, or raise `StoreError`."""
@@ -60,3 +71,10 @@ class Ledgers:
     def try_to_contribute(self, cancel: threading.Event | None = None) -> None:
         with suppress(StoreError):  # the next report tries again, and names the cause
             self.contribute(cancel)
+
+
+def store_decisions(ledger: SqliteDatabase, decisions: list[Decision]) -> None:
+    with ledger.write() as db:
+        merge(db, Batch(decisions=decisions))
+    if any(isinstance(decision, Forgetting) for decision in decisions):
+        ledger.erase_deleted_content()

@@ -1,34 +1,61 @@
-"""Which project a working directory belongs to."""
+"""Gives one name to all the paths of a project."""
 
 import os
-from pathlib import Path
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+from agentcode_usage.base.database import Connection
+from agentcode_usage.base.paths import folder_key
+from agentcode_usage.history.ledger.repositories import resolved
+from agentcode_usage.history.ledger.schema import Project, SessionEntry
+from agentcode_usage.history.ledger.tables import load_bodies
 
 
-def repository_of(directory: str, home: Path) -> str | None:
-    """The main checkout of the git repository that holds `directory`, if it can still be found on this machine."""
-    start = Path(directory)
-    if not start.is_absolute():
-        return None
-    for folder in (start, *start.parents):
-        if folder == home:  # a repository of dotfiles is not everything's project
-            break
-        marker = folder / ".git"
-        if os.path.isdir(marker):
-            return str(folder)
-        if os.path.isfile(marker):
-            return str(_main_checkout(marker) or folder)
-    return None
+class ProjectNames:
+    """All spellings of a folder are one project, and so are all checkouts that have the same remote."""
+
+    def __init__(self, db: Connection) -> None:
+        self._projects = list(load_bodies(db, "projects", Project).values())
+        self._caseless = {folder_key(each.path, "darwin") for each in self._projects if each.ignores_case}
+        self._remotes: dict[str, set[str]] = defaultdict(set)
+        for project in self._projects:
+            if project.remote:
+                self._remotes[self._folder(project.path)].add(project.remote)
+        self._paths: dict[str, set[str]] = defaultdict(set)
+        for project in self._projects:
+            self._paths[self._identity(project)].add(project.path)
+        self._names: dict[Project, str] = {}
+
+    def of(self, lineage: Sequence[SessionEntry]) -> str | None:
+        """The project of the topmost session that has one."""
+        project = next(filter(None, (entry.project for entry in reversed(lineage))), None)
+        return self._name(project) if project else None
+
+    def matching(self, path: str, platform: str) -> set[str]:
+        """The names of the projects that are at this path."""
+        keys = {folder_key(spelling, platform) for spelling in (path, resolved(path))}
+        return {self._name(each) for each in self._projects if folder_key(each.path, platform) in keys}
+
+    def _name(self, project: Project) -> str:
+        if project not in self._names:
+            paths = self._paths[self._identity(project)] or {project.path}
+            best = min(paths, key=_unsuitability) if len(paths) > 1 else min(paths)
+            self._names[project] = re.sub(r"(?<=[^:/\\])[/\\]+$", "", best)
+        return self._names[project]
+
+    def _identity(self, project: Project) -> str:
+        """A folder that has held several repositories, such as a container's /workspace, does not join them."""
+        folder = self._folder(project.path)
+        remotes = self._remotes[folder]
+        return project.remote or (min(remotes) if len(remotes) == 1 else folder)
+
+    def _folder(self, path: str) -> str:
+        folded = folder_key(path, "darwin")
+        return folded if folded in self._caseless else folder_key(path, "linux")
 
 
-def _main_checkout(marker: Path) -> Path | None:
-    """A worktree's `.git` file says `gitdir: REPOSITORY/.git/worktrees/NAME`. A submodule's does not."""
-    try:
-        with marker.open("rb") as file:
-            named = os.fsdecode(file.readline(4096)).removeprefix("gitdir:").strip()
-    except (OSError, ValueError):
-        return None
-    private = Path(os.path.normpath(marker.parent / named))
-    if private.parent.name != "worktrees":
-        return None
-    shared = private.parent.parent
-    return shared.parent if shared.name.startswith(".") else shared
+def _unsuitability(path: str) -> tuple[object, ...]:
+    """Harnesses keep worktrees in hidden folders, and one of them writes Windows paths in lower case."""
+    is_hidden = "/." in path or "\\." in path
+    return is_hidden, not os.path.isdir(path), -sum(map(str.isupper, path)), -path.count("\\"), len(path), path

@@ -45,6 +45,8 @@ class Request(Struct, gc=False):
     """Counts only while no other record of the harness has the same four counts."""
     is_lower_bound: bool = False
     """The harness logged the request before its counts were final."""
+    also_logged_by: str | None = None
+    """The harness that made the requests for this one. It counts only while the ledger lacks that harness's records."""
 
 
 class Session(Struct, gc=False):
@@ -70,3 +72,7 @@ class Session(Struct, gc=False):
     """What could not be read."""
     version: int = 1
     """Where the hook gives sessions itself, raise this with a fix: the session's older rows are then replaced."""
+    may_lack_requests: bool = False
+    """Set it if the harness can delete single requests. A fix then replaces only rows whose times it gives again."""
+    remote: str | None = None
+    """The address of the repository's origin, if the harness logs it. Only a hash of it is stored."""

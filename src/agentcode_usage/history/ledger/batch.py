@@ -1,15 +1,18 @@
 """Turns the sessions that plugins return into the ledger's rows."""
 
+import sys
 from datetime import datetime
-from functools import cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 
 from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
 from agentcode_usage.base.errors import AgentcodeError
-from agentcode_usage.base.text import printable
 from agentcode_usage.base.times import EPOCH, MILLISECOND, to_ms
+from agentcode_usage.history.ledger.coverage import Unseen
+from agentcode_usage.history.ledger.decisions import Decision
+from agentcode_usage.history.ledger.repositories import locate
 from agentcode_usage.history.ledger.schema import (
     AT,
     COUNTS,
@@ -27,11 +30,10 @@ from agentcode_usage.history.ledger.schema import (
     key_seed,
     pack,
 )
-from agentcode_usage.history.projects import repository_of
 from agentcode_usage.history.records import COUNT_BITS, Request, Session
+from agentcode_usage.history.secrets import clean_title
 
 BATCH_SIZE = 30_000
-TITLE_LENGTH = 120
 NAME_LENGTH = 4096
 
 _IMPOSSIBLE = "a request has an impossible key, count or cost, or a time that is out of range or lacks a zone"
@@ -67,6 +69,8 @@ class Batch(Struct, array_like=True):
     """By the id of the file or session. None removes its gap."""
     files: list[FileState] = []
     corrections: list[Correction] = []
+    decisions: list[Decision] = []
+    unseen: list[Unseen] = []
 
     def extend(self, other: "Batch") -> None:
         self.records += other.records
@@ -75,6 +79,8 @@ class Batch(Struct, array_like=True):
         self.gaps |= other.gaps
         self.files += other.files
         self.corrections += other.corrections
+        self.decisions += other.decisions
+        self.unseen += other.unseen
         for id, entry in other.sessions.items():
             self.add_session(entry, id)
 
@@ -103,8 +109,9 @@ class Batch(Struct, array_like=True):
 class BatchBuilder:
     """Checks plugins' sessions and collects them in a batch."""
 
-    def __init__(self, home: Path) -> None:
-        self._repository = cache(lambda directory: repository_of(_name(directory), home))
+    def __init__(self, home: Path, platform: str = sys.platform) -> None:
+        self._locate = cache(partial(locate, home=home, platform=platform))
+        self._title = lru_cache(maxsize=1)(clean_title)  # a long log gives the same title with every part
         self._profiles: dict[RequestKind, int] = {}  # the profiles that the batch already has
         self.batch = Batch()
 
@@ -157,7 +164,8 @@ class BatchBuilder:
                 continue
             if not 0 <= at <= LAST_MS or cost > MAX_NANO_USD:
                 continue
-            kind = (r.model, r.provider, r.mode, r.region, r.is_sum, r.is_lower_bound, not cost, unknown, r.is_copy)
+            flags = (r.is_sum, r.is_lower_bound, r.is_copy, not cost)
+            kind = (r.model, r.provider, r.mode, r.region, r.also_logged_by, unknown, flags)
             group = groups.get(kind)
             if group is None:
                 profile = self._profiles.get((harness, kind))
@@ -170,26 +178,27 @@ class BatchBuilder:
         return records
 
     def _facts(self, session: Session, began: int) -> dict[str, Fact]:
-        repository = self._repository(session.directory) if session.directory else None
-        facts = (
-            ("title", int(session.title_rank), session.title and _title(session.title)),
-            ("directory", 0, session.directory),
+        texts = {name: getattr(session, name) for name in ("directory", "parent", "agent", "channel", "thread")}
+        facts = {name: Fact(0, -began, _name(text)) for name, text in texts.items() if text}
+        if title := session.title and self._title(_name(session.title)):
+            facts["title"] = Fact(int(session.title_rank), -began, title)
+        if session.directory or session.project:
+            places = (_name(text) if text else None for text in (session.directory, session.project, session.remote))
+            project, is_repository = self._locate(*places)
             # What git said outranks a guess, so a project stays right once its worktree is removed.
-            ("project", 1 if repository else 0, repository or session.project or session.directory),
-            ("parent", 0, session.parent),
-            ("agent", 0, session.agent),
-            ("channel", 0, session.channel),
-            ("thread", 0, session.thread),
-        )
-        return {name: Fact(rank, -began, _name(text)) for name, rank, text in facts if text}
+            facts["project"] = Fact(
+                int(is_repository), -began, _name(project.path), project.remote, project.ignores_case
+            )
+        return facts
 
 
 def _profile(harness: str, request: Request, has_cost: bool, unknown: tuple[str, ...]) -> Profile:
-    model, provider, mode, region = (
-        _name(name) if name else None for name in (request.model, request.provider, request.mode, request.region)
-    )
+    names = (request.model, request.provider, request.mode, request.region, request.also_logged_by)
+    model, provider, mode, region, other = (_name(name) if name else None for name in names)
     is_sum, is_lower_bound = bool(request.is_sum), bool(request.is_lower_bound)
-    return Profile(harness, model, provider, mode, region, is_sum, is_lower_bound, has_cost, unknown)
+    return Profile(
+        harness, model, provider, mode, region, is_sum, is_lower_bound, has_cost, unknown, also_logged_by=other
+    )
 
 
 def _plausible_ms(instant: datetime | None) -> int | None:
@@ -201,8 +210,3 @@ def _name(text: str) -> str:
         raise AgentcodeError(f"{text!r} should be text")
     text = text[:NAME_LENGTH]
     return text if text.isascii() else text.encode("utf-8", "replace").decode()  # no database takes a lone surrogate
-
-
-def _title(text: str) -> str:
-    line = text.lstrip()[: TITLE_LENGTH + 1].partition("\n")[0].rstrip()
-    return printable(line if len(line) <= TITLE_LENGTH else f"{line[: TITLE_LENGTH - 1]}…")

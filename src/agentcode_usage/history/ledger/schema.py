@@ -12,9 +12,10 @@ import msgspec
 from msgspec import Meta, Struct, field
 from xxhash import xxh3_64_intdigest
 
-from agentcode_usage.base.database import Schema
+from agentcode_usage.base.database import Connection, Schema
 from agentcode_usage.base.text import printable
-from agentcode_usage.history.gaps import Gap
+from agentcode_usage.base.times import from_ms
+from agentcode_usage.history.gaps import Cause, Gap
 from agentcode_usage.history.records import Count
 
 _FORMAT_1 = """
@@ -50,8 +51,21 @@ _FORMAT_2 = """
 ALTER TABLE strands RENAME TO record_groups;
 ALTER TABLE records RENAME COLUMN strand TO group_id;
 ALTER TABLE copies RENAME COLUMN is_echo TO is_duplicate;
-ALTER TABLE outbox RENAME COLUMN receipt TO entry_id
+ALTER TABLE outbox RENAME COLUMN receipt TO entry_id;
+CREATE INDEX groups_by_session ON record_groups (session);
+CREATE TABLE decisions (id INTEGER PRIMARY KEY, body TEXT);
+CREATE TABLE projects (id INTEGER PRIMARY KEY, body TEXT);
+CREATE TABLE unseen (id INTEGER PRIMARY KEY, body TEXT);
+CREATE TABLE scans (harness TEXT PRIMARY KEY, at INTEGER)
 """
+
+
+def _convert_rows(db: Connection, version: int) -> None:
+    if version == 1:
+        from agentcode_usage.history.ledger.upgrade import upgrade_format_1
+
+        upgrade_format_1(db, identify)
+
 
 LEDGER = Schema(
     "ledger",
@@ -59,6 +73,8 @@ LEDGER = Schema(
     durable=False,  # a commit that a power cut undoes takes its bookmarks with it, so it is read again
     lock_seconds=120,
     page_bytes=16 << 10,  # a first scan writes a tenth faster
+    checkpoint_seconds=0,
+    convert_rows=_convert_rows,
 )
 
 COUNTS = ("input", "output", "cache_read", "cache_write")
@@ -70,6 +86,8 @@ LAST_MS = 253_370_764_800_000  # the year 9999, so that no zone can push a time 
 
 Milliseconds = Annotated[int, Meta(ge=0, le=LAST_MS)]
 NanoUsd = Annotated[int, Meta(ge=0, le=MAX_NANO_USD)]
+HexId = Annotated[str, Meta(pattern=r"^[0-9a-f]{16}\Z")]
+Number = Annotated[int, Meta(ge=0, le=10**12)]
 
 Record = tuple[int, int, Milliseconds, Count, Count, Count, Count, Count, Count, NanoUsd]
 """A row of `records`. A count that its profile calls unknown is 0 here."""
@@ -93,12 +111,15 @@ class Profile(Struct, frozen=True, omit_defaults=True, gc=False):
     has_cost: bool = False
     unknown: tuple[str, ...] = ()
     machine: str | None = None
-    """Stored only in a fleet's ledger."""
+    """None stands for the ledger's own machine."""
+    also_logged_by: str | None = None
+    is_forgotten: bool = False
+    """Reports leave its records out, and budgets still count them."""
 
     @property
     def own_id(self) -> int:
-        """Its id in a machine's own ledger, which is the same on every machine."""
-        return identify(msgspec.structs.replace(self, machine=None))
+        """An id that is the same on every machine, and stays when its records are forgotten."""
+        return identify(msgspec.structs.replace(self, machine=None, is_forgotten=False))
 
     @property
     def is_exact(self) -> bool:
@@ -117,13 +138,25 @@ class RecordGroup(Struct, frozen=True, array_like=True, gc=False):
     version: int
 
 
-class Fact(Struct, array_like=True, gc=False):
+class Project(Struct, frozen=True, omit_defaults=True, gc=False):
+    """One spelling of a project's folder."""
+
+    path: str
+    remote: str = ""
+    """A hash of the address of its repository's origin."""
+    ignores_case: bool = False
+
+
+class Fact(Struct, array_like=True, omit_defaults=True, gc=False):
     """A session's title, directory or the like. Where files disagree, the higher rank wins, then the older file."""
 
     rank: int
     file_age: int
     """The negated time at which the file began."""
     text: str
+    remote: str = ""
+    ignores_case: bool = False
+    """This and `remote` are set only for a project."""
 
 
 class SessionEntry(Struct, omit_defaults=True, gc=False):
@@ -137,6 +170,8 @@ class SessionEntry(Struct, omit_defaults=True, gc=False):
     last_lines: dict[int, Milliseconds] = field(default={}, name="endings")
     """The time of the last line in each of its files, by the time at which that file began."""
     facts: dict[str, Fact] = {}
+    is_forgotten: bool = False
+    """Lists leave it out, unless it has records that were logged after it was forgotten."""
 
     def merge(self, other: "SessionEntry") -> None:
         self.first = min(self.first, other.first)
@@ -151,8 +186,30 @@ class SessionEntry(Struct, omit_defaults=True, gc=False):
         return self.facts[name].text if name in self.facts else None
 
     @property
+    def project(self) -> Project | None:
+        fact = self.facts.get("project")
+        return Project(fact.text, fact.remote, fact.ignores_case) if fact else None
+
+    @property
     def latest(self) -> int:
         return max(self.last, *self.last_lines.values(), 0)
+
+
+class Damage(Struct, omit_defaults=True):
+    """How much of a file or session could not be read. An acceptance covers a gap until its damage grows."""
+
+    scope: HexId
+    """Identifies what is damaged."""
+    notes: list[HexId] = []
+    """Hashes of the faults other than damaged lines."""
+    version: Number = 0
+    """The version of the source that found it."""
+    lines: Number = 0
+    last_line: Number = 0
+    requests: Number | None = None
+    """How many requests it hides at most."""
+    is_at_end: bool = False
+    """It may hide any number of requests after the last one that was read."""
 
 
 class StoredGap(Struct, omit_defaults=True):
@@ -166,14 +223,61 @@ class StoredGap(Struct, omit_defaults=True):
     until: Milliseconds = LAST_MS
     """What is missing is no later than this."""
     machine: str | None = None
+    cause: Cause = "damage"
+    damage: Damage | None = None
+    is_gone: bool = False
+    """Its file no longer exists."""
+    is_imported: bool = False
+    # The other fields are filled in when gaps are loaded.
+    since: Milliseconds = 0
+    session_names: list[str] = []
+    requests: int | None = None
+    is_of_other_member: bool = False
 
     def __post_init__(self) -> None:
+        from agentcode_usage.history.secrets import mask
+
         # Errors and paths can hold anything, also bytes that no database or JSON takes.
-        self.reasons, self.path = list(map(printable, self.reasons)), self.path and printable(self.path)
+        self.reasons = [printable(mask(reason)) for reason in self.reasons]
+        self.path = self.path and printable(self.path)
+
+    @property
+    def is_stored(self) -> bool:
+        """The other gaps are looked for again by each scan."""
+        return self.cause in ("damage", "format", "unreadable")
+
+    @property
+    def wording(self) -> str:
+        return digest(self.harness, self.path, self.sessions, self.reasons)
+
+    @property
+    def extent(self) -> Damage:
+        """Its damage. A gap of format 1 has only its wording."""
+        return self.damage or Damage(self.wording)
+
+    @property
+    def id(self) -> str:
+        damage = self.extent
+        return digest(damage.scope, damage.notes, damage.lines, damage.last_line)[:8]
 
     @property
     def public(self) -> Gap:
-        return Gap(None if self.harness == STORE else self.harness, tuple(self.reasons), self.path, self.machine)
+        from agentcode_usage.history.remedies import remedy_for
+
+        is_server = self.harness == STORE
+        situation = "server" if is_server else "gone" if self.is_gone else "import" if self.is_imported else self.cause
+        return Gap(
+            None if is_server else self.harness,
+            tuple(self.reasons),
+            self.path,
+            self.machine,
+            self.id,
+            tuple(self.session_names),
+            from_ms(self.since) if self.since else None,
+            from_ms(self.until) if self.until < LAST_MS else None,
+            self.requests,
+            remedy_for(situation, self.id, self.harness, self.path, self.machine if self.is_of_other_member else None),
+        )
 
 
 STORE = "store"
@@ -198,3 +302,11 @@ def key_seed(harness: str) -> int:
 
 def printed_id(id: int) -> str:
     return f"{id + SIGN:016x}"
+
+
+def parsed_id(printed: str) -> int:
+    return int(printed, 16) - SIGN
+
+
+def digest(*content: object) -> str:
+    return printed_id(identify(*content))

@@ -5,10 +5,11 @@ from contextlib import suppress
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from agentcode_usage.base.database import Connection
 from agentcode_usage.history.ledger.schema import LAST_MS, StoredGap, identify
-from agentcode_usage.history.ledger.tables import among, delete, load_bodies
+from agentcode_usage.history.ledger.tables import among, delete, load_bodies, save_bodies
 from agentcode_usage.history.scan.discovery import Discovery, FoundFile, inspect_file
 from agentcode_usage.history.sources.base import Bookmark, Source
 from agentcode_usage.history.sources.json_lines import JsonLines
@@ -61,14 +62,15 @@ class Changes:
         """The requests of these files stay. So does a gap in a session, because that loss is now permanent."""
         delete(db, "files", self.gone)
         delete(db, "bookmarks", self.gone)
-        idle = [id for id, gap in load_bodies(db, "gaps", StoredGap, self.gone).items() if not gap.sessions]
-        delete(db, "gaps", idle + self._moved)
+        gaps = load_bodies(db, "gaps", StoredGap, self.gone)
+        save_bodies(db, "gaps", [(id, replace(gap, is_gone=True)) for id, gap in gaps.items()])
+        delete(db, "gaps", [id for id, gap in gaps.items() if not gap.sessions] + self._moved)
 
     def _compare(self, harness: str, files: dict[str, FoundFile], stamps: dict[str, str]) -> None:
         # A file that was not found is not necessarily gone: the variable that led to it may be set again tomorrow.
         gone = [path for path in stamps.keys() - files.keys() if not os.path.lexists(path)]
         self.gone += [file_id(harness, path) for path in gone]
-        by_name = {_name(path): path for path in gone}
+        by_name = {log_name(path): path for path in gone}
         for path, (source, stamp, size, modified) in files.items():
             known = stamps.get(path)
             if known is not None and stamp != known:
@@ -80,7 +82,7 @@ class Changes:
             self.jobs.append(job)
             if known is not None:
                 self._resumed[file_id(harness, path)] = job
-            elif by_name and isinstance(source, JsonLines) and (earlier := by_name.pop(_name(path), None)):
+            elif by_name and isinstance(source, JsonLines) and (earlier := by_name.pop(log_name(path), None)):
                 job.was_moved = True  # this is a guess, which the bookmark's checksums will check
                 self._resumed[file_id(harness, earlier)] = job
                 self._moved.append(file_id(harness, earlier))
@@ -90,5 +92,5 @@ def file_id(harness: str, path: str) -> int:
     return identify(harness, os.fsencode(path))
 
 
-def _name(path: str) -> str:
+def log_name(path: str) -> str:
     return os.path.basename(path).removesuffix(".zst")

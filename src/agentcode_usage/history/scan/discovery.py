@@ -1,8 +1,8 @@
 """Calls each plugin's `usage` hook, and lists the files of the sources that it returns."""
 
 import os
-from collections.abc import Iterable, Mapping
-from datetime import datetime
+from collections.abc import Mapping
+from datetime import datetime, timedelta
 
 from msgspec import Struct
 
@@ -11,6 +11,7 @@ from agentcode_usage.base.environment import Environment
 from agentcode_usage.base.errors import describe
 from agentcode_usage.base.results import Result
 from agentcode_usage.base.text import printable
+from agentcode_usage.history.gaps import Cause
 from agentcode_usage.history.ledger.schema import StoredGap
 from agentcode_usage.history.records import Session
 from agentcode_usage.history.sources.base import Source, file_stamp
@@ -37,18 +38,27 @@ class Discovery(Struct):
     """By harness, for each plugin that returned sessions or nothing at all."""
     places: list[Place] = []
     gaps: list[StoredGap] = []
+    variables: set[str] = set()
+    """The environment variables that the sources follow."""
+    retentions: dict[str, timedelta | None] = {}
+    """For each harness whose hook worked, the shortest time for which it keeps any of the files that were found."""
+
+    def add_gap(self, harness: str, cause: Cause, reason: str, path: str | None = None) -> None:
+        gap = StoredGap(harness, [reason], path, cause=cause)
+        if gap not in self.gaps:
+            self.gaps.append(gap)
 
 
 def discover(
     environment: Environment, config: Config, registry: Registry, since: Mapping[str, datetime | None]
 ) -> Discovery:
-    found = Discovery(
-        gaps=[StoredGap(name, [f"the plugin did not load: {why}"]) for name, why in registry.failures().items()]
-    )
+    found = Discovery()
+    for name, why in registry.failures().items():
+        found.add_gap(name, "plugin", f"the plugin did not load: {why}")
     for harness in registry.implementing("usage"):
         result = registry.call(harness, "usage", (Source, Session), since=since.get(harness))
         if result.error:
-            found.gaps.append(StoredGap(harness, [result.error]))
+            found.add_gap(harness, "plugin", result.error)
             continue
         sources = [each for each in result.results if isinstance(each, Source)]
         sessions = [each for each in result.results if isinstance(each, Session)]
@@ -57,26 +67,26 @@ def discover(
         try:
             locations = config.locations_of(harness, environment)
             variables = {name: environment.path(name) for source in sources for name in source.variables}
+            found.variables |= variables.keys()
             for name, path in [*(("config.toml", path) for path in locations), *variables.items()]:
                 if path and not os.path.exists(path):
-                    found.gaps.append(StoredGap(harness, [f"{name} names this path, but it does not exist"], str(path)))
+                    found.add_gap(harness, "missing_path", f"{name} names this path, but it does not exist", str(path))
             found.files[harness] = _list_files(harness, sources, found)
         except Exception as error:
-            found.gaps.append(StoredGap(harness, [f"its sources could not be searched: {describe(error)}"]))
+            found.add_gap(harness, "plugin", f"its sources could not be searched: {describe(error)}")
     return found
 
 
-def _list_files(harness: str, sources: Iterable[Source], found: Discovery) -> dict[str, FoundFile]:
+def _list_files(harness: str, sources: list[Source], found: Discovery) -> dict[str, FoundFile]:
     files: dict[str, FoundFile] = {}
     places: dict[str, Place] = {}
 
     def add_gap(path: str, reason: str) -> None:
-        gap = StoredGap(harness, [reason], path)
-        if gap not in found.gaps:
-            found.gaps.append(gap)
+        found.add_gap(harness, "search", reason, path)
 
     for source in sources:
-        found.gaps += [StoredGap(harness, [reason]) for reason in source.gaps]
+        for reason in source.gaps:
+            found.add_gap(harness, "search", reason)
         for folder in source.places:
             known = len(files)
             for path, status in find_files(source, folder, add_gap):
@@ -84,6 +94,7 @@ def _list_files(harness: str, sources: Iterable[Source], found: Discovery) -> di
                     files[path] = inspect_file(source, path, status)
             place = places.setdefault(str(folder), Place(harness, printable(str(folder)), os.path.exists(folder), 0))
             place.files += len(files) - known
+    found.retentions[harness] = None
     found.places += places.values()
     return files
 

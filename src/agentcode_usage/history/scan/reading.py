@@ -1,16 +1,20 @@
 """Reads files into batches. This code runs both in the scanning process and in its workers."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 import msgspec
 from msgspec import Struct, field
 
 from agentcode_usage.base.errors import describe
+from agentcode_usage.base.text import printable
+from agentcode_usage.history.gaps import Cause
 from agentcode_usage.history.ledger.batch import Batch, BatchBuilder, Correction, FileState
-from agentcode_usage.history.ledger.schema import StoredGap, identify
+from agentcode_usage.history.ledger.schema import Damage, StoredGap, digest, identify
 from agentcode_usage.history.records import Session
-from agentcode_usage.history.scan.changes import Job, file_id
+from agentcode_usage.history.scan.changes import Job, file_id, log_name
+from agentcode_usage.history.secrets import mask_state
 from agentcode_usage.history.sources.base import Bookmark, read_file
 from agentcode_usage.history.sources.json_lines import JsonLines
 
@@ -18,7 +22,8 @@ TASK_BYTES = 4 << 20
 MIN_TASKS = 16  # small tasks let all processes finish at about the same time
 CHUNK_RECORDS = 2000
 CHUNK_BYTES = 32 << 20
-MAX_NOTES = 5
+MAX_NOTES = 1000
+SHOWN_NOTES = 5
 
 Task = list[Job]
 """The files that one process reads in one go."""
@@ -74,7 +79,11 @@ class _FileReader:
             self._bookmark = Bookmark(identify(self._id, job.stamp, job.modified), job.source.version)
             self._saved = msgspec.msgpack.encode(self._bookmark)
         self._is_log = isinstance(job.source, JsonLines)  # only a log proves that it still holds all that it held
+        self._damaged_lines_before = self._bookmark.damaged_lines
         self._sessions: set[int] = set()
+        self._incomplete_sessions: set[int] = set()
+        self._faults: list[tuple[int, str]] = []
+        self._titles: set[str] = set()
 
     def read(self) -> Iterator[int]:
         """Yields wherever the batch may be cut, with the number of bytes to add to the progress."""
@@ -105,38 +114,57 @@ class _FileReader:
                 bookmark.sessions.add(id)
             if gaps:
                 bookmark.notes = list(dict.fromkeys(bookmark.notes + gaps))[:MAX_NOTES]
+                self._faults += [(id, gap) for gap in gaps]
             if bookmark.is_correcting:
-                self._sessions.add(id)
+                (self._incomplete_sessions if gaps or session.may_lack_requests else self._sessions).add(id)
+            if session.title:
+                self._titles.add(session.title)
 
     def _finish(self) -> None:
         job, bookmark = self._job, self._bookmark
-        others = f", and {bookmark.damaged_lines - 1:,} more could not be read" if bookmark.damaged_lines > 1 else ""
-        damage = [bookmark.first_damage[:300] + others] if bookmark.damaged_lines else []
-        self._set_gap(damage + bookmark.notes, bookmark.sessions)
+        self._builder.batch.gaps[self._id] = self._gap() if bookmark.damaged_lines or bookmark.notes else None
         if not bookmark.is_correcting:
             self._save(job.size, job.stamp)
             return
-        # A database may have dropped whole sessions since, and the ledger is their only copy.
-        scope = None if self._is_log else sorted(self._sessions)
-        self._builder.batch.corrections.append(Correction(bookmark.origin, job.source.version, scope))
+        # The ledger is the only copy of what a database has deleted since, and of what new damage hides in a log.
+        scope = None if self._is_log else sorted(self._sessions - self._incomplete_sessions)
+        if bookmark.damaged_lines <= self._damaged_lines_before:
+            self._builder.batch.corrections.append(Correction(bookmark.origin, job.source.version, scope))
         # The file is read once more, because its requests may have lost to another file's old rows, which now go.
         bookmark.is_correcting = False
         bookmark.rewind()
         self._save(size=0, stamp="")
 
-    def _fail(self, reason: str) -> None:
-        """The file is stored without a stamp, so the next scan tries it again."""
-        self._set_gap([reason], self._bookmark.sessions if self._is_log else set())
-        self._put(self._saved, stamp="")
+    def _gap(self) -> StoredGap:
+        job, bookmark = self._job, self._bookmark
+        others = f", and {bookmark.damaged_lines - 1:,} more could not be read" if bookmark.damaged_lines > 1 else ""
+        reasons = [bookmark.first_damage + others] if bookmark.damaged_lines else []
+        reasons += bookmark.notes[:SHOWN_NOTES]
+        if len(bookmark.notes) > SHOWN_NOTES:
+            reasons.append(f"and {len(bookmark.notes) - SHOWN_NOTES:,} more")
+        if self._is_log:  # a log keeps its name and first line when it is moved or compressed
+            scope = digest(job.harness, os.fsencode(log_name(job.path)), bookmark.checksums[:1])
+            notes = [digest(printable(note)) for note in bookmark.notes]
+        else:  # other files are read whole while they have a gap, so each fault is seen each time
+            scope = digest(job.harness, os.fsencode(job.path))
+            notes = [digest(printable(note)) for note in bookmark.notes] if not self._faults else []
+            notes += [digest(id, note, n) for (id, note), count in Counter(self._faults).items() for n in range(count)]
+        damage = Damage(scope, sorted(notes), job.source.version, bookmark.damaged_lines)
+        cause: Cause = "damage"
+        return StoredGap(job.harness, reasons, job.path, sorted(bookmark.sessions), job.modified, None, cause, damage)
 
-    def _set_gap(self, reasons: list[str], sessions: set[int]) -> None:
-        job = self._job
-        gap = StoredGap(job.harness, reasons, job.path, sorted(sessions), job.modified) if reasons else None
+    def _fail(self, reason: str) -> None:
+        """The file is stored without a stamp, so the next scan tries it again. Whenever it grows, more is lost."""
+        job, sessions = self._job, sorted(self._bookmark.sessions) if self._is_log else []
+        damage = Damage(digest(job.harness, os.fsencode(job.path), job.size, 0 if self._is_log else job.modified))
+        cause: Cause = "unreadable"
+        gap = StoredGap(job.harness, [reason], job.path, sessions, job.modified, None, cause, damage)
         self._builder.batch.gaps[self._id] = gap
+        self._put(self._saved, stamp="")
 
     def _save(self, size: int, stamp: str) -> None:
         self._bookmark.size = size
-        self._saved = msgspec.msgpack.encode(self._bookmark)
+        self._saved = mask_state(msgspec.msgpack.encode(self._bookmark), self._titles)
         self._put(self._saved, stamp)
 
     def _put(self, bookmark: bytes, stamp: str) -> None:

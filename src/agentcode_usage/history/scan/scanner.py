@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Generator
 from contextlib import ExitStack, closing
 from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -17,9 +18,11 @@ from agentcode_usage.base.database import Connection, Database
 from agentcode_usage.base.environment import Environment
 from agentcode_usage.base.errors import Cancelled, describe
 from agentcode_usage.base.files import file_lock
+from agentcode_usage.base.times import to_ms
 from agentcode_usage.history.ledger.batch import BATCH_SIZE, Batch, BatchBuilder, Correction, FileState
+from agentcode_usage.history.ledger.coverage import record_scan
 from agentcode_usage.history.ledger.merge import merge
-from agentcode_usage.history.ledger.schema import StoredGap, identify
+from agentcode_usage.history.ledger.schema import Damage, StoredGap, digest, identify, printed_id
 from agentcode_usage.history.records import Session
 from agentcode_usage.history.scan.changes import Changes, Job
 from agentcode_usage.history.scan.discovery import Discovery, discover
@@ -66,7 +69,7 @@ class Scanner(Struct):
         found = discover(self.environment, self.config, self.registry, since)
         for harness, sessions in found.sessions.items():
             state = states.get(harness, _HookState()).after(sessions, began)
-            self._store_sessions(ledger, harness, sessions, state, found.gaps)
+            self._store_sessions(ledger, harness, sessions, state, found)
         check_cancelled(self.cancel)
         with file_lock(lock, LOCK_SECONDS, lambda: check_cancelled(self.cancel)):
             for _ in range(2):  # a file is read twice after its source's version has changed
@@ -79,6 +82,9 @@ class Scanner(Struct):
                     self._store_changes(ledger, changes)
                 if not is_correction:
                     break
+        record_scan(ledger, found.retentions, to_ms(began))
+        for gap in found.gaps:  # the same fault on another machine is another gap
+            gap.damage = Damage(digest(gap.wording, self.config.machine_name))
         return found
 
     def _store_changes(self, ledger: Database, changes: Changes) -> None:
@@ -97,33 +103,38 @@ class Scanner(Struct):
     def _read(self, jobs: list[Job]) -> Generator[Chunk]:
         # A worker imports the plugin, which is harmless only for one that was installed to be imported.
         installed = [job for job in jobs if self.registry.is_installed(job.harness)]
-        tasks, home = split_into_tasks(installed), self.environment.home
+        tasks, new_builder = (
+            split_into_tasks(installed),
+            partial(BatchBuilder, self.environment.home, self.environment.platform),
+        )
         wanted = sum(job.unread_bytes for job in installed) // BYTES_PER_WORKER
         if (count := min(_spare_cores(), wanted, len(tasks) - 1, MAX_WORKERS)) > 0:
             from agentcode_usage.history.scan.workers import read_with_workers
 
-            yield from read_with_workers(tasks, home, count)
+            yield from read_with_workers(tasks, new_builder, count)
             tasks = []
-        builder = BatchBuilder(home)
+        builder = new_builder()
         for task in tasks + split_into_tasks([job for job in jobs if not self.registry.is_installed(job.harness)]):
             yield from read_task(task, builder)
 
     def _store_sessions(
-        self, ledger: Database, harness: str, sessions: list[Session], state: _HookState, gaps: list[StoredGap]
+        self, ledger: Database, harness: str, sessions: list[Session], state: _HookState, found: Discovery
     ) -> None:
-        builder, origin = BatchBuilder(self.environment.home), identify(harness)
+        builder, origin = BatchBuilder(self.environment.home, self.environment.platform), identify(harness)
         reasons: dict[int, list[str]] = {}
         try:
             for session in sessions:
-                id, found = builder.add(harness, session, origin, session.version)
-                reasons.setdefault(id, []).extend(found)
-                if session.version > 1:
+                id, gaps = builder.add(harness, session, origin, session.version)
+                reasons.setdefault(id, []).extend(gaps)
+                if session.version > 1 and not (gaps or session.may_lack_requests):
                     builder.batch.corrections.append(Correction(origin, session.version, [id]))
         except Exception as error:
-            gaps.append(StoredGap(harness, [f"its usage hook gave a session that cannot be stored: {describe(error)}"]))
+            found.add_gap(harness, "plugin", f"its usage hook gave a session that cannot be stored: {describe(error)}")
             return
         batch = builder.take()
-        batch.gaps = {id: StoredGap(harness, found, sessions=[id]) if found else None for id, found in reasons.items()}
+        for id, gaps in reasons.items():
+            damage = Damage(printed_id(id), sorted(map(digest, gaps)), state.version)
+            batch.gaps[id] = StoredGap(harness, gaps, sessions=[id], damage=damage) if gaps else None
         if not any(reasons.values()):  # after a gap the hook is asked for the same span again
             batch.files = [FileState(self._hook_id(harness), _HOOKS, b"", msgspec.json.encode(state).decode(), b"")]
         with ledger.write() as db:

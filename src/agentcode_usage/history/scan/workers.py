@@ -9,9 +9,8 @@ import marshal
 import pickle
 import sys
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from pathlib import Path
 from queue import Empty, Queue
 from subprocess import DEVNULL, PIPE, Popen
 from threading import Thread
@@ -38,11 +37,11 @@ _Inbox = Queue[tuple["_Worker", bytes | None]]
 """The workers' encoded chunks. None means that the worker has ended."""
 
 
-def work(tasks: list[Task], home: Path, pipe: int) -> None:
+def work(tasks: list[Task], new_builder: Callable[[], BatchBuilder], pipe: int) -> None:
     """The main function of a worker process."""
     gc.set_threshold(200_000)
     keep_freed_memory()
-    builder = BatchBuilder(home)
+    builder = new_builder()
     with open(pipe, "wb") as output:
         for task in tasks:
             for chunk in read_task(task, builder):
@@ -50,11 +49,11 @@ def work(tasks: list[Task], home: Path, pipe: int) -> None:
                 output.flush()
 
 
-def read_with_workers(tasks: list[Task], home: Path, count: int) -> Iterator[Chunk]:
+def read_with_workers(tasks: list[Task], new_builder: Callable[[], BatchBuilder], count: int) -> Iterator[Chunk]:
     """Read all `tasks`. While it waits it yields empty chunks, so that the caller can commit or cancel."""
     inbox: _Inbox = Queue(_QUEUED_CHUNKS)
-    workers = [_Worker(tasks[index::count], home, inbox) for index in range(count)]
-    builder = BatchBuilder(home)
+    workers = [_Worker(tasks[index::count], new_builder, inbox) for index in range(count)]
+    builder = new_builder()
     try:
         while any(worker.tasks for worker in workers):
             busiest = max(workers, key=lambda worker: worker.waiting_tasks)
@@ -94,12 +93,12 @@ def _receive(inbox: _Inbox, seconds: float = 0) -> Iterator[Chunk]:
 class _Worker:
     """A worker process, the tasks that are still left to it, and the thread that passes on its chunks."""
 
-    def __init__(self, tasks: list[Task], home: Path, inbox: _Inbox) -> None:
+    def __init__(self, tasks: list[Task], new_builder: Callable[[], BatchBuilder], inbox: _Inbox) -> None:
         self.tasks = deque(tasks)
         self.is_running = True
         self._process: Popen[bytes] | None = None
         with suppress(Exception):  # if a source cannot be pickled or no process starts, the scanning process reads
-            self._input = pickle.dumps(sys.path) + pickle.dumps((tasks, home))
+            self._input = pickle.dumps(sys.path) + pickle.dumps((tasks, new_builder))
             self._process = Popen([sys.executable, "-P", "-c", _PROGRAM], stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
         self.thread = Thread(target=self._pass_on, args=[inbox], daemon=True)
         self.thread.start()
