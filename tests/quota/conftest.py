@@ -43,7 +43,8 @@ class Machine:
         self.server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server.server_port}"
         threading.Thread(target=self.server.serve_forever, args=(0.005,), daemon=True).start()
-        configure("".join(f'[quota.{name}]\ndirect = true\nbase_url = "{self.url}"\n' for name in LOGINS))
+        self.config = "".join(f'[quota.{name}]\ndirect = true\nbase_url = "{self.url}"\n' for name in LOGINS)
+        configure(self.config)
 
     def serve(self, body, status=200, headers=None):
         self.body, self.status, self.headers = (
@@ -70,6 +71,10 @@ class Machine:
         program.parent.mkdir(exist_ok=True)
         program.write_text(f"#!{sys.executable} -S\nimport json, os, sys, time\n{code}\n")
         program.chmod(0o755)
+
+    def answer(self, name, line):
+        """Install a program that answers with one JSON line."""
+        self.install(name, f"input(); print({json.dumps(line)!r})")
 
     def host(self, **options):
         return Host(home=self.home, env=self.variables, clock=lambda: self.now, **options)

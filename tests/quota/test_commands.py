@@ -1,5 +1,6 @@
 import json
 import time
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from click.testing import CliRunner
@@ -57,3 +58,30 @@ def test_the_demo_has_todays_cost_a_provider_near_its_limit_and_an_error_row():
     assert invoke("statusline", "--demo", input="{}").stdout.startswith("$")
     providers = json.loads(invoke("quota", "--demo", "--json").stdout)["providers"]
     assert [each.get("remainingPercent", each["status"]) for each in providers] == [48, 4, "error", 89]
+
+
+def log_request(machine, model, at):
+    message = {"id": f"msg_{at.timestamp()}", "model": model, "usage": {"input_tokens": 10**6, "output_tokens": 0}}
+    line = {"type": "assistant", "sessionId": "s", "timestamp": at.isoformat(), "message": message}
+    machine.write(f".claude/projects/shop/{at.timestamp()}.jsonl", line)
+
+
+def test_statusline_counts_unpriced_use_but_not_the_future(machine):
+    log_request(machine, "claude-sonnet-4-5", datetime.now(UTC) + timedelta(days=3))
+    assert invoke("statusline", input="{}").stdout == "$0.00 today\n"
+    log_request(machine, "no-such-model", datetime.now(UTC))
+    assert invoke("statusline", input="{}").stdout == "1 request today, unpriced\n"
+
+
+def test_statusline_says_when_history_cannot_be_kept_or_read(machine):
+    log_request(machine, "claude-sonnet-4-5", datetime.now(UTC))
+    data = machine.host().environment.data_folder
+    data.parent.mkdir(parents=True)
+    data.write_text("not a folder, so nothing can be written in it")
+    line = invoke("statusline", input="{}").stdout
+    assert (line[0], "not kept" in line) == ("$", True)
+
+    data.unlink()
+    data.mkdir()
+    (data / "ledger.db").write_text("no database" * 100)
+    assert "cost unknown" in invoke("statusline", input="{}").stdout

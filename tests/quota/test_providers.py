@@ -135,7 +135,7 @@ def test_an_idle_session_neither_lowers_nor_freshens_the_saved_reading(machine):
     assert machine.read("claude").stale
 
 
-@pytest.mark.parametrize(("reached", "room"), [(None, True), ("workspace_member_credits_depleted", None)])
+@pytest.mark.parametrize(("reached", "room"), [(None, True), ("workspace_member_credits_depleted", False)])
 def test_a_rollout_line_without_windows_counts_only_if_it_reports_a_block(machine, reached, room):
     earlier = token_count(machine.now - timedelta(minutes=1), 20)
     last = token_count(machine.now, None, primary=None, rate_limit_reached_type=reached)

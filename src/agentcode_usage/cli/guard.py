@@ -89,11 +89,12 @@ def _check_agent(host: Host, name: str, id: str, allow_unseen: bool) -> tuple[Ve
 def _check_provider(host: Host, name: str, min_remaining: float) -> tuple[Verdict, str]:
     found = next(iter(host.quota.read(name).providers), None)
     if found is None:
-        return Verdict.UNKNOWN, "It is switched off, or its plugin did not load."
+        return Verdict.UNKNOWN, "It is switched off, or its plugin did not load. `agentcode-usage plugins` shows which."
     if found.status == "error":
         return Verdict.UNKNOWN, found.message
     if found.stale:
-        return Verdict.UNKNOWN, f"The last reading is {short_span(found.age_seconds)} old."
+        age = short_span(found.age_seconds)
+        return Verdict.UNKNOWN, f"The last reading is {age} old. Use the provider's own program once, then ask again."
 
     tightest = found.tightest
     if tightest and tightest.percent is not None:
@@ -102,9 +103,7 @@ def _check_provider(host: Host, name: str, min_remaining: float) -> tuple[Verdic
         if tightest.resets_at:
             state += f", resets in {short_span((tightest.resets_at - host.environment.now()).total_seconds())}"
         if left == 0 or left < min_remaining:
-            return Verdict.NONE, f"{state}."
+            return Verdict.NONE, f"{state}. {found.reason if found.has_room is False else ''}"
         if found.has_room:
             return Verdict.ROOM, f"{state}."
-    if found.blocked:
-        return Verdict.NONE, "The provider says that a limit is reached."
-    return Verdict.UNKNOWN, "A figure is missing from the reading."
+    return Verdict.UNKNOWN if found.has_room is None else Verdict.NONE, found.reason or ""

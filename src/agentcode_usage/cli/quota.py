@@ -54,7 +54,8 @@ def _heading(provider: ProviderQuota | ProviderFailure) -> str:
     name = click.style(printable(provider.label), bold=True)
     if provider.status == "ok":
         plan = f" ({provider.plan})" if provider.plan else ""
-        return f"{name}{plan}  {_styled(*_ROOM[provider.has_room])}  {_styled(_origin(provider))}"
+        reason = f"\n  {_styled(provider.reason)}" if provider.reason else ""
+        return f"{name}{plan}  {_styled(*_ROOM[provider.has_room])}  {_styled(_origin(provider))}{reason}"
     wait = f" That is in {short_span(provider.retry_after_seconds)}." if provider.retry_after_seconds else ""
     colour = None if provider.kind in ("not_configured", "no_quota") else "red"
     last = f"\n  {_styled(f'Last reading: {_origin(provider.last_reading)}')}" if provider.last_reading else ""

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import sys
-from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
 import click
 
 from agentcode_usage import Json, Window
-from agentcode_usage.base.text import dollars, printable, short_span
+from agentcode_usage.base.text import counted, dollars, printable, short_span
 from agentcode_usage.cli.common import pass_host
 
 if TYPE_CHECKING:
     from agentcode_usage import Host
 
 _MAX_INPUT_BYTES = 1 << 20
+_SCAN_MARGIN = timedelta(minutes=1)  # a request may be logged while we scan; a later one has a wrong clock's date
 
 
 @click.command()
@@ -30,9 +30,7 @@ def statusline(host: Host) -> None:
     now = host.environment.now()
     parts = [message["model"]["display_name"].text]
     parts += [_window(window, now) for window in host.quota.receive(message.value)]
-    with suppress(Exception):  # `report` says what is wrong; here it would cost the rest of the line
-        parts.append(_cost(host))
-    click.echo(printable(" | ".join(filter(None, parts)) or "no usage yet").encode())  # UTF-8 on Windows too
+    click.echo(printable(" | ".join(filter(None, [*parts, *_today(host, now)]))).encode())  # UTF-8 on Windows too
 
 
 def _window(window: Window, now: datetime) -> str:
@@ -43,6 +41,14 @@ def _window(window: Window, now: datetime) -> str:
     return f"{name} {int(window.percent)}%{reset}"
 
 
-def _cost(host: Host) -> str | None:
-    totals = host.report((), since="today").totals
-    return None if totals.cost_usd is None else f"{dollars(totals.cost_usd, partial=totals.partial)} today"
+def _today(host: Host, now: datetime) -> list[str]:
+    """Today's cost, and then any note, such as that history is no longer kept."""
+    try:
+        report = host.report((), since="today", until=now + _SCAN_MARGIN)
+    except Exception:  # an error would cost the rest of the line
+        return ["today's cost unknown: run `agentcode-usage doctor`"]
+    totals = report.totals
+    if totals.cost_usd is not None:
+        return [f"{dollars(totals.cost_usd, partial=totals.partial)} today", *report.notes]
+    used = counted(totals.requests, "request") if totals.requests else "some use"
+    return [f"{used} today, {'unpriced' if totals.unpriced else 'cost unknown'}", *report.notes]

@@ -9,7 +9,8 @@ if TYPE_CHECKING:
 
 INSTRUCTIONS = """\
 Call usage_read before you start a long task or hand work to other agents, and choose a provider like this:
-1. Room. Take those whose hasRoom is true. Send nothing to one whose hasRoom is false until tightest.resetsAt. \
+1. Room. Take those whose hasRoom is true. Send nothing to one whose hasRoom is false: its reason says why, \
+and a window that is used up comes back at its resetsAt. \
 Null, which every provider with status "error" has, means unknown, never unused: use such a provider only \
 if none has room, and start with one small task.
 2. Tightest window. Prefer the highest remainingPercent, which is what is left of the window in tightest. \

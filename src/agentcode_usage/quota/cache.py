@@ -34,6 +34,8 @@ class Outcome(Struct, frozen=True):
     """The source that failed."""
     next_at: datetime | None = None
     """The provider is not asked again before this."""
+    message: str | None = None
+    """The error's fixed text."""
 
 
 class Entry(Struct, frozen=True):
@@ -45,11 +47,6 @@ class Entry(Struct, frozen=True):
 
     def is_current(self, basis: str, now: datetime) -> bool:
         return self.basis == basis and self.shown.at <= now < self.shown.at + TTL
-
-
-class _FolderAccount(Struct, frozen=True):
-    account: str
-    since: datetime | None
 
 
 def digest(*parts: object) -> str:
@@ -79,15 +76,6 @@ class Cache:
         except OSError:
             self._unwritten[key] = encoded
 
-    def account_changed_at(self, key: str, account: object, now: datetime) -> datetime | None:
-        """When a folder was first seen with this account in place of another. None if it has had no other."""
-        known = self.get(key, _FolderAccount)
-        if account is not None and (known is None or known.account != digest(account)):
-            known = _FolderAccount(digest(account), now if known else None)
-        if known:
-            self.put(key, known)  # this also keeps it from being forgotten as old
-        return known.since if known else None
-
     @contextmanager
     def fetch_lock(self, key: str, seconds: float) -> Iterator[None]:
         """Be the only one to fetch, or raise `TimeoutError`. The thread lock holds where no file can be made."""
@@ -100,7 +88,7 @@ class Cache:
         return self._folder / f"{key}.json"
 
     def _forget_old_logins(self) -> None:
-        """Every renewed token leaves an entry behind."""
+        """Every renewed token and every session leaves an entry behind."""
         for file in self._folder.glob("*.json"):
             with suppress(OSError):
                 if time.time() - file.stat().st_mtime > _KEEP_SECONDS:

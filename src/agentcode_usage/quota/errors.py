@@ -27,10 +27,14 @@ MESSAGES: dict[QuotaErrorKind, str] = {
     "auth_rejected": "The provider rejected the login. Log in again.",
     "rate_limited": "The provider limits how often quota may be read. Wait: it is asked again once it allows that.",
     "no_quota": "This login has no metered plan, as with an API key. Log in with a subscription to see quota.",
-    "no_data": "There is no reading yet. Use the provider's own program once, then ask again.",
+    "no_data": "There is no reading yet. Use the provider's own program once, in a new session, then ask again.",
     "provider_error": "The provider or its plugin failed. Try again later; if it lasts, check the installed plugins.",
     "bad_reply": "The provider's reply was not understood. Try again later; if it lasts, upgrade the plugin.",
     "network": "The provider could not be reached in time. Check the connection and try again.",
+}
+_NO_QUOTA_MESSAGES = {
+    "unmetered": "The provider reports no limit for this login. See its own site for your use, or switch it off here.",
+    "unlimited": "This login has unlimited credits, so there is no limit to read. You can switch this provider off.",
 }
 
 
@@ -44,10 +48,22 @@ class QuotaError(AgentcodeError):
         retry_after: float | None = None,
         status: int | None = None,
         reply: Json | None = None,
+        reason: Literal["unmetered", "unlimited"] | None = None,
     ) -> None:
-        """`retry_after` is in seconds. A source may use a refusal's `status` and `reply` to pick a better kind."""
-        super().__init__(MESSAGES[kind])
+        """`retry_after` is in seconds. A source may use a refusal's `status` and `reply` to pick a better kind.
+
+        `reason` is for `no_quota`, where getting a subscription would be the wrong advice.
+        """
+        self.fixed_text = _NO_QUOTA_MESSAGES[reason] if reason else MESSAGES[kind]
+        super().__init__(self.fixed_text)
         self.kind = kind
         self.retry_after = retry_after
         self.status = status
         self.reply = reply
+
+
+def explained(kind: QuotaErrorKind, text: str) -> QuotaError:
+    """An error with a sentence of the host's own, which must be as safe to show as the usual one."""
+    error = QuotaError(kind)
+    error.fixed_text, error.args = text, (text,)
+    return error

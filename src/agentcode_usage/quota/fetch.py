@@ -2,8 +2,10 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, wait
 from datetime import datetime, timedelta
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -12,17 +14,22 @@ from msgspec.structs import replace
 from agentcode_usage.base.config import QuotaSettings
 from agentcode_usage.base.environment import Environment
 from agentcode_usage.base.threads import start_thread
+from agentcode_usage.quota.accounts import Account
 from agentcode_usage.quota.cache import Cache, Entry, Outcome, digest
-from agentcode_usage.quota.errors import QuotaError
+from agentcode_usage.quota.errors import QuotaError, explained
 from agentcode_usage.quota.json_value import Json
-from agentcode_usage.quota.pace import Observation
+from agentcode_usage.quota.pace import MAX_AGE, Observation
 from agentcode_usage.quota.probe import LAUNCHED, Probe
 from agentcode_usage.quota.provider import QuotaProvider, QuotaSource
-from agentcode_usage.quota.readings import Reading
+from agentcode_usage.quota.readings import Reading, Window
+
+T = TypeVar("T")
 
 EXTRA_SECONDS = 1.0
 """Others wait this much longer than a fetch may take, so that it can record that it timed out."""
 
+_RECEIVE_SECONDS = 2.0  # a status line is waiting
+_HANGS = "The plugin's `{}` function did not return in time. Upgrade the plugin, or switch this provider off."
 _DEFAULT_WAIT_SECONDS = 300
 _MAX_WAIT_SECONDS = 7 * 86400
 _MAX_WINDOWS = 64
@@ -31,65 +38,117 @@ _FINAL = (None, "no_quota", "no_data", "rate_limited")  # another source would o
 _NOTHING_WAS_SENT = ("not_configured", "credentials_unreadable", "login_expired")
 
 
+class _Hang(Struct, frozen=True):
+    function: str
+    at: datetime
+
+
 class Fetcher(Struct, frozen=True):
     provider: QuotaProvider
     settings: QuotaSettings
     environment: Environment
     cache: Cache
+    overdue: dict[tuple[str, str], Future[Any]]
+    """The calls of plugins' functions that ran out of time. One is not called again while it still runs."""
 
     def read(self, switches: dict[str, bool], seconds: float) -> tuple[Outcome, bool]:
         """The outcome to show, and whether it came without a fetch by this call."""
         try:
-            login = login_key(self.provider)
+            key, account = self._identify(seconds)
         except (Exception, SystemExit) as error:
-            kind = error.kind if isinstance(error, QuotaError) else "provider_error"
-            return Outcome(self.environment.now(), error=kind), True
-        received = self.cache.get(login, Observation) if self.provider.receive else None
-        key = digest(login, self.settings.direct, self.settings.base_url)
+            return _failure(error, self.environment.now(), None), True
+        received = account.received if self.provider.receive else None
         basis = digest(received, sorted(switches.items()))
         if (entry := self.cache.get(key, Entry)) and entry.is_current(basis, self.environment.now()):
             return entry.shown, True
         if LAUNCHED in self.environment.variables:  # the process that launched us holds the lock, and waits for us
-            return self._fetch({"stored"}, received, None, seconds)[0], False
+            return self._fetch([], self._probe(account, seconds), received, None)[0], False
         direct = self.provider.direct if self.settings.direct is None else self.settings.direct
-        kinds = {"stored", "program", "direct"} if direct else {"stored", "program"}
+        live = [each for each in self.provider.sources if each.kind == "program" or (direct and each.kind == "direct")]
         with self.cache.fetch_lock(key, seconds + EXTRA_SECONDS):
             if (entry := self.cache.get(key, Entry)) and entry.is_current(basis, self.environment.now()):
                 return entry.shown, True
-            shown, asked = self._fetch(kinds, received, entry.asked if entry else None, seconds)
+            shown, asked = self._fetch(live, self._probe(account, seconds), received, entry.asked if entry else None)
             self.cache.put(key, Entry(shown, asked, basis))
             return shown, False
 
+    def receive(self, message: Json) -> list[Window] | None:
+        """Save the reading in `message`, and return the windows that hold now. None if it is another harness's."""
+        receive, now = self.provider.receive, self.environment.now()
+        found = self._call("receive", lambda: receive(message), _RECEIVE_SECONDS) if receive else None
+        if found is None:
+            return None
+        given = Observation(_checked(found), f"{self.provider.label} session", min(found.observed_at or now, now), True)
+        key, account = self._identify(_RECEIVE_SECONDS)
+        if not account.receive(given, now):
+            return given.windows(now)
+        asked = entry.asked if (entry := self.cache.get(key, Entry)) else None
+        known = _newest([*self._stored(self._probe(account, _RECEIVE_SECONDS), account.received, asked), asked], now)
+        if known is None or known.is_stale(now):
+            return given.windows(now)
+        keys = {window.key for window in given.reading.windows}
+        return [window for window in known.windows(now) if window.binds or window.key in keys]
+
+    def recent_hang(self) -> str | None:
+        """Which of the provider's functions has lately run out of time, in any process."""
+        hang = self.cache.get(digest(self.provider.name, "hang"), _Hang)
+        return _HANGS.format(hang.function) if hang and abs(self.environment.now() - hang.at) <= MAX_AGE else None
+
+    def _identify(self, seconds: float) -> tuple[str, Account]:
+        """The key of this login's entry in the cache, and its account."""
+        name, settings, give_up = self.provider.name, self.settings, time.monotonic() + seconds
+        login = digest(name, self._call("login", self.provider.login, seconds))
+        account = Account(self.cache, login)
+        if self.provider.account:
+            folder, who, *written_at = self._call("account", self.provider.account, give_up - time.monotonic())
+            account = Account.of_folder(self.cache, self.environment.now(), name, folder, who, *written_at)
+        return digest(login, account.key, settings.direct, settings.base_url), account
+
+    def _call(self, name: str, function: Callable[[], T], seconds: float) -> T:
+        """Call one of the provider's functions, and give up on it after `seconds`."""
+        earlier = self.overdue.get((self.provider.name, name))
+        if earlier is None or earlier.done():
+            if wait([running := start_thread(function)], seconds).done:
+                return running.result()
+            self.overdue[self.provider.name, name] = running
+        self.cache.put(digest(self.provider.name, "hang"), _Hang(name, self.environment.now()))
+        raise explained("provider_error", _HANGS.format(name))
+
+    def _probe(self, account: Account, seconds: float) -> Probe:
+        base_url = self.settings.base_url and self.settings.base_url.rstrip("/")
+        return Probe(self.environment, self.environment.now(), base_url, time.monotonic() + seconds, account.since)
+
+    def _stored(self, probe: Probe, received: Observation | None, asked: Outcome | None) -> list[Outcome]:
+        """The outcomes that take no request. The received reading counts only if it shows later use than the rest."""
+        stored = [_try(source, probe) for source in self.provider.sources if source.kind == "stored"]
+        if received and received.reading.is_empty:
+            return [*stored, Outcome(probe.now, error="no_data")]
+        for other in (outcome.observation for outcome in (*stored, asked) if outcome and outcome.observation):
+            if received and other.at <= received.at:
+                received = other.updated_by(received, probe.now)
+        return [Outcome(probe.now, received), *stored] if received else stored
+
     def _fetch(
-        self, kinds: set[str], received: Observation | None, asked: Outcome | None, seconds: float
+        self, live: Sequence[QuotaSource], probe: Probe, received: Observation | None, asked: Outcome | None
     ) -> tuple[Outcome, Outcome | None]:
         """The outcome to show, and that of the last time that the provider was asked, now or earlier."""
-        now, base_url = self.environment.now(), self.settings.base_url
-        probe = Probe(self.environment, now, base_url and base_url.rstrip("/"), time.monotonic() + seconds)
-        sources = [source for source in self.provider.sources if source.kind in kinds]
-        since = None
-        if self.provider.account:
-            folder, account = self.provider.account()
-            since = self.cache.account_changed_at(digest(self.provider.name, "account", folder), account, now)
-        stored = [_try(source, probe, since) for source in sources if source.kind == "stored"]
-        if received:
-            stored.append(Outcome(now, received) if received.reading.windows else Outcome(now, error="no_data"))
+        now, stored = probe.now, self._stored(probe, received, asked)
         newest = _newest(stored, now)
-        if newest and newest.has_room(now) is not None:
+        room = newest.has_room(now) if newest else None
+        # A stored reading may lack the provider's verdict, so only the provider can lift its own recent refusal.
+        was_refused = asked and asked.observation and asked.observation.has_room(now) is False
+        if room is False or (room and not was_refused):
             return Outcome(now, _newest([*stored, asked], now)), asked
 
         if not (asked and asked.next_at and asked.at <= now < asked.next_at):
-            latest = _ask([source for source in sources if source.kind != "stored"], probe, self.provider.min_interval)
+            latest = _ask(live, probe, self.provider.min_interval)
             asked = replace(latest, observation=_newest([latest, asked], now))
         if asked.error is None:
             return Outcome(now, asked.observation), asked
         if newest and asked.error in _NOTHING_TO_READ:
             return Outcome(now, _newest([*stored, asked], now)), asked
-        return replace(_last_informative([*stored, asked]), at=now, observation=_newest([*stored, asked], now)), asked
-
-
-def login_key(provider: QuotaProvider) -> str:
-    return digest(provider.name, provider.login())
+        failure = _last_informative([outcome for outcome in (*stored, asked) if outcome.error])
+        return replace(failure, at=now, observation=_newest([*stored, asked], now)), asked
 
 
 def _ask(sources: Sequence[QuotaSource], probe: Probe, min_interval: float) -> Outcome:
@@ -104,37 +163,47 @@ def _ask(sources: Sequence[QuotaSource], probe: Probe, min_interval: float) -> O
     return replace(outcome, next_at=max(outcome.next_at or probe.now, probe.now + timedelta(seconds=min_interval)))
 
 
-def _try(source: QuotaSource, probe: Probe, since: datetime | None = None) -> Outcome:
+def _try(source: QuotaSource, probe: Probe) -> Outcome:
     try:
         if not probe.seconds_left:
             raise TimeoutError
-        return Outcome(probe.now, start_thread(lambda: _observe(source, probe, since)).result(probe.seconds_left))
-    except QuotaError as error:
-        wait = min(Json(error.retry_after).number or _DEFAULT_WAIT_SECONDS, _MAX_WAIT_SECONDS)
-        next_at = probe.now + timedelta(seconds=wait) if error.kind == "rate_limited" else None
-        return Outcome(probe.now, error=error.kind, source=source.label, next_at=next_at)
+        return Outcome(probe.now, start_thread(lambda: _observe(source, probe)).result(probe.seconds_left))
     except TimeoutError:
         return Outcome(probe.now, error="network", source=source.label)
-    except (Exception, SystemExit):
-        logging.getLogger(__name__).debug("The quota source %r failed", source.label, exc_info=True)
-        return Outcome(probe.now, error="provider_error", source=source.label)
+    except (Exception, SystemExit) as error:
+        return _failure(error, probe.now, source.label)
 
 
-def _observe(source: QuotaSource, probe: Probe, since: datetime | None) -> Observation:
-    """Read a source, and leave out the windows that were stored before `since`."""
+def _failure(error: BaseException, now: datetime, source: str | None) -> Outcome:
+    if not isinstance(error, QuotaError):
+        logging.getLogger(__name__).debug("The quota source %r failed", source, exc_info=error)
+        return Outcome(now, error="provider_error", source=source)
+    seconds = min(Json(error.retry_after).number or _DEFAULT_WAIT_SECONDS, _MAX_WAIT_SECONDS)
+    next_at = now + timedelta(seconds=seconds) if error.kind == "rate_limited" else None
+    return Outcome(now, error=error.kind, source=source, next_at=next_at, message=error.fixed_text)
+
+
+def _observe(source: QuotaSource, probe: Probe) -> Observation:
     found = source.read(probe)
     if found is None:
         raise QuotaError("not_configured")
-    # A round trip through JSON checks the plugin's types, and whatever it changed after it built the reading.
+    reading, is_stored = _checked(found), source.kind == "stored"
+    at = reading.observed_at or probe.now
+    if is_stored and probe.logged_in_at and not source.checks_account:
+        if at < probe.logged_in_at:
+            raise QuotaError("no_data")
+        reading.windows = [window for window in reading.windows if (window.observed_at or at) >= probe.logged_in_at]
+    if reading.is_empty:
+        raise QuotaError("no_data") if is_stored else QuotaError("no_quota", reason="unmetered")
+    return Observation(reading, source.label, at, is_stored)
+
+
+def _checked(found: Reading) -> Reading:
+    """A round trip through JSON checks the plugin's types, and whatever it changed after it built the reading."""
     reading = msgspec.json.decode(msgspec.json.encode(found), type=Reading)
-    at, is_stored = reading.observed_at or probe.now, source.kind == "stored"
-    if since:
-        reading.windows = [window for window in reading.windows if min(window.observed_at or at, at) >= since]
-    if not reading.windows:
-        raise QuotaError("no_data" if is_stored else "no_quota")
     if len(reading.windows) > _MAX_WINDOWS:
         raise QuotaError("bad_reply")
-    return Observation(reading, source.label, at, is_stored)
+    return reading
 
 
 def _newest(outcomes: Sequence[Outcome | None], now: datetime) -> Observation | None:

@@ -12,6 +12,7 @@ MAX_AGE = timedelta(minutes=15)
 FULL = 100
 
 _CLOCK_SKEW = timedelta(minutes=2)
+_BEHIND = -1  # percent: a smaller difference may come from rounding
 _TOO_EARLY = 5  # percent, both of the time and of the limit: a single request does not show a pace
 
 
@@ -46,21 +47,37 @@ class Observation(Struct, frozen=True):
         percents = [window.percent for window in self.windows(now) if window.binds]
         return not self.is_blocked(now) and all_hold(None if used is None else used < FULL for used in percents)
 
-    def is_ahead_of(self, earlier: "Observation") -> bool:
-        """Whether this shows later use. An idle session keeps sending the figures of its last request."""
-        before = {(window.scope, window.name, window.seconds): window for window in earlier.reading.windows}
-        steps = [_step(before.get((new.scope, new.name, new.seconds)), new) for new in self.reading.windows]
-        return min(steps, default=0) >= 0 and (any(steps) or self.reading.blocked > earlier.reading.blocked)
+    def updated_by(self, message: "Observation", now: datetime, *, is_trusted: bool = True) -> "Observation | None":
+        """This reading with what a session's `message` adds to it. None if the message shows no later use.
 
+        An idle session keeps sending the figures of its last request, so the time of a message proves nothing.
+        A reading that `is_trusted` also rules out a window that began before its own has been reset.
+        """
+        before = {window.key: window for window in self.reading.windows}
+        steps = [(self._step(before.pop(new.key, None), new, now, is_trusted), new) for new in message.reading.windows]
+        is_ahead = any(step > 0 for step, _ in steps) or message.reading.blocked > self.reading.blocked
+        if not is_ahead or any(step <= _BEHIND for step, _ in steps):
+            return None
+        windows = [new if step >= 0 else replace(new, percent=(new.percent or 0) - step) for step, new in steps]
+        for window in before.values():  # a message may leave out a limit that still holds
+            read_at = window.observed_at or self.at
+            is_used_up = window.resets_at is not None and (window.percent or 0) >= FULL
+            if (is_used_up or now - read_at <= MAX_AGE) and not self.has_reset(window, now):
+                windows.append(replace(window, observed_at=read_at))
+        plan = message.reading.plan or self.reading.plan
+        return replace(message, reading=replace(message.reading, windows=windows, plan=plan))
 
-def _step(old: Window | None, new: Window) -> float:
-    """Positive if `new` comes after `old`, negative if before."""
-    if old is None:
-        return 1
-    if old.resets_at and new.resets_at and abs(new.resets_at - old.resets_at) > _CLOCK_SKEW:
-        return (new.resets_at - old.resets_at).total_seconds()
-    growth = (new.percent or 0) - (old.percent or 0)
-    return growth if old.resets_at and new.resets_at else float(new != old)
+    def _step(self, old: Window | None, new: Window, now: datetime, is_trusted: bool) -> float:
+        """Positive if `new` shows later use than `old`, and negative if it shows earlier use."""
+        if old is None:
+            return 1
+        if not (old.resets_at and new.resets_at):
+            if self.is_stale(now) or self.has_reset(old, now):
+                return float((new.percent, new.resets_at) != (old.percent, old.resets_at))
+        elif abs(new.resets_at - old.resets_at) > _CLOCK_SKEW:
+            is_too_early = is_trusted and bool(old.percent) and old.resets_at > now + _CLOCK_SKEW
+            return _BEHIND if new.resets_at < old.resets_at or is_too_early else 1
+        return (new.percent or 0) - (old.percent or 0)
 
 
 def all_hold(answers: Iterable[bool | None]) -> bool | None:

@@ -32,6 +32,8 @@ class Probe(Struct, frozen=True):
     """From `config.toml`, without a final slash. It replaces the provider's own."""
     deadline: float
     """By `time.monotonic`."""
+    logged_in_at: datetime | None = None
+    """Since when the present account is known to be logged in. A session that began earlier may be another's."""
 
     @property
     def seconds_left(self) -> float:

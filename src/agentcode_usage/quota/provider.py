@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from typing import Literal
 
 from msgspec import Struct
@@ -19,6 +20,8 @@ class QuotaSource(Struct, frozen=True):
     read: Callable[[Probe], Reading | None]
     kind: Literal["stored", "program", "direct"] = "direct"
     """`stored` only reads files, and is tried first. `direct` sends a credential, and can be switched off."""
+    checks_account: bool = False
+    """True for a `stored` source that makes sure by itself that its reading is the present account's."""
 
 
 class QuotaProvider(Struct, frozen=True, kw_only=True):
@@ -38,10 +41,10 @@ class QuotaProvider(Struct, frozen=True, kw_only=True):
     """Whether `direct` sources are used where `config.toml` does not say."""
     min_interval: float = 0
     """Seconds between two requests, for a provider that wants more than the cache gives."""
-    account: Callable[[], tuple[str, object]] | None = None
-    """For stored readings that name no account: their folder, and whose login it holds now (None if unknown).
+    account: Callable[[], tuple[str, object] | tuple[str, object, datetime | None]] | None = None
+    """For readings that name no account: their folder, whose login it holds now, and when that login was written.
 
-    When that changes, what was stored until then is no longer shown. Unlike `login`, it outlasts a token's renewal.
+    What was stored or received before that account came is not shown. Unlike `login`, it outlasts a token's renewal.
     """
     receive: Callable[[Json], Reading | None] | None = None
     """Finds the reading in a message that a harness hands over. None means that it is some other harness's."""
@@ -49,3 +52,7 @@ class QuotaProvider(Struct, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[A-Za-z0-9_-]+", self.name):
             raise InputError(f"a provider's name has only letters, digits, `_` and `-`, unlike {self.name!r}")
+        if not (isinstance(self.label, str) and isinstance(self.id, str | None)):
+            raise InputError(f"the `label` and `id` of the provider {self.name} must be strings")
+        if not all(isinstance(source, QuotaSource) and isinstance(source.label, str) for source in self.sources):
+            raise InputError(f"the `sources` of the provider {self.name} must be a list of QuotaSource(label, read)")

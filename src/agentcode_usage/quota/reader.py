@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
+import logging
 import re
 import time
+from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from msgspec import Struct
 
 from agentcode_usage.base.config import Config, QuotaSettings
-from agentcode_usage.base.environment import Environment
+from agentcode_usage.base.environment import APP, Environment
 from agentcode_usage.base.errors import ConfigError, InputError
 from agentcode_usage.base.threads import start_thread, to_thread
 from agentcode_usage.base.times import MILLISECOND
 from agentcode_usage.loading.registry import Registry
 from agentcode_usage.loading.switches import Switches
 from agentcode_usage.quota.cache import TTL, Cache, Outcome
-from agentcode_usage.quota.fetch import EXTRA_SECONDS, Fetcher, login_key
+from agentcode_usage.quota.errors import QuotaError
+from agentcode_usage.quota.fetch import EXTRA_SECONDS, Fetcher
 from agentcode_usage.quota.json_value import Json
-from agentcode_usage.quota.pace import Observation
 from agentcode_usage.quota.probe import is_loopback
 from agentcode_usage.quota.provider import QuotaProvider
 from agentcode_usage.quota.readings import Window
@@ -30,6 +32,8 @@ if TYPE_CHECKING:
     from agentcode_usage.quota.snapshot import ProviderInfo, Snapshot
 
 DEADLINE_SECONDS = 10.0
+
+_HOOK_FAILED = "The plugin failed to give its provider. `agentcode-usage doctor` says why; fix it or switch it off."
 
 
 class _Registered(Struct, frozen=True):
@@ -52,6 +56,7 @@ class QuotaReader:
         self._switches = switches
         self._registry = registry
         self._cache = Cache(environment.cache_folder)
+        self._overdue: dict[tuple[str, str], Future[Any]] = {}
         self._recent: tuple[object, Snapshot] | None = None
 
     def read(self, provider: str | None = None, *, deadline: float = DEADLINE_SECONDS) -> Snapshot:
@@ -102,7 +107,7 @@ class QuotaReader:
                 package=self._registry.package_of(each.plugin),
                 enabled=each.is_on(switches),
                 locked=self._switches.is_locked(f"quota.{each.provider.name}"),
-                error=each.error,
+                error=each.error or self._fetcher(each).recent_hang(),
             )
             for each in self._registered()
         ]
@@ -115,46 +120,50 @@ class QuotaReader:
 
     def receive(self, message: object) -> list[Window]:
         """Save the reading in a harness's decoded JSON message, and return its current windows. Nothing is asked."""
-        switches, now = self._switches.all(), self._environment.now()
-        for provider in (each.provider for each in self._registered() if each.is_on(switches)):
-            with suppress(Exception):  # one plugin's fault must not keep the message from the next
-                if provider.receive and (reading := provider.receive(Json(message))):
-                    key = login_key(provider)
-                    newest = Observation(reading, f"{provider.label} session", reading.observed_at or now, stored=True)
-                    saved = self._cache.get(key, Observation)
-                    if saved is None or newest.is_ahead_of(saved):
-                        self._cache.put(key, newest)
-                    elif not saved.is_stale(now):
-                        newest = saved
-                    return newest.windows(now)
+        switches = self._switches.all()
+        for each in (each for each in self._registered() if each.is_on(switches)):
+            try:
+                if (windows := self._fetcher(each).receive(Json(message))) is not None:
+                    return windows
+            except (Exception, SystemExit) as error:  # one plugin's fault must not keep the message from the next
+                why = error.fixed_text if isinstance(error, QuotaError) else type(error).__name__
+                logging.getLogger(__name__).warning("The provider %s took no message: %s", each.provider.name, why)
         return []
 
     def _read_one(self, each: _Registered, switches: dict[str, bool], seconds: float) -> tuple[Outcome, bool]:
         if each.error:
-            return Outcome(self._environment.now(), error="provider_error"), True
+            return Outcome(self._environment.now(), error="provider_error", message=_HOOK_FAILED), True
+        return self._fetcher(each).read(switches, seconds)
+
+    def _fetcher(self, each: _Registered) -> Fetcher:
         settings = self._config.quota.get(each.provider.name, QuotaSettings())
-        return Fetcher(each.provider, settings, self._environment, self._cache).read(switches, seconds)
+        return Fetcher(each.provider, settings, self._environment, self._cache, self._overdue)
 
     def _registered(self, only: str | None = None) -> list[_Registered]:
         found = self._discover()
         names = sorted({each.provider.name for each in found})
         for name, settings in self._config.quota.items():
             table = f"{self._environment.config_file}: `quota.{name}"
-            if name not in names and not self._may_be_unloaded(name):
-                raise ConfigError(f"{table}` names no provider; there are {', '.join(names)}")
+            # A host without the installed plugins shares `config.toml` with the command, which has them.
+            is_known = name in names or not any(plugin.package for plugin in self._registry.describe())
+            if not (is_known or self._may_be_unloaded(name, found)):
+                raise ConfigError(f"{table}` names no provider; remove it, or use one of {', '.join(names)}")
             if settings.base_url is not None and not _is_safe_for_secrets(settings.base_url):
                 raise ConfigError(f"{table}.base_url` must be an https URL, or an http URL on loopback")
         chosen = [each for each in found if only is None or only in (each.provider.name, each.provider.id)]
-        if only is not None and not chosen and only not in self._inactive_plugins():
+        if only is not None and not chosen and not self._may_be_unloaded(only, found):
             raise InputError(f"there is no provider {only!r}; there are {', '.join(names)}")
         return chosen
 
     def _discover(self) -> list[_Registered]:
-        """A provider that the host was handed replaces an installed one of its name; any other clash is an error."""
-        is_installed = self._registry.is_installed
+        """A provider that the host was handed replaces an installed one of its name; any other clash is an error.
+
+        Among the installed ones, ours come first, so that another package cannot take a name from us.
+        """
+        is_installed, package_of = self._registry.is_installed, self._registry.package_of
         answers = self._registry.call_each("quota", QuotaProvider)
         found: list[_Registered] = []
-        for answer in sorted(answers, key=lambda answer: is_installed(answer.plugin)):
+        for answer in sorted(answers, key=lambda each: (is_installed(each.plugin), package_of(each.plugin) != APP)):
             if answer.error:
                 found.append(_failed(answer.plugin, answer.error))
             for provider in answer.results:
@@ -165,12 +174,14 @@ class QuotaReader:
                     found.append(_failed(answer.plugin, f"{first} already has a provider {provider.name!r}"))
         return found
 
-    def _inactive_plugins(self) -> set[str]:
-        return {plugin.name for plugin in self._registry.describe() if plugin.error or not plugin.enabled}
+    def _may_be_unloaded(self, name: str, found: list[_Registered]) -> bool:
+        """Whether a provider of this name may belong to a plugin that is switched off or broken.
 
-    def _may_be_unloaded(self, name: str) -> bool:
-        """Whether a provider of this name may belong to a plugin that this host has not loaded."""
-        return name in self._inactive_plugins() or not any(plugin.package for plugin in self._registry.describe())
+        Our own providers have their plugins' names. What another package's plugin would have named its own is unknown.
+        """
+        failed = {each.plugin for each in found if each.error}
+        inactive = (each for each in self._registry.describe() if each.error or not each.enabled or each.name in failed)
+        return any(plugin.name == name or plugin.package != APP for plugin in inactive)
 
 
 def _failed(plugin: str, error: str) -> _Registered:

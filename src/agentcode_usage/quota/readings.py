@@ -18,13 +18,19 @@ _NAME = re.compile(r"[\w.+()&-]+( [\w.+()&-]+){0,3}( ?[(\[][\w.+ -]{1,14}[)\]])?
 _PRIVATE = re.compile(
     r"""(?<!\d)\. | \.(?!\d) | \d\.\d+\.\d       # a host, a file or an address; a version such as 5.3 passes
       | (\b|_)(sk|pk|xai|gh[a-z])[-_] | eyJ      # a credential
-      | (\b|_)(key|token|bearer|user|acct|org)[-_ ](?!plan|tier) | secret | password | error | exception""",
+      | (\b|_)(key|token|bearer|user|acct|org)[-_ ] | secret | password | error | exception""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_PLAN_WORDS = re.compile(  # such as "Org Pro": no id or credential follows the first word
+    r"""(key|token|user|org)[-_ ](plan|tier|free|lite|basic|starter|standard|plus|pro|premium|max|ultra|unlimited
+      | team|business|enterprise|seat|pack|based|monthly|annual|yearly)s?(?![a-z\d])""",
     re.IGNORECASE | re.VERBOSE,
 )
 _RANDOM = re.compile(r"[a-z\d]{17}|\d{4}|(\d[a-z]+){2}\d", re.IGNORECASE)
 _NOT_RANDOM = re.compile(
     r"""\b([A-Z][a-z]{2,11})+\b                                   # words run together
-      | -20[23]\d-?[01]\d-?[0-3]\d\b | (?<=\d)-[01]\d[0-3]\d\b    # a model's date""",
+      | -20[23]\d-?[01]\d-?[0-3]\d\b | (?<=\d)-[01]\d[0-3]\d\b    # a model's date
+      | (?<!\d)(20[23]\d|[1-9]\d0{2,4})(?![\da-zA-Z])          # a year or a round number""",
     re.VERBOSE,
 )
 
@@ -33,7 +39,8 @@ def plain_name(text: object) -> str | None:
     """`text` if all of it looks like the name of a plan or model. A part of it is never kept."""
     if not (isinstance(text, str) and len(text) <= _MAX_NAME_LENGTH and _NAME.fullmatch(text)):
         return None
-    return None if _PRIVATE.search(text) or _RANDOM.search(_NOT_RANDOM.sub(" ", text)) else text
+    is_private = _PRIVATE.search(_PLAN_WORDS.sub("plan", text))
+    return None if is_private or _RANDOM.search(_NOT_RANDOM.sub(" ", text)) else text
 
 
 def percent_of(used: float | None, limit: float | None) -> float | None:
@@ -66,6 +73,11 @@ class Window(Struct):
         self.resets_at, self.observed_at = _in_utc(self.resets_at), _in_utc(self.observed_at)
         self.scope = self.scope if self.scope in get_args(WindowScope) else "unknown"
         self.name = plain_name(self.name) if self.scope == "model-family" else None
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        """Equal for the same limit in two readings."""
+        return self.scope, self.name, self.seconds, self.overflow
 
     @property
     def binds(self) -> bool:
@@ -115,7 +127,15 @@ class Reading(Struct):
     spend: Balance | None = None
     extra_usage: Balance | None = None
     credits: Balance | None = None
+    blocked_by: Literal["limit", "spending", "credits"] = "limit"
+    """Why it is `blocked`: a usage limit or a spending limit is reached, or the credits are used up."""
+    session: str | None = None
+    """For `receive`: the id of the session that sent the message."""
 
     def __post_init__(self) -> None:
         self.plan = plain_name(self.plan)
         self.observed_at = _in_utc(self.observed_at)
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.windows or self.blocked)

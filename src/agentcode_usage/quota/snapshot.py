@@ -22,6 +22,12 @@ Severity = Literal["normal", "warning", "critical", "unknown"]
 WARNING_PERCENT = 75
 CRITICAL_PERCENT = 95
 
+_BLOCKS = {
+    "limit": "The provider says that a limit is reached. Wait, or see its own site for which one.",
+    "spending": "The provider says that a spending limit is reached. Have it raised, or wait for the next period.",
+    "credits": "The provider says that the credits are used up. Add credits, or ask the workspace's owner to.",
+}
+
 
 class Model(models.Model):
     model_config = ConfigDict(
@@ -67,6 +73,7 @@ class ProviderQuota(ProviderRow):
 
     status: Literal["ok"] = "ok"
     has_room: bool | None = Field(description="Whether it can take work now. Null is unknown.")
+    reason: str | None = Field(None, description="Why there is no room, or why that is unknown, and what to do.")
     remaining_percent: float | None = Field(description="What is left of the tightest window, if the room is known.")
     lasts_until_reset: bool | None = Field(description="Whether every binding window does, at the present pace.")
     tightest: QuotaRow | None = Field(description="The fullest binding window.")
@@ -126,7 +133,7 @@ def provider_row(provider: QuotaProvider, outcome: Outcome, now: datetime) -> Pr
         label=provider.label,
         source_label=outcome.source or provider.label,
         kind=kind,
-        message=MESSAGES[kind],
+        message=outcome.message or MESSAGES[kind],
         retry_after_seconds=max(0, math.ceil((retry_at - now).total_seconds())) if retry_at else None,
         last_reading=_quota(provider, seen, now, stale=True) if seen else None,
     )
@@ -145,6 +152,7 @@ def _quota(provider: QuotaProvider, seen: Observation, now: datetime, *, stale: 
         label=provider.label,
         source_label=seen.source,
         has_room=has_room,
+        reason=None if has_room else _reason(seen, has_room, stale, tightest),
         remaining_percent=None if has_room is None else left,
         lasts_until_reset=None if stale else all_hold([has_room, *(row.lasts_until_reset for row in binding)]),
         tightest=tightest,
@@ -158,6 +166,18 @@ def _quota(provider: QuotaProvider, seen: Observation, now: datetime, *, stale: 
         extra_usage=_amount(seen.reading.extra_usage),
         credits=_amount(seen.reading.credits),
     )
+
+
+def _reason(seen: Observation, has_room: bool | None, stale: bool, tightest: QuotaRow | None) -> str:
+    if stale:
+        return "The reading is out of date. Use the provider's own program once, then ask again."
+    if has_room is None:
+        return "A figure is missing from the reading. Use the provider's own program once, then ask again."
+    is_for_money = seen.reading.blocked and seen.reading.blocked_by != "limit"  # waiting for a reset would not help
+    if tightest and (tightest.percent or 0) >= FULL and not is_for_money:
+        remedy = "Have it raised, or wait" if tightest.scope == "spend" else "Wait"
+        return f"The {tightest.label.lower()} is used up. {remedy} until it is reset."
+    return _BLOCKS[seen.reading.blocked_by]
 
 
 def _id(provider: QuotaProvider, window: Window, taken: Counter[str]) -> str:

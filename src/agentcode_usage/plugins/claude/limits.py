@@ -17,13 +17,19 @@ from agentcode_usage import (
     QuotaSource,
     Reading,
     Window,
+    WindowScope,
+    last_lines,
     peek_json,
     percent_of,
     read_json,
 )
 
+from ..logins import written_at
+
 BASE_URL = "https://api.anthropic.com"
 SCOPE = "user:profile"
+TOKEN_VARIABLE = "CLAUDE_CODE_OAUTH_TOKEN"  # it takes the place of the stored login
+TRANSCRIPT_TAIL_BYTES = 1 << 20
 MAX_STATE_BYTES = 64 << 20
 
 COMMAND = [
@@ -31,13 +37,15 @@ COMMAND = [
     # The user's own settings stay, as they may name a proxy or another way to log in.
     *("--setting-sources", "user", "--settings", json.dumps({"disableAllHooks": True}), "--strict-mcp-config"),
 ]
-GET_USAGE = {"type": "control_request", "request_id": "1", "request": {"subtype": "get_usage"}}
+# Without `skip_behaviors` it first reads a week of transcripts.
+GET_USAGE = {"type": "control_request", "request_id": "1", "request": {"subtype": "get_usage", "skip_behaviors": True}}
 
 SESSION = 5 * 3600
 WEEK = 7 * 86400
 
 LENGTHS = {"five_hour": SESSION, "seven_day": WEEK}
 FAMILIES = {"seven_day_opus": "Opus", "seven_day_sonnet": "Sonnet"}
+STATUS_LINE_SCOPES: dict[str, WindowScope] = {**dict.fromkeys(LENGTHS, "all-models"), "spend_limit": "spend"}
 KINDS = {"session": SESSION, "weekly_all": WEEK}
 OTHER_KEYS = ("limits", "spend", "extra_usage", "seven_day_oauth_apps", "seven_day_cowork", "seven_day_routines")
 KEYS = (*LENGTHS, *FAMILIES, *OTHER_KEYS)
@@ -49,11 +57,12 @@ def provider(environment: Environment) -> QuotaProvider:
         name="claude",
         label="Claude",
         sources=[
-            QuotaSource("Claude Code cache", _read_cache, "stored"),
+            QuotaSource("Claude Code cache", _read_cache, "stored", checks_account=True),
             QuotaSource("Claude Code", _ask_program, "program"),
             QuotaSource("Claude API", _call_endpoint),
         ],
         login=lambda: _login(environment),
+        account=lambda: _account(environment),
         direct=False,  # Anthropic's terms reserve a subscription's token for its own programs
         min_interval=300,  # asking more often gets a login throttled for hours
         receive=_from_session,
@@ -75,15 +84,20 @@ def _credentials_file(environment: Environment) -> Path:
 
 
 def _login(environment: Environment) -> list[str | None]:
+    """The host adds the account to these, which tells apart the logins that are in the keychain."""
     credentials = _credentials_file(environment)
+    token = peek_json(credentials)["claudeAiOauth"]["accessToken"].text
+    return [os.path.realpath(credentials), token, environment.variables.get(TOKEN_VARIABLE)]
+
+
+def _account(environment: Environment) -> tuple[str, object, datetime | None]:
+    folder, stored_token, token = _login(environment)
+    if token:  # terminals with different tokens share a folder, and none of them replaces another's login
+        return f"{folder} {token}", token, None
     account = peek_json(_state_file(environment), MAX_STATE_BYTES)["oauthAccount"]
-    return [
-        os.path.realpath(credentials),
-        account["accountUuid"].text,
-        account["organizationUuid"].text,
-        peek_json(credentials)["claudeAiOauth"]["accessToken"].text,
-        environment.variables.get("CLAUDE_CODE_OAUTH_TOKEN"),
-    ]
+    user = account["accountUuid"].text
+    who = (user, account["organizationUuid"].text) if user else stored_token
+    return str(folder), who, written_at(_credentials_file(environment), environment.now())
 
 
 def _read_cache(probe: Probe) -> Reading | None:
@@ -93,6 +107,8 @@ def _read_cache(probe: Probe) -> Reading | None:
     state = peek_json(file, MAX_STATE_BYTES)
     cached, account = state["cachedUsageUtilization"], state["oauthAccount"]["accountUuid"].text
     fetched_at = cached["fetchedAtMs"].epoch_ms
+    if probe.environment.variables.get(TOKEN_VARIABLE):
+        raise QuotaError("no_data")
     if not (account and fetched_at and cached["accountUuid"].text == account and cached["utilization"].has(*KEYS)):
         raise QuotaError("no_data")
     return _from_usage(cached["utilization"], observed_at=fetched_at)
@@ -140,6 +156,8 @@ def _call_endpoint(probe: Probe) -> Reading | None:
 
 def _credentials(probe: Probe) -> Json:
     environment, file = probe.environment, _credentials_file(probe.environment)
+    if token := environment.variables.get(TOKEN_VARIABLE):
+        return Json({"claudeAiOauth": {"accessToken": token}})
     if environment.platform == "darwin":
         folder = unicodedata.normalize("NFC", environment.variables.get(_login_variable(environment), ""))
         suffix = f"-{hashlib.sha256(os.fsencode(folder)).hexdigest()[:8]}" if folder else ""
@@ -179,31 +197,43 @@ def _from_usage(usage: Json, plan: str | None = None, observed_at: datetime | No
 
 
 def _from_session(message: Json) -> Reading | None:
-    """What Claude Code hands its status line, or a `rate_limit_event` of its JSON stream. None for other messages."""
+    """Parse a status-line message, or a `rate_limit_event` of Claude Code's JSON stream. None for other messages."""
     if message["type"].text == "rate_limit_event":
-        return _from_event(message["rate_limit_info"])
+        return _from_event(message["rate_limit_info"], message["session_id"].text)
     if not message.has("rate_limits", "context_window", "model"):
         return None
-    return Reading(
-        [
-            Window(window["used_percentage"].number, seconds, window["resets_at"].epoch_seconds)
-            for key, seconds in LENGTHS.items()
-            if (window := message["rate_limits"][key]).is_object
-        ]
-    )
+    windows = [
+        Window(limit["used_percentage"].number, LENGTHS.get(key), limit["resets_at"].epoch_seconds, scope)
+        for key, scope in STATUS_LINE_SCOPES.items()
+        if (limit := message["rate_limits"][key]).is_object
+    ]
+    observed_at = _last_reply_at(message["transcript_path"].text) if windows else None
+    return Reading(windows, observed_at=observed_at, session=message["session_id"].text)
 
 
-def _from_event(info: Json) -> Reading:
-    rejected_by = info["rateLimitType"].text if info["status"].text == "rejected" else None
+def _last_reply_at(transcript: str | None) -> datetime | None:
+    """A session's figures are as old as its last reply."""
+    lines = last_lines(Path(transcript), b'"assistant"', TRANSCRIPT_TAIL_BYTES) if transcript else ()
+    return next((line["timestamp"].iso_time for line in lines if line["type"].text == "assistant"), None)
+
+
+def _from_event(info: Json, session: str | None) -> Reading:
+    rejected_by = (info["rateLimitType"].text or "unnamed") if info["status"].text == "rejected" else None
     windows = []
-    for key, seconds in LENGTHS.items():
-        if (window := info["unifiedWindows"][key]).is_object:
-            windows.append(
-                Window(percent_of(window["utilization"].number, 1), seconds, window["resetsAt"].epoch_seconds)
-            )
+    for key in (*LENGTHS, *FAMILIES):
+        if (given := info["unifiedWindows"][key]).is_object:
+            percent = percent_of(given["utilization"].number, 1)
+            windows.append(_named_window(key, percent, given["resetsAt"].epoch_seconds))
         elif key == rejected_by:  # it gives no figure, but a window that refuses work is full
-            windows.append(Window(100, seconds, info["resetsAt"].epoch_seconds))
-    return Reading(windows, blocked=rejected_by in LENGTHS)
+            windows.append(_named_window(key, 100, info["resetsAt"].epoch_seconds))
+    blocked = rejected_by is not None and not rejected_by.startswith("seven_day_")  # those stop only some models
+    # An event without figures does not mean that its session has had no reply yet.
+    return Reading(windows, blocked=blocked, session=session if windows or blocked else None)
+
+
+def _named_window(key: str, percent: float | None, resets_at: datetime | None) -> Window:
+    scope: WindowScope = "model-family" if key in FAMILIES else "all-models"
+    return Window(percent, LENGTHS.get(key, WEEK), resets_at, scope, FAMILIES.get(key))
 
 
 def _listed_window(entry: Json) -> Window:
@@ -219,13 +249,7 @@ def _listed_window(entry: Json) -> Window:
 
 def _flat_windows(usage: Json) -> list[Window]:
     return [
-        Window(
-            usage[key]["utilization"].number,
-            LENGTHS.get(key, WEEK),
-            usage[key]["resets_at"].iso_time,
-            "model-family" if key in FAMILIES else "all-models",
-            FAMILIES.get(key),
-        )
+        _named_window(key, usage[key]["utilization"].number, usage[key]["resets_at"].iso_time)
         for key in (*LENGTHS, *FAMILIES)
         if usage[key].is_object
     ]

@@ -4,7 +4,7 @@ import os
 import tomllib
 from collections.abc import Mapping
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -26,6 +26,8 @@ from agentcode_usage import (
     read_json,
 )
 
+from ..logins import written_at
+
 BASE_URL = "https://chatgpt.com/backend-api"
 
 # It starts hooks and MCP servers only for a thread, and we open none. Plugins would be synced at once.
@@ -35,11 +37,15 @@ MESSAGES = [
     {"method": "initialized"},
     {"id": 2, "method": "account/rateLimits/read"},
 ]
+UNSEEN_STORES = ("keyring", "ephemeral")
 INVALID_REQUEST = -32600
 
 # How much of the rollouts is searched, newest first, however many and however large they are.
 DEEP_FILES, DEEP_BYTES = 4, 16 << 20
 RECENT_FILES, MOST_FILES, TAIL_BYTES = 32, 512, 256 << 10
+FIRST_LINE_BYTES = 1 << 20
+RESET_JITTER = timedelta(seconds=10)
+LATE_LINES = timedelta(minutes=15)  # how long after its reply began a session may log that reply's figures
 
 MAIN = "codex"  # the id of the limit that covers all models
 
@@ -56,7 +62,7 @@ def provider(environment: Environment) -> QuotaProvider:
             QuotaSource("Codex API", _call_endpoint),
         ],
         login=lambda: _login(_home(environment)),
-        account=lambda: _account(_home(environment)),
+        account=lambda: _account(_home(environment), environment.now()),
     )
 
 
@@ -69,26 +75,63 @@ def _login(home: Path) -> list[str | None]:
     return [os.path.realpath(home), tokens["account_id"].text, tokens["access_token"].text]
 
 
-def _account(home: Path) -> tuple[str, object]:
-    tokens = peek_json(home / "auth.json")["tokens"]
-    workspace, user = tokens["account_id"].text, tokens["access_token"].claims["sub"].text
-    return os.path.realpath(home), (workspace, user) if workspace or user else None
+def _account(home: Path, now: datetime) -> tuple[str, object, datetime | None]:
+    login = peek_json(home / "auth.json")
+    tokens = login["tokens"]
+    who = tokens["account_id"].text, tokens["access_token"].claims["sub"].text, login["auth_mode"].text == "apikey"
+    stated = login["last_refresh"].iso_time, tokens["id_token"].claims["auth_time"].epoch_seconds
+    return os.path.realpath(home), who if login else None, written_at(home / "auth.json", now, *stated)
 
 
 def _read_rollouts(probe: Probe) -> Reading | None:
-    files = _rollouts(_home(probe.environment))
-    newest: dict[str, tuple[Json, datetime]] = {}
+    home = _home(probe.environment)
+    if not (files := _rollouts(home)):
+        return None
+    store = _config(home)["cli_auth_credentials_store"].text
+    if store in UNSEEN_STORES or (store == "auto" and not os.path.exists(home / "auth.json")):
+        raise QuotaError("no_data")  # the logs name no account, and we would not notice another one in a keyring
+    logged: dict[str, list[tuple[Json, datetime]]] = {}
     for rank, file in enumerate(files[:MOST_FILES]):
-        if rank >= RECENT_FILES and MAIN in newest:
+        if rank >= RECENT_FILES and MAIN in logged:
             break
-        for line in last_lines(Path(file), b'"rate_limits"', DEEP_BYTES if rank < DEEP_FILES else TAIL_BYTES):
-            limit, at = line["payload"]["rate_limits"], line["timestamp"].iso_time
-            id, is_count = _limit_id(limit), line["payload"]["type"].text == "token_count"
-            if is_count and line["type"].text == "event_msg" and at and (id not in newest or at > newest[id][1]):
-                reading = _from_limits({MAIN: (limit, at)})
-                if reading.windows or reading.blocked:
-                    newest[id] = limit, at
-    return _from_limits(newest) if files else None
+        if not _began_before(file, probe.logged_in_at):
+            for limit, at in _logged_limits(file, DEEP_BYTES if rank < DEEP_FILES else TAIL_BYTES):
+                logged.setdefault(_limit_id(limit), []).append((limit, at))
+    latest = {id: _latest(limits) for id, limits in logged.items()}
+    return _unless_unlimited(_from_limits(latest), latest[MAIN][0] if MAIN in latest else Json())
+
+
+def _began_before(file: str, instant: datetime | None) -> bool:
+    """A session that began before the present login came may still use the former one."""
+    if instant:
+        with suppress(OSError), open(file, "rb") as log:
+            began_at = Json.parse(log.readline(FIRST_LINE_BYTES))["timestamp"].iso_time
+            return began_at is not None and began_at < instant
+    return False
+
+
+def _logged_limits(file: str, max_bytes: int) -> list[tuple[Json, datetime]]:
+    """The last line about each limit that holds a reading."""
+    newest: dict[str, tuple[Json, datetime]] = {}
+    for line in last_lines(Path(file), b'"rate_limits"', max_bytes):
+        limit, at = line["payload"]["rate_limits"], line["timestamp"].iso_time
+        id, is_count = _limit_id(limit), line["payload"]["type"].text == "token_count"
+        is_newer = is_count and line["type"].text == "event_msg" and at and (id not in newest or at > newest[id][1])
+        if at and is_newer and (limit["credits"]["unlimited"].value or not _from_limits({MAIN: (limit, at)}).is_empty):
+            newest[id] = limit, at
+    return list(newest.values())
+
+
+def _latest(limits: list[tuple[Json, datetime]]) -> tuple[Json, datetime]:
+    """The last of the sessions' lines, unless another session had already found one of its windows full."""
+    limits = sorted(limits, key=lambda each: each[1], reverse=True)
+    last, last_at = limits[0]
+    resets = [window.resets_at for window in _windows(last, last_at) if window.resets_at]
+    for limit, at in limits:
+        full = [each.resets_at for each in _windows(limit, at) if each.resets_at and (each.percent or 0) >= 100]
+        if last_at - at <= LATE_LINES and any(abs(one - other) <= RESET_JITTER for one in full for other in resets):
+            return limit, at
+    return last, last_at
 
 
 def _rollouts(home: Path) -> list[str]:
@@ -114,17 +157,19 @@ def _ask_program(probe: Probe) -> Reading | None:
         raise QuotaError("not_configured" if is_logged_out else "no_quota")
     if error:
         raise QuotaError("provider_error")
-    if not result.has("rateLimits", "rateLimitsByLimitId"):
+    if not result.has("rateLimits", "rateLimitsByLimitId", "ordinaryUsageAllowed"):
         raise QuotaError("bad_reply")
     limits = {id: limit for id, limit in result["rateLimitsByLimitId"].members.items() if limit.is_object}
     limits = limits or {_limit_id(result["rateLimits"]): result["rateLimits"]}
-    return _from_limits({id: (limit, probe.now) for id, limit in limits.items()})
+    refused = result["ordinaryUsageAllowed"].value is False  # the backend's own verdict
+    reading = _from_limits({id: (limit, probe.now) for id, limit in limits.items()}, refused=refused)
+    return _unless_unlimited(reading, limits.get(MAIN) or result["rateLimits"])
 
 
 def _call_endpoint(probe: Probe) -> Reading | None:
     home = _home(probe.environment)
     config = _config(home)
-    if config["cli_auth_credentials_store"].text in ("keyring", "ephemeral"):
+    if config["cli_auth_credentials_store"].text in UNSEEN_STORES:
         return None  # only the app server can use these; a file beside them is a former login's
     login = read_json(home / "auth.json")
     token, account = login["tokens"]["access_token"], login["tokens"]["account_id"].text
@@ -171,11 +216,11 @@ def _from_usage(usage: Json, now: datetime) -> Reading:
     for side in usage["additional_rate_limits"].objects:
         windows += _windows(side["rate_limit"], now, "model-family", side["limit_name", "metered_feature"].text)
     windows += _spend(control["individual_limit"] or usage["individual_limit"] or main["individual_limit"], now)
-    refused = main["allowed"].value is False or main["limit_reached"].value is True or control["reached"].value is True
-    return _reading(usage, windows, blocked=refused)
+    refused = main["allowed"].value is False or main["limit_reached"].value is True
+    return _unless_unlimited(_reading(usage, windows, refused, control["reached"]), usage)
 
 
-def _from_limits(limits: Mapping[str, tuple[Json, datetime]]) -> Reading:
+def _from_limits(limits: Mapping[str, tuple[Json, datetime]], *, refused: bool = False) -> Reading:
     """The logs' or the app server's limits by their id, each with the time it was read."""
     if not limits:
         return Reading([])
@@ -185,18 +230,26 @@ def _from_limits(limits: Mapping[str, tuple[Json, datetime]]) -> Reading:
         if id != MAIN:
             family = _windows(side, at, "model-family", side["limit_name", "limitName"].text or id)
             windows += [replace(window, observed_at=at) for window in family]
-    refused = main["spend_control_reached", "spendControlReached"].value is True
-    return replace(_reading(main, windows, blocked=refused), observed_at=observed_at)
+    reading = _reading(main, windows, refused, main["spend_control_reached", "spendControlReached"])
+    return replace(reading, observed_at=observed_at)
 
 
-def _reading(account: Json, windows: list[Window], *, blocked: bool) -> Reading:
+def _reading(account: Json, windows: list[Window], refused: bool, spending_reached: Json) -> Reading:
     reached = account["rate_limit_reached_type", "rateLimitReachedType"]
+    kind, is_spent = reached.text or reached["type"].text or "", spending_reached.value is True
     return Reading(
         windows,
         plan=account["plan_type", "planType"].text,
-        blocked=blocked or bool(reached.text or reached["type"].text),
+        blocked=refused or is_spent or bool(kind),
+        blocked_by="credits" if kind.endswith("credits_depleted") else "spending" if is_spent else "limit",
         credits=Balance(account["credits"]["balance"].amount),
     )
+
+
+def _unless_unlimited(reading: Reading, account: Json) -> Reading:
+    if reading.is_empty and account["credits"]["unlimited"].value is True:
+        raise QuotaError("no_quota", reason="unlimited")
+    return reading
 
 
 def _windows(limit: Json, at: datetime, scope: WindowScope = "all-models", name: str | None = None) -> list[Window]:

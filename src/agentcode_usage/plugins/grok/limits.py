@@ -20,19 +20,21 @@ from agentcode_usage import (
     read_json,
 )
 
+from ..logins import written_at
+
 BASE_URL = "https://cli-chat-proxy.grok.com"
 ISSUERS = ("https://auth.x.ai", "https://accounts.x.ai/sign-in")  # the present one, then the former
 LOG_MESSAGE = "billing: fetched credits config"
 
 
 def provider(environment: Environment) -> QuotaProvider:
-    home = _home(environment)
+    home, file = _home(environment), _login_file(environment)
     return QuotaProvider(
         name="grok",
         label="Grok",
         sources=[QuotaSource("Grok log", _read_log, "stored"), QuotaSource("Grok API", _call_endpoint)],
-        login=lambda: [os.path.realpath(home), _entry(peek_json(home / "auth.json"))["key"].text],
-        account=lambda: (os.path.realpath(home), _account(_entry(peek_json(home / "auth.json")))),
+        login=lambda: [os.path.realpath(home), _entry(peek_json(file))["key"].text],
+        account=lambda: (os.path.realpath(home), _account(file), written_at(file, environment.now())),
     )
 
 
@@ -40,20 +42,33 @@ def _home(environment: Environment) -> Path:
     return environment.path("GROK_HOME") or environment.home / ".grok"
 
 
+def _login_file(environment: Environment) -> Path:
+    return environment.path("GROK_AUTH_PATH") or _home(environment) / "auth.json"
+
+
 def _read_log(probe: Probe) -> Reading | None:
     log = _home(probe.environment) / "logs/unified.jsonl"
-    for line in last_lines(log, LOG_MESSAGE.encode()):
-        if line["msg"].text == LOG_MESSAGE and line["ctx"]["config"].is_object and (at := _time(line["ts"])):
+    lines = (
+        (line, at)
+        for line in last_lines(log, LOG_MESSAGE.encode())
+        if line["msg"].text == LOG_MESSAGE and line["ctx"]["config"].is_object and (at := _time(line["ts"]))
+    )
+    for line, at in lines:
+        # A process that was running before the present login came may still use the former one.
+        since, pid = probe.logged_in_at, line["pid"].number
+        if not (since and pid and any(other["pid"].number == pid and earlier < since for other, earlier in lines)):
             return _reading(line["ctx"], at)
     return Reading([]) if os.path.exists(log) else None
 
 
 def _call_endpoint(probe: Probe) -> Reading | None:
-    entry = _entry(read_json(_home(probe.environment) / "auth.json"))
+    entry = _entry(read_json(_login_file(probe.environment)))
     if not entry:
         return None
-    if _is_api_key(entry) or (entry["principal_type"].text or "").lower() == "team":
+    if _is_api_key(entry):
         raise QuotaError("no_quota")
+    if (entry["principal_type"].text or "").lower() == "team":
+        raise QuotaError("no_quota", reason="unmetered")
     probe.check_expiry(_expiry(entry))
     reply = probe.get(
         f"{(probe.base_url or BASE_URL).removesuffix('/v1')}/v1/billing?format=credits",
@@ -73,8 +88,9 @@ def _entry(logins: Json) -> Json:
     return next(filter(_is_api_key, keyed.values()), Json())
 
 
-def _account(entry: Json) -> str | None:
-    return entry["key"].claims["sub"].text or entry["email"].text
+def _account(file: Path) -> str | None:
+    entry = _entry(peek_json(file))
+    return entry["key"].claims["sub"].text or entry["email"].text or entry["key"].text
 
 
 def _is_api_key(entry: Json) -> bool:
@@ -91,7 +107,11 @@ def _reading(billing: Json, at: datetime) -> Reading:
     percent, period = config["creditUsagePercent"].number, config["currentPeriod"]
     start, end = _time(period["start"]), _time(period["end"])
     if percent is None and not (start or end or period["type"]):
-        return Reading([])
+        # The older form of the reply. Beside a period, these fields may be for another billing cycle.
+        if not (limit := config["monthlyLimit"]["val"].amount):
+            return Reading([])
+        percent = percent_of(config["used"]["val"].amount, limit)
+        start, end = _time(config["billingPeriodStart"]), _time(config["billingPeriodEnd"])
     seconds = (end - start).total_seconds() if start and end else None
     resets_at = end or _time(config["billingPeriodEnd"])
     windows = [Window(percent, seconds, resets_at)]

@@ -13,13 +13,18 @@ from agentcode_usage import (
     Reading,
     Window,
     WindowScope,
-    peek_json,
 )
 
+from ..logins import find_login
+
 GLOBAL, CHINA = "https://api.z.ai", "https://open.bigmodel.cn"
-OPENCODE_ENTRIES = {"zai-coding-plan": GLOBAL, "zhipuai-coding-plan": CHINA}
+OPENCODE_IDS = {"zai-coding-plan": GLOBAL, "zhipuai-coding-plan": CHINA}
+PI_IDS = {"zai": GLOBAL, "zai-coding-cn": CHINA}
 # ZHIPU_API_KEY is left out: it is used for both regions, and a key must not go to the other's host.
-VARIABLES = {"ZAI_API_KEY": GLOBAL, "Z_AI_API_KEY": GLOBAL, "BIGMODEL_API_KEY": CHINA, "ZHIPUAI_API_KEY": CHINA}
+VARIABLES = {
+    **dict.fromkeys(("ZAI_API_KEY", "Z_AI_API_KEY"), GLOBAL),
+    **dict.fromkeys(("ZAI_CODING_CN_API_KEY", "BIGMODEL_API_KEY", "ZHIPUAI_API_KEY"), CHINA),
+}
 TEAM_HEADERS = {"organization": "Bigmodel-Organization", "project": "Bigmodel-Project"}
 
 SCOPES: dict[str | None, WindowScope] = {
@@ -46,23 +51,8 @@ def provider(environment: Environment, settings: Mapping[str, object]) -> QuotaP
 
 def _key(environment: Environment) -> tuple[str, str] | None:
     """The first key that is found, and its region's host."""
-    variables = Json(dict(environment.variables))
-    opencode_file = environment.xdg_data / "opencode/auth.json"
-    pi_file = (environment.path("PI_CODING_AGENT_DIR") or environment.home / ".pi/agent") / "auth.json"
-    content, pi = variables["OPENCODE_AUTH_CONTENT"].text, peek_json(pi_file)
-    pi_key = pi["zai"]["key"].text or ""
-    opencode = Json.parse(content) if content else peek_json(opencode_file)
-    for key, host in (
-        *((opencode[name]["key"].text, host) for name, host in OPENCODE_ENTRIES.items()),
-        # Pi also takes the name of a variable there, or a command, which we do not run.
-        (variables[pi_key.strip("${}")].text or (None if pi_key.startswith(("!", "$")) else pi_key), GLOBAL),
-        *((variables[name].text, host) for name, host in VARIABLES.items()),
-    ):
-        if key:
-            return key, host
-    if (not opencode.is_object and (content or opencode_file.exists())) or (pi_file.exists() and not pi):
-        raise QuotaError("credentials_unreadable")
-    return None
+    login = find_login(environment, opencode=OPENCODE_IDS, pi=PI_IDS, variables=VARIABLES)
+    return (login.key, (OPENCODE_IDS | PI_IDS | VARIABLES)[login.name]) if login else None
 
 
 def _call_endpoint(probe: Probe, team: Mapping[str, str]) -> Reading | None:
