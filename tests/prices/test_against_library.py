@@ -28,6 +28,20 @@ def library(made, context=None):
     )
 
 
+def one_hour_surcharge(made, theirs):
+    """Where a seller of Claude lists no rate for one-hour writes, the library takes that of five-minute ones."""
+    prices = theirs.model_price
+    if "claude" not in theirs.model.id or prices.cache_write_mtok is None or prices.cache_write_1h_mtok is not None:
+        return 0
+    prompt = made.input + made.cache_read + made.cache_write
+
+    def rate(price):
+        entered = [tier.price for tier in getattr(price, "tiers", ()) if prompt > tier.start]
+        return entered[-1] if entered else getattr(price, "base", price)
+
+    return (2 * rate(prices.input_mtok) - rate(prices.cache_write_mtok)) * made.cache_write_1h / 10**6
+
+
 def assert_same(row, theirs, case):
     """Exactly, unless a rate is finer than the pico-dollar that we round it to."""
     stated = [price for price in vars(theirs.model_price).values() if price is not None]
@@ -35,7 +49,7 @@ def assert_same(row, theirs, case):
     amounts += [tier.price for price in stated for tier in getattr(price, "tiers", ())]
     slack = Decimal(row.tokens) / 2 if any(amount * 10**6 % 1 for amount in amounts) else 0
     assert not row.unpriced, case
-    assert abs(row.cost_usd - theirs.total_price) * 10**12 <= slack, case
+    assert abs(row.cost_usd - theirs.total_price - one_hour_surcharge(case, theirs)) * 10**12 <= slack, case
 
 
 def names_in(clause):
@@ -66,6 +80,8 @@ def test_every_name_in_the_data_gets_the_librarys_rates(open_prices):
             theirs = library(made)
         except LookupError:
             continue
+        if not vars(theirs.model_price) and made.provider in ("github-copilot", "google"):
+            continue  # it lists these without rates, and we know more
         assert prices.of(made.model, provider=made.provider).basis == [f"{made.provider}/{theirs.model.id}"], made
         if theirs.model_price.input_mtok is not None and theirs.model_price.output_mtok is not None:
             assert_same(row, theirs, made)

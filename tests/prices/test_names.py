@@ -47,7 +47,7 @@ UNPRICED = [
     ("claude-opus-4-5-mini", None),
     ("claude-opus-4-5-fast", None),
     ("gemini-2.5-pro-ultra", None),
-    ("gpt-5.3-codex-spark", "openai"),
+    ("gpt-5.3-codex-flame", "openai"),
     ("claude-opus-4-5", "zai"),
     ("gpt-oss-120b", "ollama"),
     ("openai/gpt-oss-120b", "LM Studio"),

@@ -1,6 +1,7 @@
 import pytest
 
 from agentcode_usage import ConfigError
+from tests.prices.spending import host_that_spent, request
 
 M = 10**6
 
@@ -70,3 +71,28 @@ def test_a_wrong_override_is_named_even_before_its_model_is_used(configure, usd,
     configure(f"[prices]\n{tables}")
     with pytest.raises(ConfigError, match=message):
         usd("gpt-5.4")
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        (None,),
+        (" ", "ollama"),
+        (None, None, "fast"),
+        ("Acme 3 (High)",),
+        ("acme(high)", None, "fast"),
+        ('C:\\m\\"a".gguf',),
+    ],
+    ids=str,
+)
+def test_the_name_that_a_report_asks_a_price_for_can_be_given_one(configure, usd, names):
+    host, _ = host_that_spent([request(*names)])
+    (label,) = host.report().unpriced_models
+    configure(f"{host.prices.of(label).table}\ninput = 2\noutput = 3")
+    assert usd(*names) == 2
+
+
+def test_an_override_of_zero_makes_a_model_free_with_its_cache_and_modes(configure, usd):
+    configure("[prices.claude-opus-4-8]\ninput = 0\noutput = 0\n[prices.acme]\ninput = 0\noutput = 0\ncache_write = 1")
+    assert usd("claude-opus-4-8", mode="fast", input=M, cache_read=M, cache_write=M) == 0
+    assert usd("acme", cache_read=M, cache_write=M) == 1

@@ -54,7 +54,7 @@ def show(
     if not price.rates:
         raise AgentcodeError(
             f"{price.name} has no rates on {price.day} in {host.prices.source}. Try `agentcode-usage prices update`, "
-            f'or add [prices."{price.name}"] to {host.environment.config_file}'
+            f"or add {price.table} to {host.environment.config_file}"
         )
     lines = [
         f"{price.name} on {price.day}, in USD per million tokens or thousand searches",

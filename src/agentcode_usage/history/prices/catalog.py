@@ -112,6 +112,15 @@ class Model(Record):
     def standard(self) -> list[Conditional]:
         return self.prices if isinstance(self.prices, list) else [Conditional(self.prices)]
 
+    @property
+    def has_rates(self) -> bool:
+        """An entry without any is not free: its price may just be unpublished."""
+        return any(entry.prices for entry in self.standard)
+
+    @property
+    def is_free(self) -> bool:
+        return all(entry.prices.get("input_mtok") == entry.prices.get("output_mtok") == 0 for entry in self.standard)
+
 
 class Provider(Record):
     id: str

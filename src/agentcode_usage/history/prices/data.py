@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from agentcode_usage.base.errors import AgentcodeError, InputError
 from agentcode_usage.base.files import write_atomically
+from agentcode_usage.base.text import printable
 from agentcode_usage.history.prices.catalog import Provider, check
 
 DEFAULT_URL = "https://genai-prices.pydantic.dev/v1/prices"
@@ -74,9 +75,11 @@ def fetch(url: str) -> list[Provider]:
     try:
         response = download(url, max_bytes=MAX_MEBIBYTES << 20, seconds=TIMEOUT_SECONDS)
         if response.status != 200:
-            raise DownloadError(f"the server answered {response.status} {response.reason}")
+            moved = response.headers.get("Location")
+            advice = f"give --url the new address, {printable(moved)}" if moved else "check the URL, or try again later"
+            raise DownloadError(f"the server answered {response.status} {response.reason}; {advice}")
         if response.body is None:
-            raise DownloadError(f"the data is larger than {MAX_MEBIBYTES} MiB")
+            raise DownloadError(f"the data is larger than {MAX_MEBIBYTES} MiB; check the URL")
         feed = msgspec.json.decode(response.body.decode("utf-8-sig"), type=list[Provider] | _Feed)
         return check(feed.providers if isinstance(feed, _Feed) else feed)
     except BadUrlError:
@@ -84,4 +87,6 @@ def fetch(url: str) -> list[Provider]:
     except DownloadError as error:
         raise AgentcodeError(f"prices are unchanged: {error}") from None
     except (msgspec.MsgspecError, ValueError, RecursionError) as error:
-        raise AgentcodeError(f"prices are unchanged: the answer is not usable genai-prices data ({error})") from None
+        raise AgentcodeError(
+            f"prices are unchanged: the answer is not usable genai-prices data ({error}); check the URL"
+        ) from None

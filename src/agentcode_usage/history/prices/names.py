@@ -4,7 +4,7 @@ import re
 
 from msgspec import Struct, structs
 
-from agentcode_usage.history.prices import rules
+from agentcode_usage.history.prices import extra, rules
 from agentcode_usage.history.prices.catalog import Model, Provider
 
 MAX_NAME_LENGTH = 300
@@ -22,6 +22,8 @@ class Listing(Struct, frozen=True):
 
     provider: str
     model: Model
+    is_extra: bool = False
+    """The rates are from `extra.py`, not from genai-prices."""
 
 
 def spellings(name: str) -> list[str]:
@@ -35,40 +37,66 @@ class Finder:
     """Looks up lower-case names."""
 
     def __init__(self, providers: list[Provider]) -> None:
-        self._providers = {provider.id: provider for provider in providers}
+        self._providers = {id: Provider(id) for id in extra.PROVIDERS} | {each.id: each for each in providers}
 
     def find(self, name: str, provider: str) -> Listing | None:
+        """The provider's own entry, or else that of the model's maker."""
         if rules.LOCAL_PROVIDER.search(provider):
             return None
-        if seller := self._provider(provider):
-            listing = self._sold_by(seller.id, name)
-            if listing or seller.id not in rules.GATEWAYS:
-                return listing
+        seller = self._seller(provider)
+        if listing := self._sold_by(seller, name):
+            return listing
+        if "/" in name and rules.LOCAL_PROVIDER.search(name.partition("/")[0]):
+            return None
+        if seller in rules.OWN_MODELS_ONLY:
+            return self._by_prefix(name) if self._seller(name.partition("/")[0]) == seller else None
+        may_be_maker = not seller or seller in rules.PROTOCOLS
+        if (may_be_maker or "kimi" in provider) and (plan_id := rules.KIMI_PLAN_ID.fullmatch(spellings(name)[-1])):
+            name = "kimi-" + re.sub(r"(?<=\d)p(?=\d)", ".", plan_id["model"])
         makers = [id for id, pattern in rules.SELLERS_BY_MODEL.items() if pattern.match(name)]
         makers += [id for id, each in self._providers.items() if each.model_match and each.model_match.matches(name)]
-        for maker in makers:
-            if listing := self._sold_by(maker, name):
-                return listing
+        listing = next(filter(None, (self._sold_by(id, name) for id in makers)), None) or self._by_prefix(name)
+        if listing and listing.model.is_free and listing.provider in rules.MAKERS_WITH_FREE_MODELS and not may_be_maker:
+            return None
+        return listing
+
+    def _by_prefix(self, name: str) -> Listing | None:
+        """For `seller/model` and `maker/model`."""
         prefix, slash, rest = name.partition("/")
-        if not slash or rules.LOCAL_PROVIDER.search(prefix):
+        if not slash:
             return None
-        return self.find(rest, prefix) or self._sold_by(rules.MARKETPLACE, name)
+        is_maker = prefix in rules.HOSTS_THAT_ARE_MAKERS and "/" not in rest
+        listing = self.find(rest, "" if is_maker else prefix)
+        return (self._sold_by(rules.MARKETPLACE, name) if listing is None or listing.is_extra else None) or listing
 
-    def _provider(self, name: str) -> Provider | None:
-        id = next((id for id, spelling in rules.PROVIDER_SPELLINGS.items() if spelling.search(name)), name)
+    def _seller(self, provider: str) -> str:
+        """The provider's id in the price data, or its own name if it has none."""
+        id = next((id for id, spelling in rules.PROVIDER_SPELLINGS.items() if spelling.search(provider)), provider)
         similar = (each for each in self._providers.values() if each.provider_match and each.provider_match.matches(id))
-        return self._providers.get(id) or next(similar, None)
+        return id if id in self._providers else next((each.id for each in similar), id)
 
-    def _sold_by(self, id: str, name: str) -> Listing | None:
-        if (seller := self._providers.get(id)) is None:
+    def _sold_by(self, seller: str, name: str) -> Listing | None:
+        names = spellings(name)
+        listing = self._in_data(seller, names)
+        if any(rules.FREE_MODEL.search(f"{seller}/{each}") for each in names):
+            id = listing.model.id if listing and not listing.model.has_rates else name
+            return Listing(seller or rules.MARKETPLACE, extra.model(id, extra.FREE))
+        if listing and listing.model.has_rates:
+            return listing
+        if model := next(filter(None, (extra.listed(seller, each) for each in names)), None):
+            return Listing(seller, model, is_extra=True)
+        return None if seller in rules.PLANS else listing
+
+    def _in_data(self, seller: str, names: list[str]) -> Listing | None:
+        if (own := self._providers.get(seller)) is None:
             return None
-        fallbacks = [self._providers[each] for each in seller.fallback_model_providers or () if each in self._providers]
-        for spelling in spellings(name):
-            if model := _model(seller, spelling):
-                return Listing(id, model)
+        fallbacks = [self._providers[each] for each in own.fallback_model_providers or () if each in self._providers]
+        for name in names:
+            if model := _model(own, name):
+                return Listing(seller, model)
             for fallback in fallbacks:
-                if model := _model(fallback, spelling):
-                    return Listing(id, structs.replace(model, price_variants=None))  # modes are not inherited
+                if model := _model(fallback, name):
+                    return Listing(seller, structs.replace(model, price_variants=None))  # modes are not inherited
         return None
 
 

@@ -11,9 +11,11 @@ from agentcode_usage.base.errors import ConfigError
 from agentcode_usage.history.prices import rules
 from agentcode_usage.history.prices.catalog import Conditional, Provider, Tiered
 from agentcode_usage.history.prices.names import MAX_NAME_LENGTH, Finder, Listing, spellings
-from agentcode_usage.history.prices.schedule import DAY_MS, Rate, RateKey, Schedule
+from agentcode_usage.history.prices.schedule import DAY_MS, Rate, RateKey, Schedule, table_of
 
 MAX_ALIAS_CHAIN = 32
+NO_MODEL = "unknown model"
+"""What reports and `[prices]` call the model of a request that names none."""
 QUARTER_HOUR_MS = 900_000
 
 # Each kind of token, and the kind that it is billed as where the data gives it no rate of its own.
@@ -66,12 +68,10 @@ class Pricing(Struct, frozen=True):
         prices = next((each for each in reversed(model.standard) if each.holds(at_ms)), model.standard[0]).prices
         variants = [variant.prices for variant in self._variants() if variant.holds(at_ms)]
         factor: Decimal | None = Decimal(1)
-        if self.mode and not variants:
+        if self.mode and not variants and not model.is_free:
             factor = rules.MODE_FACTORS.get((self.listing.provider, model.id, self.mode))
         if factor is None:
             return {}
-        if not prices and model.id.endswith(":free"):  # other entries without rates may just lack a published price
-            return dict.fromkeys(_TOKENS, Decimal(0))
 
         stated = {
             key: price.at(prompt_tokens) if isinstance(price, Tiered) else price
@@ -85,6 +85,9 @@ class Pricing(Struct, frozen=True):
                 usd[kind] = price * factor
             elif billed_as in usd:
                 usd[kind] = usd[billed_as]
+        for family, times in rules.ONE_HOUR_WRITE_FACTORS.items():
+            if family in model.id and "cache_write_mtok" in stated and "cache_write_1h_mtok" not in stated:
+                usd["cache_write_1h"] = usd.get("input", usd["cache_write"]) * times
         counted = {"request": "requests_kcount", "web_searches": "web_searches_kcount"}
         return usd | {name: stated[key] for name, key in counted.items() if key in stated}
 
@@ -100,16 +103,15 @@ class Resolver:
         for key, override in overrides.items():
             other, _ = self._overrides.setdefault(_parse(key), (key, override))
             if other != key:
-                raise ConfigError(f"config.toml: {_table(other)} and {_table(key)} name the same model; keep one")
+                raise ConfigError(f"config.toml: {table_of(other)} and {table_of(key)} name the same model; keep one")
         for name, mode in self._overrides:
             self._pricing(name, "", mode)  # a wrong alias is reported at once, not when its model is first used
 
     def schedule(self, key: RateKey) -> Schedule:
-        name, provider, region = _lower(key.model), _lower(key.provider), _lower(key.region)
+        logged = key.model if _lower(key.model) else NO_MODEL
+        name, provider, region = _lower(logged), _lower(key.provider), _lower(key.region)
         mode = _mode(key.mode)
-        if not name:
-            return Schedule("unknown model")
-        label = f"{provider}/{key.model}" if rules.LOCAL_PROVIDER.search(provider) else str(key.model)
+        label = f"{provider}/{logged}" if rules.LOCAL_PROVIDER.search(provider) else str(logged)
         if region not in rules.REGION_FACTORS:  # treated as a mode, so that an override can name it
             mode, region = f"{mode} region {region}".strip(), ""
         label += f" ({mode})" if mode else ""
@@ -125,18 +127,21 @@ class Resolver:
         forms = [form for each in (f"{provider}/{name}", name, name.rpartition("/")[2]) for form in spellings(each)]
         for for_mode in dict.fromkeys([mode, ""]):
             for form in forms:
-                key, override = self._overrides.get((form, for_mode), ("", None))
+                # A model's own name may end in parentheses, which its key cannot tell from a mode.
+                key, override = self._overrides.get((form, for_mode) if for_mode else _parse(form), ("", None))
                 if override is None or key in chain:
                     continue
                 rates = {kind: rate for kind, rate in structs.asdict(override).items() if isinstance(rate, Decimal)}
-                if for_mode != mode:  # token rates under a plain name are for the standard mode only
+                if override.input == override.output == 0:  # a free model is free in every mode, cache included
+                    rates = dict.fromkeys(_TOKENS, Decimal(0)) | rates
+                elif for_mode != mode:  # token rates under a plain name are for the standard mode only
                     rates = {kind: rate for kind, rate in rates.items() if kind == "web_searches"}
                 if override.alias is None:
                     pricing = self._pricing(name, provider, mode, (*chain, key))
                 else:
                     pricing = self._follow(override.alias, "" if for_mode else mode, (*chain, key))
                 return structs.replace(
-                    pricing, overrides=pricing.overrides | rates, basis=(_table(key), *pricing.basis)
+                    pricing, overrides=pricing.overrides | rates, basis=(table_of(key), *pricing.basis)
                 )
         return self._from_data(name, provider, mode)
 
@@ -145,18 +150,19 @@ class Resolver:
         if any(_parse(key) == (name, own_mode) for key in chain):
             raise ConfigError(f"config.toml: the price aliases form a loop: {' -> '.join([*chain, alias])}")
         if len(chain) > MAX_ALIAS_CHAIN:
-            raise ConfigError(f"config.toml: {_table(chain[0])} leads through more than {MAX_ALIAS_CHAIN} aliases")
+            raise ConfigError(f"config.toml: {table_of(chain[0])} leads through more than {MAX_ALIAS_CHAIN} aliases")
         pricing = self._pricing(name, "", own_mode or mode, chain)
         if not (pricing.listing or pricing.overrides or mode):
             raise ConfigError(
-                f'config.toml: {_table(chain[-1])} is an alias of "{alias}", which has no prices; '
+                f'config.toml: {table_of(chain[-1])} is an alias of "{alias}", which has no prices; '
                 "check its spelling with `agentcode-usage prices show`"
             )
         return pricing
 
     def _from_data(self, name: str, provider: str, mode: str) -> Pricing:
         if listing := self._finder.find(name, provider):
-            return Pricing(listing, mode, basis=(f"{listing.provider}/{listing.model.id}",))
+            entry = f"{listing.provider}/{listing.model.id}" + (" (models.dev)" if listing.is_extra else "")
+            return Pricing(listing, mode, basis=(entry,))
         plain = spellings(name)[-1]
         if plain.endswith("-fast") and mode in ("", "fast"):  # some gateways put the mode in the name
             return self._from_data(plain.removesuffix("-fast"), provider, "fast")
@@ -175,7 +181,3 @@ def _parse(label: str) -> tuple[str, str]:
     """The name and the mode in `name` or `name (mode)`."""
     name, *mode = re.split(r"\(([^()]*)\)$", label.strip())
     return _lower(name), _mode("".join(mode))
-
-
-def _table(key: str) -> str:
-    return f'[prices."{key}"]'

@@ -79,3 +79,9 @@ class Schedule(Struct, frozen=True, array_like=True):
         """The rate of a request whose prompt, cache included, has that size. None is unpriced."""
         period = self.rates[bisect_right(self.changes, at_ms)]
         return period[bisect_right(self.daily, at_ms % DAY_MS)][bisect_left(self.thresholds, prompt_tokens)]
+
+
+def table_of(label: str) -> str:
+    """The header of a model's table in `config.toml`."""
+    escaped = label.replace("\\", "\\\\").replace('"', '\\"')
+    return f'[prices."{escaped}"]'

@@ -14,7 +14,7 @@ from agentcode_usage.base.files import write_atomically
 from agentcode_usage.base.results import Result
 from agentcode_usage.base.times import EPOCH, from_ms
 from agentcode_usage.history.prices.book import PriceBook
-from agentcode_usage.history.prices.schedule import DAY_MS, Rate, RateKey, Schedule
+from agentcode_usage.history.prices.schedule import DAY_MS, Rate, RateKey, Schedule, table_of
 
 
 class Rates(Result):
@@ -42,6 +42,11 @@ class ModelPrice(Result):
     basis: list[str]
     """The overrides and the entry of the data that the rates come from."""
     changes_on: list[date]
+
+    @property
+    def table(self) -> str:
+        """The header of the table in `config.toml` that sets these rates."""
+        return table_of(self.name)
 
 
 class Prices:
