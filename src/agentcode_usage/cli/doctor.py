@@ -33,7 +33,7 @@ def doctor(host: Host, as_json: bool) -> None:
         scan(host)
         report = host.report((), scan=False)
         prices = host.prices.source
-        problems += _in_report(report)
+        problems += _in_report(host, report)
     with _noting_errors(problems):
         plugins = examine_plugins(host)
         problems += _in_plugins(host, plugins)
@@ -66,12 +66,15 @@ def _noting_errors(problems: list[str]) -> Iterator[None]:
         problems.append(str(error))
 
 
-def _in_report(report: Report) -> Iterator[str]:
+def _in_report(host: Host, report: Report) -> Iterator[str]:
     yield from report.notes
     for gap in report.gaps:
         yield f"{str(gap).removesuffix('.')}. {gap.remedy}"
     for model in report.unpriced_models:
-        yield f"no price for {model}"
+        yield (
+            f"no price for {model}. Run `agentcode-usage prices update`, or add {host.prices.of(model).table} to "
+            "config.toml with `input` and `output` in USD per million tokens."
+        )
 
 
 def _in_plugins(host: Host, plugins: list[PluginInfo]) -> Iterator[str]:

@@ -61,10 +61,10 @@ def check_appends(plugins: Plugins, *, cuts: int = _CUTS, **setup: Unpack[Setup]
 
 
 class _Ledger:
-    """What a host holds after a scan: the lines of its export and its report's gaps, each under a name."""
+    """What a host holds after a scan: the lines of its export and its gaps, each under a name."""
 
     def __init__(self, host: Host) -> None:
-        gaps = [str(gap).replace(str(host.environment.home), "~") for gap in host.report(()).gaps]
+        gaps = [str(gap).replace(str(host.environment.home), "~") for gap in host.history.gaps()]
         home_in_json = json.dumps(str(host.environment.home), ensure_ascii=False).strip('"')
         export = [json.loads(line.decode().replace(home_in_json, "~")) for line in host.history.export()]
         self.lines = {f"{line['type']} {line['id']} of {line['harness']}": line for line in export if "harness" in line}
