@@ -168,7 +168,7 @@ class Host:
     def prices(self) -> Prices:
         from agentcode_usage.history.prices.service import Prices
 
-        return Prices(self.environment, self._config.prices, self._price_book)
+        return Prices(self.environment, self._config.prices, self._price_book, lambda: self._ledgers)
 
     @cached_property
     def quota(self) -> QuotaReader:

@@ -96,3 +96,24 @@ def test_an_override_of_zero_makes_a_model_free_with_its_cache_and_modes(configu
     configure("[prices.claude-opus-4-8]\ninput = 0\noutput = 0\n[prices.acme]\ninput = 0\noutput = 0\ncache_write = 1")
     assert usd("claude-opus-4-8", mode="fast", input=M, cache_read=M, cache_write=M) == 0
     assert usd("acme", cache_read=M, cache_write=M) == 1
+
+
+def test_overrides_that_apply_to_no_request_are_named(configure):
+    configure("""
+        [prices]
+        work = { alias = "team" }
+        team = { input = 1 }
+        Claude-Opus-4-8 = { input = 1 }
+        "ollama/acme" = { input = 0 }
+        "unknown model" = { input = 1 }
+        recorded = { input = 1 }
+        acme-lrage = { input = 1 }
+        "claude-opus-4-8 (batch)" = { input = 1 }
+        "vllm/other" = { input = 0 }
+    """)
+    spent = [request("work"), request("claude-opus-4-8[1m]"), request("acme", "ollama"), request(None)]
+    host, _ = host_that_spent([*spent, request("recorded", cost_usd=1), request("acme-large")])
+    host.history.scan()
+    unused = host.prices.unused_overrides()
+    assert [each.split('"')[1] for each in unused] == ["acme-lrage", "claude-opus-4-8 (batch)", "vllm/other"]
+    assert 'did you mean "acme-large"' in unused[0]

@@ -1,6 +1,6 @@
 """`Prices`: which rates apply to a model, and newer data on request."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import date, time
 from decimal import Decimal
 from itertools import pairwise
@@ -9,10 +9,13 @@ import msgspec
 
 from agentcode_usage.base.config import PriceOverride
 from agentcode_usage.base.environment import Environment
-from agentcode_usage.base.errors import AgentcodeError, describe
+from agentcode_usage.base.errors import AgentcodeError, StoreError, describe
 from agentcode_usage.base.files import write_atomically
 from agentcode_usage.base.results import Result
 from agentcode_usage.base.times import EPOCH, from_ms
+from agentcode_usage.history.ledger.schema import Profile
+from agentcode_usage.history.ledger.tables import load_bodies
+from agentcode_usage.history.ledgers import Ledgers
 from agentcode_usage.history.prices.book import PriceBook
 from agentcode_usage.history.prices.schedule import DAY_MS, Rate, RateKey, Schedule, table_of
 
@@ -50,7 +53,14 @@ class ModelPrice(Result):
 
 
 class Prices:
-    def __init__(self, environment: Environment, overrides: Mapping[str, PriceOverride], book: PriceBook) -> None:
+    def __init__(
+        self,
+        environment: Environment,
+        overrides: Mapping[str, PriceOverride],
+        book: PriceBook,
+        ledgers: Callable[[], Ledgers],
+    ) -> None:
+        self._ledgers = ledgers
         self._environment = environment
         self._overrides = overrides
         self._book = book
@@ -78,6 +88,27 @@ class Prices:
         is_priced = any(each.request is not None for each in rates)
         changes = [from_ms(change).date() for change in schedule.changes]
         return ModelPrice(schedule.label, day, rates if is_priced else [], list(schedule.basis), changes)
+
+    def unused_overrides(self) -> list[str]:
+        """A sentence about each `[prices]` table that applies to no stored request, as happens after a typo."""
+        from difflib import get_close_matches
+
+        if not self._overrides:
+            return []
+        ledgers = self._ledgers()
+        try:
+            with (ledgers.fleet.ledger if ledgers.fleet else ledgers.local).read() as db:
+                profiles = load_bodies(db, "profiles", Profile).values()
+        except StoreError:
+            return []  # the report names this error, and the models that were used are unknown
+        seen = self._book.schedules(RateKey(p.model, p.provider, p.mode, p.region) for p in profiles).values()
+        used, labels = {step for each in seen for step in each.basis}, {each.label for each in seen}
+        return [
+            f"{table_of(key)} in config.toml applies to no model that was used; correct its name or remove it"
+            + "".join(f' (did you mean "{near}"?)' for near in get_close_matches(key, labels, n=1))
+            for key in self._overrides
+            if table_of(key) not in used
+        ]
 
     def update(self, url: str | None = None) -> int:
         """Download the newest data, or a copy at `url`. Returns how many models it prices."""
