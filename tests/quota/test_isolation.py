@@ -56,14 +56,15 @@ def test_one_of_our_own_plugins_being_off_excuses_no_typo(machine, configure):
 def test_a_function_that_hangs_is_named_and_is_not_called_again_meanwhile(machine, hang, function):
     plugins = {"acme": plugin(**{function: hang}), "other": plugin("other")}
     quota = machine.host(plugins=plugins, entry_points=False).quota
-    for deadline in (0.5, 60):
-        acme, other = quota.read(deadline=deadline).providers
+    for _ in range(2):
+        acme, other = quota.read(deadline=0.5).providers
         assert (acme.kind, f"`{function}`" in acme.message, other.has_room) == ("provider_error", True, True)
     assert len(hang.calls) == 1
     assert f"`{function}`" in machine.host(plugins=plugins, entry_points=False).quota.providers()[0].error
 
 
-def test_a_receive_function_that_hangs_is_named_and_keeps_no_message_from_the_next(machine, hang, caplog):
+def test_a_receive_function_that_hangs_is_named_and_spares_the_next(machine, configure, hang, caplog):
+    configure("plugin_timeout = 1")
     quota = machine.host(plugins={"acme": plugin(receive=hang)}).quota
     assert [window.percent for window in quota.receive({"rate_limits": {"five_hour": {"used_percentage": 5}}})] == [5]
     assert "acme" in caplog.text

@@ -119,6 +119,14 @@ def test_claudes_cache_serves_a_new_account_at_once_but_not_a_token_of_the_envir
     assert machine.read("claude").has_room is None
 
 
+def test_claudes_cache_does_not_follow_a_user_into_another_organization(machine, claude):
+    claude.log_in("a", claude.usage(10))
+    assert machine.read("claude").has_room
+    state = json.loads((machine.home / ".claude.json").read_text())
+    machine.write(".claude.json", state | {"oauthAccount": {"accountUuid": "a", "organizationUuid": "work"}})
+    assert machine.read("claude").kind == "no_data"
+
+
 def test_a_renewed_token_keeps_what_was_received(machine, claude):
     claude.log_in("a")
     claude.send(100)

@@ -31,7 +31,10 @@ def quota(host: Host, provider: str | None, as_json: bool) -> None:
     if as_json:
         print_json(snapshot)
         return
-    draw(snapshot, host.environment.now())
+    if provider and not snapshot.providers:
+        show([printable(f"{provider} is switched off, or its plugin did not load. See `agentcode-usage plugins`.")])
+    else:
+        draw(snapshot, host.environment.now())
     if not is_owner(host):  # why a plugin failed can hold paths
         return
     failures = {each.name: each.error for each in host.quota.providers() if each.enabled and each.error}

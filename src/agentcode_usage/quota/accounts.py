@@ -22,8 +22,14 @@ class _Session(Struct, frozen=True):
     account_key: str
 
 
+class _FirstSeen(Struct, frozen=True):
+    reading: str
+    account_key: str
+
+
 class Account(Struct, frozen=True):
     cache: Cache
+    folder_key: str
     key: str
     """The cache keeps the account's received reading under this key."""
     since: datetime | None = None
@@ -39,20 +45,28 @@ class Account(Struct, frozen=True):
         known = cache.get(key, _Folder)
         if known is None:
             if who is None:
-                return cls(cache, digest(key, account))
+                return cls(cache, key, digest(key, account))
             known = _Folder(account, written_at)
         elif who is None:  # after a logout, what is stored is the former account's
-            return cls(cache, digest(key, account), now, digest(key, known.account))
+            return cls(cache, key, digest(key, account), now, digest(key, known.account))
         elif known.account != account:
             # A login that was moved into place keeps its old time, which says nothing of when it came.
             since = written_at if written_at and known.seen_at and written_at > known.seen_at else now
             known = _Folder(account, since, former=known.account)
         cache.put(key, replace(known, seen_at=now))
-        return cls(cache, digest(key, account), known.since, known.former and digest(key, known.former))
+        return cls(cache, key, digest(key, account), known.since, known.former and digest(key, known.former))
 
     @property
     def received(self) -> Observation | None:
         return self.cache.get(self.key, Observation)
+
+    def owns(self, stored: Observation) -> bool:
+        """False if this very reading was first seen under another account, such as the same user's other workspace."""
+        key = digest(self.folder_key, stored.source)
+        first = self.cache.get(key, _FirstSeen)
+        if first is None or first.reading != digest(stored):
+            self.cache.put(key, first := _FirstSeen(digest(stored), self.key))
+        return first.account_key == self.key
 
     def receive(self, message: Observation, now: datetime) -> bool:
         """Save what a session's message adds. Returns False, and saves nothing, if it may be another account's."""

@@ -36,6 +36,8 @@ class Outcome(Struct, frozen=True):
     """The provider is not asked again before this."""
     message: str | None = None
     """The error's fixed text."""
+    is_local: bool = False
+    """The error lies in this process, so it is not cached for others."""
 
 
 class Entry(Struct, frozen=True):

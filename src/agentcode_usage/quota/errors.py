@@ -62,8 +62,9 @@ class QuotaError(AgentcodeError):
         self.reply = reply
 
 
-def explained(kind: QuotaErrorKind, text: str) -> QuotaError:
-    """An error with a sentence of the host's own, which must be as safe to show as the usual one."""
-    error = QuotaError(kind)
-    error.fixed_text, error.args = text, (text,)
-    return error
+class LocalError(QuotaError):
+    """A fault in this process, such as a wrong proxy variable. The host writes its text, which must be safe to show."""
+
+    def __init__(self, kind: QuotaErrorKind, text: str) -> None:
+        super().__init__(kind)
+        self.fixed_text, self.args = text, (text,)

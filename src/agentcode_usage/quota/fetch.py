@@ -3,9 +3,8 @@
 import logging
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, wait
 from datetime import datetime, timedelta
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -14,9 +13,10 @@ from msgspec.structs import replace
 from agentcode_usage.base.config import QuotaSettings
 from agentcode_usage.base.environment import Environment
 from agentcode_usage.base.threads import start_thread
+from agentcode_usage.loading.watchdog import NoAnswerError, Watchdog
 from agentcode_usage.quota.accounts import Account
 from agentcode_usage.quota.cache import Cache, Entry, Outcome, digest
-from agentcode_usage.quota.errors import QuotaError, explained
+from agentcode_usage.quota.errors import LocalError, QuotaError
 from agentcode_usage.quota.json_value import Json
 from agentcode_usage.quota.pace import MAX_AGE, Observation
 from agentcode_usage.quota.probe import LAUNCHED, Probe
@@ -48,8 +48,8 @@ class Fetcher(Struct, frozen=True):
     settings: QuotaSettings
     environment: Environment
     cache: Cache
-    overdue: dict[tuple[str, str], Future[Any]]
-    """The calls of plugins' functions that ran out of time. One is not called again while it still runs."""
+    watchdog: Callable[[float], Watchdog]
+    """Gives the host's watchdog for a time limit."""
 
     def read(self, switches: dict[str, bool], seconds: float) -> tuple[Outcome, bool]:
         """The outcome to show, and whether it came without a fetch by this call."""
@@ -57,19 +57,19 @@ class Fetcher(Struct, frozen=True):
             key, account = self._identify(seconds)
         except (Exception, SystemExit) as error:
             return _failure(error, self.environment.now(), None), True
-        received = account.received if self.provider.receive else None
-        basis = digest(received, sorted(switches.items()))
+        basis = digest(account.received, sorted(switches.items()))
         if (entry := self.cache.get(key, Entry)) and entry.is_current(basis, self.environment.now()):
             return entry.shown, True
         if LAUNCHED in self.environment.variables:  # the process that launched us holds the lock, and waits for us
-            return self._fetch([], self._probe(account, seconds), received, None)[0], False
+            return self._fetch([], account, None, seconds)[0], False
         direct = self.provider.direct if self.settings.direct is None else self.settings.direct
         live = [each for each in self.provider.sources if each.kind == "program" or (direct and each.kind == "direct")]
         with self.cache.fetch_lock(key, seconds + EXTRA_SECONDS):
             if (entry := self.cache.get(key, Entry)) and entry.is_current(basis, self.environment.now()):
                 return entry.shown, True
-            shown, asked = self._fetch(live, self._probe(account, seconds), received, entry.asked if entry else None)
-            self.cache.put(key, Entry(shown, asked, basis))
+            shown, asked = self._fetch(live, account, entry.asked if entry else None, seconds)
+            if not shown.is_local:
+                self.cache.put(key, Entry(shown, asked, basis))
             return shown, False
 
     def receive(self, message: Json) -> list[Window] | None:
@@ -83,7 +83,8 @@ class Fetcher(Struct, frozen=True):
         if not account.receive(given, now):
             return given.windows(now)
         asked = entry.asked if (entry := self.cache.get(key, Entry)) else None
-        known = _newest([*self._stored(self._probe(account, _RECEIVE_SECONDS), account.received, asked), asked], now)
+        stored = self._stored(self._probe(account, _RECEIVE_SECONDS), account, asked)
+        known = _newest([*stored, asked], now)
         if known is None or known.is_stale(now):
             return given.windows(now)
         keys = {window.key for window in given.reading.windows}
@@ -96,31 +97,35 @@ class Fetcher(Struct, frozen=True):
 
     def _identify(self, seconds: float) -> tuple[str, Account]:
         """The key of this login's entry in the cache, and its account."""
-        name, settings, give_up = self.provider.name, self.settings, time.monotonic() + seconds
+        name, settings = self.provider.name, self.settings
         login = digest(name, self._call("login", self.provider.login, seconds))
-        account = Account(self.cache, login)
+        account = Account(self.cache, login, login)
         if self.provider.account:
-            folder, who, *written_at = self._call("account", self.provider.account, give_up - time.monotonic())
+            folder, who, *written_at = self._call("account", self.provider.account, seconds)
             account = Account.of_folder(self.cache, self.environment.now(), name, folder, who, *written_at)
         return digest(login, account.key, settings.direct, settings.base_url), account
 
     def _call(self, name: str, function: Callable[[], T], seconds: float) -> T:
         """Call one of the provider's functions, and give up on it after `seconds`."""
-        earlier = self.overdue.get((self.provider.name, name))
-        if earlier is None or earlier.done():
-            if wait([running := start_thread(function)], seconds).done:
-                return running.result()
-            self.overdue[self.provider.name, name] = running
-        self.cache.put(digest(self.provider.name, "hang"), _Hang(name, self.environment.now()))
-        raise explained("provider_error", _HANGS.format(name))
+        [result] = self.watchdog(seconds).run_each(f"quota-{name}", {self.provider.name: function}).values()
+        if isinstance(result, NoAnswerError):
+            self.cache.put(digest(self.provider.name, "hang"), _Hang(name, self.environment.now()))
+            raise LocalError("provider_error", _HANGS.format(name))
+        if isinstance(result, BaseException):
+            raise result
+        return result
 
     def _probe(self, account: Account, seconds: float) -> Probe:
         base_url = self.settings.base_url and self.settings.base_url.rstrip("/")
         return Probe(self.environment, self.environment.now(), base_url, time.monotonic() + seconds, account.since)
 
-    def _stored(self, probe: Probe, received: Observation | None, asked: Outcome | None) -> list[Outcome]:
+    def _stored(self, probe: Probe, account: Account, asked: Outcome | None) -> list[Outcome]:
         """The outcomes that take no request. The received reading counts only if it shows later use than the rest."""
-        stored = [_try(source, probe) for source in self.provider.sources if source.kind == "stored"]
+        stored, received = [], account.received
+        for source in (source for source in self.provider.sources if source.kind == "stored"):
+            outcome = _try(source, probe)
+            is_foreign = source.checks_account and outcome.observation and not account.owns(outcome.observation)
+            stored.append(Outcome(probe.now, error="no_data", source=source.label) if is_foreign else outcome)
         if received and received.reading.is_empty:
             return [*stored, Outcome(probe.now, error="no_data")]
         for other in (outcome.observation for outcome in (*stored, asked) if outcome and outcome.observation):
@@ -129,10 +134,11 @@ class Fetcher(Struct, frozen=True):
         return [Outcome(probe.now, received), *stored] if received else stored
 
     def _fetch(
-        self, live: Sequence[QuotaSource], probe: Probe, received: Observation | None, asked: Outcome | None
+        self, live: Sequence[QuotaSource], account: Account, asked: Outcome | None, seconds: float
     ) -> tuple[Outcome, Outcome | None]:
         """The outcome to show, and that of the last time that the provider was asked, now or earlier."""
-        now, stored = probe.now, self._stored(probe, received, asked)
+        probe = self._probe(account, seconds)
+        now, stored = probe.now, self._stored(probe, account, asked)
         newest = _newest(stored, now)
         room = newest.has_room(now) if newest else None
         # A stored reading may lack the provider's verdict, so only the provider can lift its own recent refusal.
@@ -178,9 +184,10 @@ def _failure(error: BaseException, now: datetime, source: str | None) -> Outcome
     if not isinstance(error, QuotaError):
         logging.getLogger(__name__).debug("The quota source %r failed", source, exc_info=error)
         return Outcome(now, error="provider_error", source=source)
+    is_local = isinstance(error, LocalError)
     seconds = min(Json(error.retry_after).number or _DEFAULT_WAIT_SECONDS, _MAX_WAIT_SECONDS)
     next_at = now + timedelta(seconds=seconds) if error.kind == "rate_limited" else None
-    return Outcome(now, error=error.kind, source=source, next_at=next_at, message=error.fixed_text)
+    return Outcome(now, error=error.kind, source=source, next_at=next_at, message=error.fixed_text, is_local=is_local)
 
 
 def _observe(source: QuotaSource, probe: Probe) -> Observation:

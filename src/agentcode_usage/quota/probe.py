@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from agentcode_usage.base.environment import APP, Environment
 from agentcode_usage.quota.documents import MAX_CREDENTIAL_BYTES
-from agentcode_usage.quota.errors import QuotaError
+from agentcode_usage.quota.errors import LocalError, QuotaError
 from agentcode_usage.quota.json_value import Json
 
 LAUNCHED = "AGENTCODE_QUOTA_PROBE"
@@ -48,7 +48,7 @@ class Probe(Struct, frozen=True):
         """The JSON object at `url`. Any other answer raises a `QuotaError`, whose kind follows from the status."""
         from httpx2 import DecodingError
 
-        from agentcode_usage.base.http import DownloadError, download
+        from agentcode_usage.base.http import DownloadError, NetworkSettingError, download
 
         if not all(value.isascii() and value.isprintable() for value in headers.values()):
             raise QuotaError("credentials_unreadable")
@@ -57,6 +57,8 @@ class Probe(Struct, frozen=True):
             response = download(
                 url, max_bytes=_MAX_REPLY_BYTES, seconds=self.seconds_left, headers=sent, trust_env=not is_loopback(url)
             )
+        except NetworkSettingError as error:
+            raise LocalError("network", f"The provider could not be reached: {error}.") from None
         except DownloadError as error:
             raise QuotaError("bad_reply" if isinstance(error.__cause__, DecodingError) else "network") from None
         status, reply = response.status, Json.parse(_without_secrets(response.body or b"", headers))

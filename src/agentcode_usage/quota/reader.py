@@ -5,10 +5,9 @@ from __future__ import annotations
 import logging
 import re
 import time
-from concurrent.futures import Future
 from contextlib import suppress
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from msgspec import Struct
@@ -16,10 +15,12 @@ from msgspec import Struct
 from agentcode_usage.base.config import Config, QuotaSettings
 from agentcode_usage.base.environment import APP, Environment
 from agentcode_usage.base.errors import ConfigError, InputError
+from agentcode_usage.base.spelling import suggest
 from agentcode_usage.base.threads import start_thread, to_thread
 from agentcode_usage.base.times import MILLISECOND
 from agentcode_usage.loading.registry import Registry
 from agentcode_usage.loading.switches import Switches
+from agentcode_usage.loading.watchdog import Watchdog
 from agentcode_usage.quota.cache import TTL, Cache, Outcome
 from agentcode_usage.quota.errors import QuotaError
 from agentcode_usage.quota.fetch import EXTRA_SECONDS, Fetcher
@@ -56,7 +57,7 @@ class QuotaReader:
         self._switches = switches
         self._registry = registry
         self._cache = Cache(environment.cache_folder)
-        self._overdue: dict[tuple[str, str], Future[Any]] = {}
+        self._watchdog = lru_cache(8)(lambda seconds: Watchdog(environment, min(seconds, config.plugin_timeout)))
         self._recent: tuple[object, Snapshot] | None = None
 
     def read(self, provider: str | None = None, *, deadline: float = DEADLINE_SECONDS) -> Snapshot:
@@ -115,7 +116,7 @@ class QuotaReader:
     def switch(self, name: str, on: bool) -> None:
         """Switch a provider on or off, for every host that shares this store."""
         if name not in (names := {each.provider.name for each in self._registered()}):
-            raise InputError(f"there is no provider {name!r}; there are {', '.join(sorted(names))}")
+            raise InputError(f"there is no provider {name!r}; {suggest(name, names)}")
         self._switches.set(f"quota.{name}", on)
 
     def receive(self, message: object) -> list[Window]:
@@ -137,7 +138,7 @@ class QuotaReader:
 
     def _fetcher(self, each: _Registered) -> Fetcher:
         settings = self._config.quota.get(each.provider.name, QuotaSettings())
-        return Fetcher(each.provider, settings, self._environment, self._cache, self._overdue)
+        return Fetcher(each.provider, settings, self._environment, self._cache, self._watchdog)
 
     def _registered(self, only: str | None = None) -> list[_Registered]:
         found = self._discover()
@@ -147,12 +148,12 @@ class QuotaReader:
             # A host without the installed plugins shares `config.toml` with the command, which has them.
             is_known = name in names or not any(plugin.package for plugin in self._registry.describe())
             if not (is_known or self._may_be_unloaded(name, found)):
-                raise ConfigError(f"{table}` names no provider; remove it, or use one of {', '.join(names)}")
+                raise ConfigError(f"{table}` names no provider; {suggest(name, names)}")
             if settings.base_url is not None and not _is_safe_for_secrets(settings.base_url):
                 raise ConfigError(f"{table}.base_url` must be an https URL, or an http URL on loopback")
         chosen = [each for each in found if only is None or only in (each.provider.name, each.provider.id)]
         if only is not None and not chosen and not self._may_be_unloaded(only, found):
-            raise InputError(f"there is no provider {only!r}; there are {', '.join(names)}")
+            raise InputError(f"there is no provider {only!r}; {suggest(only, names)}")
         return chosen
 
     def _discover(self) -> list[_Registered]:
