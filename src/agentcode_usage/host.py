@@ -7,7 +7,7 @@ import sys
 import threading
 from collections.abc import Mapping, Sequence
 from datetime import timedelta, tzinfo
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self, Unpack
 
@@ -243,16 +243,11 @@ class Host:
         return query
 
     def _attribution(self) -> Attribution:
-        """The agents are read only if a report asks about one, and if there can be any."""
-        from agentcode_usage.budgets.attribution import Owners
+        from agentcode_usage.budgets.attribution import ByName
 
-        @cache
-        def owners() -> Owners:
-            is_elsewhere = self._access_store is not None or self._server is not None
-            has_agents = is_elsewhere or (self.environment.data_folder / "access.db").exists()
-            return Owners(self.access.agents.list() if has_agents else ())
-
-        return lambda lineage: owners().names(lineage)
+        is_elsewhere = self._access_store is not None or self._server is not None
+        has_agents = is_elsewhere or (self.environment.data_folder / "access.db").exists()
+        return ByName(lambda: self.access.agents.list() if has_agents else ())
 
     def _accounts(self, scan: bool) -> Accounts:
         from agentcode_usage.budgets.spending import Accounts

@@ -176,7 +176,7 @@ def test_filters_narrow_a_report_and_a_list_of_sessions():
         ({"agent": ["a1", "a2"]}, 54, {"s1", "s2"}),
         ({"project": "/srv/0/"}, 45, {"s0", "s2"}),
         ({"session": "s1", "model": MODELS[0]}, 16, {"s1"}),
-        ({"agent": "nobody"}, 0, set()),
+        ({"agent": "a1", "session": "s2"}, 0, set()),
     ]:
         assert host.report(**selection).totals.output == output
         assert {session.id for session in host.sessions(**selection)} == ids

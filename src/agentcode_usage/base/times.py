@@ -20,5 +20,5 @@ def from_ms(milliseconds: float) -> datetime:
 
 def parse_span(text: str) -> timedelta | None:
     """The length of a span such as `90m`, `2h` or `7d`; None for any other text."""
-    match = re.fullmatch(r"([0-9]{1,5}(?:\.[0-9]+)?) ?([smhdw])", text.strip())
-    return timedelta(**{_UNITS[match[2]]: float(match[1])}) if match else None
+    match = re.fullmatch(r"([0-9]{1,5}(?:\.[0-9]+)?) ?([smhdwSHDW])", text.strip())  # `M` could mean months
+    return timedelta(**{_UNITS[match[2].lower()]: float(match[1])}) if match else None

@@ -4,16 +4,30 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agentcode_usage.base.times import from_ms
-from agentcode_usage.history.reports.lineage import Lineage, inherited, plugin_label
+from agentcode_usage.history.reports.lineage import Attribution, Lineage, inherited, plugin_label
 
 if TYPE_CHECKING:
     from agentcode_usage.access.model import Agent, Link
+
+
+class ByName(Attribution):
+    """For reports. The agents are read only once a report asks about one."""
+
+    def __init__(self, list_agents: Callable[[], Iterable[Agent]]) -> None:
+        self._list_agents = cache(list_agents)
+        self._owners = cache(lambda: Owners(self._list_agents()))
+
+    def agents_of(self, lineage: Lineage) -> Sequence[str]:
+        return self._owners().agents_of(lineage)
+
+    def names(self) -> list[str]:
+        return [agent.name for agent in self._list_agents()]
 
 
 class Owners:
@@ -34,7 +48,7 @@ class Owners:
             elif link.directory:
                 self._by_directory[link.harness, link.directory].insert(0, self._agents[link.agent_id])
 
-    def names(self, lineage: Lineage) -> Sequence[str]:
+    def agents_of(self, lineage: Lineage) -> Sequence[str]:
         owner, _ = self._claims(lineage)
         return [agent.name for agent in self.line_of(owner)] or plugin_label(lineage)
 

@@ -13,7 +13,7 @@ from agentcode_usage.base.environment import Environment
 from agentcode_usage.base.results import Result
 from agentcode_usage.budgets.attribution import Owners
 from agentcode_usage.history.gaps import Gap
-from agentcode_usage.history.reports.lineage import Lineage
+from agentcode_usage.history.reports.lineage import Attribution, Lineage
 from agentcode_usage.history.reports.pricing import Tally
 from agentcode_usage.history.reports.query import Query
 from agentcode_usage.history.reports.reporter import Reporter
@@ -33,7 +33,7 @@ class AgentSpending(Result):
     """Less may be left, since some spending under one of those budgets cannot be seen."""
 
 
-class Accounts:
+class Accounts(Attribution):
     """All agents' spending, as the ledger has it now."""
 
     def __init__(
@@ -104,9 +104,14 @@ class Accounts:
         return [agent.name for agent in self._subtrees[agent_id] if not agent.links]
 
     def _report(self, by: str | Sequence[str], agent: list[str] | None = None) -> Report:
-        return self._reporter.report(Query(self._environment, by, {"agent": agent}), self._attribute)
+        query = Query(self._environment, by, {"agent": agent})
+        query.with_forgotten = True
+        return self._reporter.report(query, self)
 
-    def _attribute(self, lineage: Lineage) -> Sequence[str]:
+    def names(self) -> list[str]:
+        return [agent.id for agent in self._agents]
+
+    def agents_of(self, lineage: Lineage) -> Sequence[str]:
         line, disputed = self._owners.ids(lineage)
         self._disputed |= disputed
         return line

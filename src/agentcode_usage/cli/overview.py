@@ -32,7 +32,7 @@ def overview(host: Host) -> None:
     show([*_headline(found), *_chart(found, width)])
     for key, rows in found.by.items():
         show(_breakdown(host, key, rows, found.totals, width))
-    show([*_costliest(host, found.costliest_sessions[:SHOWN_SESSIONS], width), *caveats(found)])
+    show([*_costliest(host, found.costliest_sessions[:SHOWN_SESSIONS], width), *caveats(found, found.no_comparison)])
 
 
 def _headline(found: Overview) -> list[str]:

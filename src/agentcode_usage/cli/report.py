@@ -39,6 +39,6 @@ def report(host: Host, by: str, as_json: bool, as_csv: bool, **options: Any) -> 
 
     if as_csv:
         click.echo(result.to_csv().encode(), nl=False)
-        show(caveats(result) if result.totals.partial else (), stderr=True)
+        show(caveats(result) if result.totals.partial or result.notes else (), stderr=True)
     else:
         print_report(host, result)

@@ -29,7 +29,7 @@ def _table(host: Host, report: Report) -> list[str]:
         counts = [sums.tokens] if is_brief else [sums.input, sums.output, sums.cache_read, sums.cache_write]
         return [
             f"{sums.requests:,}",
-            *(compact(n) if n or not sums.incomplete_requests else "—" for n in counts),
+            *(compact(n or 0) if n or not sums.incomplete_requests else "—" for n in counts),
             cost(sums),
         ]
 
@@ -58,9 +58,9 @@ def label(host: Host, row: Row, key: str) -> str:
     return short_path(value, host.environment.home) if key == "project" else value
 
 
-def caveats(report: Report | Overview) -> list[str]:
+def caveats(report: Report | Overview, *more: str | None) -> list[str]:
     """What the figures rest on, and what they lack."""
-    totals, notes = report.totals, list(report.notes)
+    totals, notes = report.totals, [*report.notes, *filter(None, more)]
     if totals.estimated_usd and totals.recorded_usd:
         notes.append(
             f"{dollars(totals.recorded_usd)} was recorded by the harnesses, "
@@ -77,7 +77,9 @@ def caveats(report: Report | Overview) -> list[str]:
         notes.append(f"+ The logs lack final counts for {counted(totals.incomplete_requests, 'request')}.")
     notes += [f"+ Not read: {gap}" for gap in report.gaps[:SHOWN_GAPS]]
     if len(report.gaps) > SHOWN_GAPS:
-        notes.append(f"+ And {len(report.gaps) - SHOWN_GAPS:,} more; `agentcode-usage doctor` lists all.")
+        notes.append(f"+ And {len(report.gaps) - SHOWN_GAPS:,} more.")
+    if report.gaps:
+        notes.append("`agentcode-usage gaps` says what to do about each.")
     wrapper = textwrap.TextWrapper(
         screen_width(), subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
     )

@@ -22,8 +22,7 @@ class Calendar:
         self._now = environment.now()
         self.zone = _named_zone(zone) if isinstance(zone, str) else zone
         if zone is None and (name := environment.variables.get("TZ", "").lstrip(":")):
-            with suppress(InputError):  # the system understands more forms of it
-                self.zone = _named_zone(name)
+            self.zone = _exact_zone(name)  # the system understands more forms of it
 
     @property
     def today(self) -> date:
@@ -94,12 +93,22 @@ def _first_day(period: str, day: date) -> date:
     return day - timedelta(day.weekday()) if period == "week" else day
 
 
-def _named_zone(name: str) -> tzinfo:
+def _exact_zone(name: str) -> tzinfo | None:
     if name.upper() in ("UTC", "Z"):
         return UTC
     from zoneinfo import ZoneInfo
 
-    try:
+    with suppress(KeyError, ValueError, OSError):
         return ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        raise InputError(f"{name!r} is not a time zone; try Europe/Berlin, America/New_York or UTC") from None
+    return None
+
+
+def _named_zone(name: str) -> tzinfo:
+    if zone := _exact_zone(name):
+        return zone
+    from zoneinfo import ZoneInfo, available_timezones
+
+    wanted = name.strip().replace(" ", "_").casefold()
+    if spelt := next((known for known in available_timezones() if known.casefold() == wanted), None):
+        return ZoneInfo(spelt)
+    raise InputError(f"{name!r} is not a time zone; try Europe/Berlin, America/New_York or UTC")

@@ -9,7 +9,11 @@ from typing import Any
 
 from agentcode_usage.base.results import Result
 from agentcode_usage.history.gaps import Gap
-from agentcode_usage.history.reports.calendar import period_of
+from agentcode_usage.history.ledger.coverage import load_unseen
+from agentcode_usage.history.ledger.rollup import QUARTER_MS
+from agentcode_usage.history.reports.calendar import DAY_MS, period_of
+from agentcode_usage.history.reports.doubt import row_test
+from agentcode_usage.history.reports.lineage import load_lineages
 from agentcode_usage.history.reports.pricing import Tally, total
 from agentcode_usage.history.reports.query import Query
 from agentcode_usage.history.reports.results import Row, Sums
@@ -18,6 +22,8 @@ from agentcode_usage.history.reports.summary import View, add_up, summarise
 COSTLIEST_SESSIONS = 10
 
 _MOST_PERIODS = 120
+_EARLY_MS = 7 * DAY_MS
+_SESSION_KEYS = ("session", "harness", "title", "project")
 
 _Part = tuple[dict[str, Any], Tally]
 """The sums of one combination of all the overview's keys."""
@@ -39,6 +45,8 @@ class Overview(Result):
     """The totals of as many days before. None unless the selection is a run of whole days."""
     change: Decimal | None
     """0.1 means that cost is up 10% on `before`. None where either figure is too uncertain to compare."""
+    no_comparison: str | None
+    """Why `before` is None, where the ledger cannot have seen both periods whole."""
     period: str
     """`day`, or `week` or `month` where there would be too many days for a chart."""
     timeline: list[OverviewRow]
@@ -71,9 +79,6 @@ class Overview(Result):
         }
 
 
-_SESSION_KEYS = ("session", "harness", "title", "project")
-
-
 def build_overview(view: View, query: Query) -> Overview:
     """The rollup is read once, by all keys together. Each table is then a regrouping of those sums."""
     finest = copy(query)
@@ -87,19 +92,26 @@ def build_overview(view: View, query: Query) -> Overview:
     for keys, _ in parts:
         keys[period] = periods[keys["day"]]
 
-    sessions, before = _grouped(parts, "harness", "session"), _before(view, query, first, last)
-    timeline = [_row(group, period, "harness") for group in _grouped(parts, period, "harness")]
+    def rows(groups: list[list[_Part]], *by: str) -> list[OverviewRow]:
+        has_gap = row_test(found.reaches, query, by)
+        return [_row(group, by, has_gap(group[0][0])) for group in groups]
+
+    sessions, earlier = _grouped(parts, "harness", "session"), _earlier(query, first, last)
+    timeline = rows(_grouped(parts, period, "harness"), period, "harness")
+    no_comparison = _why_not_seen_whole(view, query, earlier) if earlier else None
+    before = summarise(view, earlier).totals if earlier and not no_comparison else None
     return Overview(
         first_day=first,
         last_day=last,
         totals=found.totals,
         before=before,
         change=_change(found.totals, before),
+        no_comparison=no_comparison,
         period=period,
         timeline=sorted(timeline, key=lambda row: getattr(row, period)),
-        by={key: [_breakdown_row(group, key) for group in _grouped(parts, key)] for key in query.by},
+        by={key: rows(_grouped(parts, key), key) for key in query.by},
         session_count=len(sessions),
-        costliest_sessions=[_session_row(group) for group in sessions[:COSTLIEST_SESSIONS]],
+        costliest_sessions=rows(sessions[:COSTLIEST_SESSIONS], *_SESSION_KEYS),
         unpriced_models=found.unpriced_models,
         gaps=found.gaps,
         notes=view.notes,
@@ -113,7 +125,8 @@ def _days(query: Query, active: Iterable[Any]) -> tuple[date, date]:
     return first, max(first, last)
 
 
-def _before(view: View, query: Query, first: date, last: date) -> Sums | None:
+def _earlier(query: Query, first: date, last: date) -> Query | None:
+    """The query for as many days before, if its range is a run of whole days."""
     calendar = query.calendar
     is_whole = query.since == calendar.bound(first, is_end=False) and query.until >= calendar.bound(last, is_end=True)
     if not (query.since and is_whole):
@@ -121,7 +134,31 @@ def _before(view: View, query: Query, first: date, last: date) -> Sums | None:
     earlier = copy(query)
     earlier.by, earlier.until = (), query.since
     earlier.since = max(calendar.bound(first - (last - first + timedelta(1)), is_end=False), 0)
-    return summarise(view, earlier).totals
+    return earlier
+
+
+def _why_not_seen_whole(view: View, query: Query, earlier: Query) -> str | None:
+    """Some harnesses delete idle logs, so a period that passed long before a scan may be mostly missing."""
+    for harness, since, until in load_unseen(view.db):
+        since, until = max(since, earlier.since), min(until, query.until)
+        if since < until and query.admits("harness", harness) and not _kept_idle_logs(view, harness, since, until):
+            day = query.calendar.day_of(until)
+            return (
+                f"Cost is not compared with the days before: {harness} deletes old logs, "
+                f"so what it spent before {day.day} {day:%b %Y} was not all seen."
+            )
+    return None
+
+
+def _kept_idle_logs(view: View, harness: str, since: int, until: int) -> bool:
+    """A session that ended early in the span, and was still read, shows that nothing was being deleted."""
+    end = since + min(_EARLY_MS, (until - since) // 2)
+    active = view.db.execute(
+        "SELECT DISTINCT session FROM rollup WHERE quarter >= ? AND quarter < ?",
+        (since // QUARTER_MS, end // QUARTER_MS),
+    )
+    lineages = load_lineages(view.db, [id for (id,) in active]).values()
+    return any(top.harness == harness and 0 < top.latest < end for *_, top in lineages)
 
 
 def _change(now: Sums, before: Sums | None) -> Decimal | None:
@@ -143,19 +180,14 @@ def _weight(group: list[_Part]) -> tuple[int, int]:
     return sum(t.recorded + t.estimated for t in tallies), sum(t.tokens for t in tallies)
 
 
-def _row(group: list[_Part], *keys: str, **more: object) -> OverviewRow:
-    return total([tally for _, tally in group]).sums(OverviewRow, **{key: group[0][0][key] for key in keys}, **more)
-
-
-def _breakdown_row(group: list[_Part], key: str) -> OverviewRow:
-    if key != "agent":
-        return _row(group, key)
-    harnesses = sorted({keys["harness"] for keys, _ in group})
-    return _row(group, key, harnesses=harnesses, costliest_model=_costliest(group, "model"))
-
-
-def _session_row(group: list[_Part]) -> OverviewRow:
-    return _row(group, *_SESSION_KEYS, agent=_costliest(group, "agent"), last_day=max(keys["day"] for keys, _ in group))
+def _row(group: list[_Part], by: tuple[str, ...], has_gap: bool) -> OverviewRow:
+    fields = {key: group[0][0][key] for key in by}
+    if by == ("agent",):
+        fields["harnesses"] = sorted({keys["harness"] for keys, _ in group})
+        fields["costliest_model"] = _costliest(group, "model")
+    elif "session" in by:
+        fields |= {"agent": _costliest(group, "agent"), "last_day": max(keys["day"] for keys, _ in group)}
+    return total([tally for _, tally in group]).sums(OverviewRow, has_gap, **fields)
 
 
 def _costliest(group: list[_Part], key: str) -> object:

@@ -41,8 +41,10 @@ def price_of(profile: Profile, schedule: Schedule | None, at: int, prompt: int, 
         return recorded * PICO_PER_NANO, True
     # A sum says nothing of the size of its prompts, so it gets the lowest tier.
     rate = schedule.rate(at, 0 if profile.is_sum else prompt)
-    if rate is None or len(profile.unknown) == len(COUNTS):
+    if rate is None:
         return 0, False
+    if len(profile.unknown) == len(COUNTS):  # only a free model has a known cost at any size
+        return 0, rate.input == rate.output == rate.request == 0
     return rate.cost(0 if profile.is_sum else records, input, output, read, write, hour, searches)
 
 
@@ -59,9 +61,13 @@ class Tally(Struct, gc=False):
     recorded: int = 0
     estimated: int = 0
     incomplete: int = 0
+    records: int = 0
+    without_input: int = 0
+    without_output: int = 0
+    without_cache_read: int = 0
+    without_cache_write: int = 0
     priced: bool = False
     unpriced: bool = False
-    has_gap: bool = False
 
     @property
     def tokens(self) -> int:
@@ -70,6 +76,7 @@ class Tally(Struct, gc=False):
     def add(self, profile: Profile, amounts: Sequence[int], price: Price) -> None:
         records, input, output, read, write, hour, searches, _ = amounts
         pico, is_whole = price
+        self.records += records
         self.input += input
         self.output += output
         self.cache_read += read
@@ -80,6 +87,8 @@ class Tally(Struct, gc=False):
             self.requests += records
         if profile.unknown or profile.is_lower_bound:
             self.incomplete += records
+            for count in profile.unknown:
+                setattr(self, f"without_{count}", getattr(self, f"without_{count}") + records)
         if profile.has_cost:
             self.recorded += pico
         else:
@@ -89,23 +98,24 @@ class Tally(Struct, gc=False):
         if not is_whole:
             self.unpriced = True
 
-    def sums(self, kind: type[S], **keys: object) -> S:
+    def sums(self, kind: type[S], has_gap: bool = False, **keys: object) -> S:
         recorded, estimated = usd(self.recorded), usd(self.estimated)
         cost = usd(self.recorded + self.estimated) if self.recorded and self.estimated else recorded or estimated
+        all_records = self.records or None
         return kind(
             self.requests,
-            self.input,
-            self.output,
-            self.cache_read,
-            self.cache_write,
-            self.cache_write_1h,
+            None if self.without_input == all_records else self.input,
+            None if self.without_output == all_records else self.output,
+            None if self.without_cache_read == all_records else self.cache_read,
+            None if self.without_cache_write == all_records else self.cache_write,
+            None if self.without_cache_write == all_records else self.cache_write_1h,
             self.web_searches,
             None if self.unpriced and not self.priced else cost,
             recorded,
             estimated,
             self.unpriced,
             self.incomplete,
-            self.unpriced or self.incomplete > 0 or self.has_gap,
+            self.unpriced or self.incomplete > 0 or has_gap,
             **keys,
         )
 

@@ -1,13 +1,12 @@
 """The keys, range and filters that a report is asked for."""
 
-import os
 from collections.abc import Iterable, Sequence
 from datetime import tzinfo
 from typing import TypedDict
 
 from agentcode_usage.base.environment import Environment
 from agentcode_usage.base.errors import InputError
-from agentcode_usage.history.ledger.schema import LAST_MS
+from agentcode_usage.history.ledger.schema import LAST_MS, Profile
 from agentcode_usage.history.reports.calendar import PERIODS, Calendar, When
 
 PROFILE_KEYS = ("harness", "model", "machine")
@@ -36,6 +35,9 @@ class Query:
     def __init__(self, environment: Environment, by: str | Iterable[str], selection: Selection) -> None:
         if unknown := selection.keys() - Selection.__annotations__.keys():
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+        self.environment = environment
+        self.with_forgotten = False
+        """Budgets still count the sessions that the owner has forgotten."""
         self.by = _keys(by.split(",") if isinstance(by, str) else by)
         self.calendar = Calendar(environment, selection.get("tz"))
         since, until = selection.get("since"), selection.get("until")
@@ -48,11 +50,13 @@ class Query:
         for key, names in selection.items():
             if key in REPORT_KEYS and isinstance(names, str | Iterable):
                 self.filters[key] = {names} if isinstance(names, str) else set(names)
-        for project in list(self.filters.get("project", ())):  # as a shell completes it, or as a report shows it
-            self.filters["project"].add(os.path.normpath(environment.expand(project)))
 
     def admits(self, key: str, value: str | None) -> bool:
         return key not in self.filters or value in self.filters[key]
+
+    def admits_profile(self, profile: Profile) -> bool:
+        is_shown = self.with_forgotten or not profile.is_forgotten
+        return is_shown and all(self.admits(key, getattr(profile, key)) for key in PROFILE_KEYS)
 
     def mentions(self, key: str) -> bool:
         return key in self.by or key in self.filters

@@ -13,14 +13,14 @@ from agentcode_usage.history.gaps import Gap
 
 
 class Sums(Result, gc=False):
-    """The sum of what is known. Money is exact, in USD."""
+    """The sum of what is known. A count that no request has is None. Money is exact, in USD."""
 
     requests: int
-    input: int
-    output: int
-    cache_read: int
-    cache_write: int
-    cache_write_1h: int
+    input: int | None
+    output: int | None
+    cache_read: int | None
+    cache_write: int | None
+    cache_write_1h: int | None
     web_searches: int
     cost_usd: Decimal | None
     """Recorded plus estimated. None where something was spent and none of it has a price."""
@@ -35,12 +35,13 @@ class Sums(Result, gc=False):
 
     @property
     def tokens(self) -> int:
-        return self.input + self.output + self.cache_read + self.cache_write
+        """All that are known."""
+        return (self.input or 0) + (self.output or 0) + (self.cache_read or 0) + (self.cache_write or 0)
 
     @property
     def cache_hit_rate(self) -> float | None:
-        prompt = self.input + self.cache_read + self.cache_write
-        return self.cache_read / prompt if prompt else None
+        prompt = self.tokens - (self.output or 0)
+        return self.cache_read / prompt if prompt and self.cache_read is not None else None
 
 
 class Row(Sums, gc=False):

@@ -28,6 +28,7 @@ class SessionLister:
         self._own_ids = {id: profile.own_id for id, profile in view.profiles.items()}
         self._schedules = view.schedules
         self._attribution = view.attribution
+        self._project_of = view.project_of
         self._gaps: dict[object, list[Gap]] = defaultdict(list)  # by session, or else by harness
         for gap in view.gaps:
             for touched in gap.sessions or (gap.harness,):
@@ -41,6 +42,7 @@ class SessionLister:
             families[lineage[-1].harness, lineage[-1].id][id] = lineage
         chosen = [family for family in families.values() if self._is_chosen(family, query)]
         self._load_records([id for family in chosen for id in family])
+        chosen = list(filter(None, map(self._remembered, chosen)))
         if query.filters.keys() & {"model", "machine"}:
             chosen = [family for family in chosen if self._has_request_for(family, query)]
         sessions = [self._describe(family) for family in chosen]
@@ -54,16 +56,20 @@ class SessionLister:
             and last >= query.since
             and query.admits("harness", lineage[-1].harness)
             and query.admits("session", lineage[-1].id)
-            and query.admits("project", inherited(lineage, "project"))
+            and query.admits("project", self._project_of(lineage))
             and ("agent" not in query.filters or any(query.admits("agent", self._agent(m)) for m in family.values()))
         )
+
+    def _remembered(self, family: Family) -> Family:
+        """Without the members that were forgotten and have made no request since."""
+        return {id: lineage for id, lineage in family.items() if self._records[id] or not lineage[0].is_forgotten}
 
     def _has_request_for(self, family: Family, query: Query) -> bool:
         profiles = (self._profiles[profile] for id in family for _, profile in self._records[id])
         return any(query.admits("model", p.model) and query.admits("machine", p.machine) for p in profiles)
 
     def _agent(self, lineage: Lineage) -> str | None:
-        return next(iter(self._attribution(lineage)), None)
+        return next(iter(self._attribution.agents_of(lineage)), None)
 
     def _load_records(self, sessions: list[int]) -> None:
         rows = self._db.execute(
@@ -72,17 +78,21 @@ class SessionLister:
         groups = {id: (session, profile) for id, session, profile in rows}
         for record in self._db.execute(f"{COUNTED} AND group_id IN {literal_list(groups)}"):
             session, profile = groups[record[GROUP]]
-            self._records[session].append((record, profile))
+            if not self._profiles[profile].is_forgotten:
+                self._records[session].append((record, profile))
 
     def _describe(self, family: Family) -> SessionUsage:
         lineage = _eldest(family)
         top = lineage[-1]
         requests, tallies, subagents = list[RequestUsage](), list[Tally](), list[Subagent]()
         for id, (member, *ancestors) in sorted(family.items(), key=lambda item: (item[1][0].first, item[1][0].id)):
-            tallies.append(Tally(has_gap=id in self._gaps or top.harness in self._gaps or STORE in self._gaps))
+            tallies.append(Tally())
             requests += [self._count(record, profile, member.id, tallies[-1]) for record, profile in self._records[id]]
             if ancestors:
-                subagents.append(Subagent(member.id, ancestors[0].id, member.fact("title"), tallies[-1].sums(Sums)))
+                has_gap = any(touched in self._gaps for touched in (id, top.harness, STORE))
+                subagents.append(
+                    Subagent(member.id, ancestors[0].id, member.fact("title"), tallies[-1].sums(Sums, has_gap))
+                )
         started, last = _lifetime(family)
         gaps = {str(gap): gap for touched in (*family, top.harness, STORE) for gap in self._gaps.get(touched, ())}
         session = SessionUsage(
@@ -91,13 +101,13 @@ class SessionLister:
             revision="",
             title=top.fact("title"),
             directory=inherited(lineage, "directory"),
-            project=inherited(lineage, "project"),
+            project=self._project_of(lineage),
             agent=self._agent(lineage),
             channel=inherited(lineage, "channel"),
             thread=inherited(lineage, "thread"),
             started_at=from_ms(started),
             last_at=from_ms(last),
-            totals=total(tallies).sums(Sums),
+            totals=total(tallies).sums(Sums, bool(gaps)),
             requests=sorted(requests, key=attrgetter("at", "id")),
             subagents=subagents,
             gaps=[gap for _, gap in sorted(gaps.items())],

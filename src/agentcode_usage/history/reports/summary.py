@@ -1,19 +1,22 @@
 """Adds up the rollup by a query's keys, and makes a report of the sums."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache
+from itertools import chain
 
 from msgspec import Struct
 
 from agentcode_usage.base.database import Connection
 from agentcode_usage.history.gaps import Gap
 from agentcode_usage.history.ledger.rollup import QUARTER_MS
-from agentcode_usage.history.ledger.schema import COUNTS, LAST_MS, STORE, Profile, StoredGap
+from agentcode_usage.history.ledger.schema import COUNTS, STORE, Profile, StoredGap
 from agentcode_usage.history.prices.schedule import Schedule
+from agentcode_usage.history.projects import ProjectNames
 from agentcode_usage.history.reports.calendar import PERIODS, period_of
-from agentcode_usage.history.reports.cells import read_cells
-from agentcode_usage.history.reports.lineage import Attribution, Lineage, inherited, load_lineages
+from agentcode_usage.history.reports.cells import Cell, read_cells
+from agentcode_usage.history.reports.doubt import Reach, row_test
+from agentcode_usage.history.reports.lineage import Attribution, Lineage, load_lineages
 from agentcode_usage.history.reports.pricing import Tally, price_of, total
 from agentcode_usage.history.reports.query import PROFILE_KEYS, Query
 from agentcode_usage.history.reports.results import Report, Row, Sums
@@ -38,8 +41,12 @@ class View(Struct):
     profiles: Mapping[int, Profile]
     schedules: Mapping[int, Schedule]
     attribution: Attribution
+    projects: Callable[[], ProjectNames]
     gaps: list[StoredGap] = []
     notes: list[str] = []
+
+    def project_of(self, lineage: Lineage) -> str | None:
+        return self.projects().of(lineage)
 
 
 class Tallies(Struct):
@@ -48,24 +55,24 @@ class Tallies(Struct):
     """For each agent's row, the sums of its descendants."""
     totals: Sums
     unpriced_models: list[str]
-    gaps: list[Gap]
+    reaches: list[Reach]
+
+    @property
+    def gaps(self) -> list[Gap]:
+        return sorted({id(reach.gap): reach.gap.public for reach in self.reaches}.values(), key=str)
 
 
 def summarise(view: View, query: Query) -> Report:
     found = add_up(view, query)
-    rows = _rows(query, found.own, found.below)
-    return Report(query.by, found.totals, rows, found.unpriced_models, found.gaps, view.notes)
+    return Report(query.by, found.totals, _rows(query, found), found.unpriced_models, found.gaps, view.notes)
 
 
 def add_up(view: View, query: Query) -> Tallies:
-    db, profiles, schedules, attribution = view.db, view.profiles, view.schedules, view.attribution
-    gaps = _within(db, query, view.gaps, attribution)
-    gapped_sessions = {session for gap in gaps for session in gap.sessions}
-    wide = [gap for gap in gaps if not gap.sessions]
-    gapped_profiles = {id for id, profile in profiles.items() if any(_touches(gap, profile) for gap in wide)}
-    cells = read_cells(db, query, schedules.values(), gapped_sessions)
-    lineages = load_lineages(db, {cell[1] for cell in cells}) if query.needs_sessions else {}
-    placements = {id: _place(query, lineage, attribution) for id, lineage in lineages.items()}
+    profiles, schedules = view.profiles, view.schedules
+    gaps = [gap for gap in view.gaps if _may_matter(gap, query)]
+    cells = read_cells(view.db, query, schedules.values(), {session for gap in gaps for session in gap.sessions})
+    lineages = load_lineages(view.db, {cell[1] for cell in cells}) if query.needs_sessions else {}
+    placements = {id: _place(view, query, lineage) for id, lineage in lineages.items()}
     anywhere = _Placement(())
     by_profile = {id: _profile_labels(query, profile) for id, profile in profiles.items()}
 
@@ -91,17 +98,16 @@ def add_up(view: View, query: Query) -> Tallies:
             unpriced.add(schedule.label)
         for tally in tallies:
             tally.add(profile, amounts, price)
-            if gaps and (session in gapped_sessions or profile_id in gapped_profiles):
-                tally.has_gap = True
 
-    overall = total(list(own.values()))
-    overall.has_gap = bool(gaps)
-    return Tallies(own, below, overall.sums(Sums), sorted(unpriced), sorted((gap.public for gap in gaps), key=str))
+    reaches = list(_reaches(view, query, gaps, cells))
+    return Tallies(own, below, total(list(own.values())).sums(Sums, bool(reaches)), sorted(unpriced), reaches)
 
 
-def _rows(query: Query, own: dict[Labels, Tally], below: dict[Labels, Tally]) -> list[Row]:
+def _rows(query: Query, found: Tallies) -> list[Row]:
     """Oldest first, then costliest first. An agent that spent nothing itself has a row for its subtree's sake."""
-    periods = sum(period in query.by for period in PERIODS)
+    own, below, periods = found.own, found.below, sum(period in query.by for period in PERIODS)
+    by = (*query.by, "harness") if "session" in query.by else query.by
+    has_gap, has_gap_below = (row_test(found.reaches, query, by, of_subtree=each) for each in (False, True))
 
     def order(labels: Labels) -> tuple[object, ...]:
         tally = own[labels]
@@ -109,21 +115,23 @@ def _rows(query: Query, own: dict[Labels, Tally], below: dict[Labels, Tally]) ->
 
     rows = []
     for labels in sorted(own.keys() | below.keys(), key=order) if query.by else ():
-        rows.append(own[labels].sums(Row, **dict(labels)))
+        keys = dict(labels)
+        rows.append(own[labels].sums(Row, has_gap(keys), **keys))
         if "agent" in query.by:
-            rows[-1].subtree = total([own[labels], below[labels]]).sums(Sums)
+            rows[-1].subtree = total([own[labels], below[labels]]).sums(Sums, has_gap_below(keys))
     return rows
 
 
 def _profile_labels(query: Query, profile: Profile) -> Labels | None:
-    """None where a filter leaves it out."""
-    if not all(query.admits(key, getattr(profile, key)) for key in PROFILE_KEYS):
+    """None where its requests are left out."""
+    if not query.admits_profile(profile):
         return None
     return tuple((key, getattr(profile, key)) for key in PROFILE_KEYS if key in query.by)
 
 
-def _place(query: Query, lineage: Lineage, attribution: Attribution) -> _Placement:
-    top, project = lineage[-1], inherited(lineage, "project")
+def _place(view: View, query: Query, lineage: Lineage) -> _Placement:
+    top = lineage[-1]
+    project = view.project_of(lineage) if query.mentions("project") or "session" in query.by else None
     if query.filters and not (query.admits("session", top.id) and query.admits("project", project)):
         return _Placement(None)
     labels: Labels = (("project", project),) if "project" in query.by else ()
@@ -131,7 +139,7 @@ def _place(query: Query, lineage: Lineage, attribution: Attribution) -> _Placeme
         labels = (("session", top.id), ("harness", top.harness), ("title", top.fact("title")), ("project", project))
     if not query.mentions("agent"):
         return _Placement(labels)
-    agents = attribution(lineage)
+    agents = view.attribution.agents_of(lineage)
     agent = agents[0] if agents else None
     if "agent" not in query.by:
         return _Placement(labels if query.admits("agent", agent) else None)
@@ -140,24 +148,30 @@ def _place(query: Query, lineage: Lineage, attribution: Attribution) -> _Placeme
     return _Placement(own, [(*labels, ("agent", name)) for name in above])
 
 
-def _touches(gap: StoredGap, profile: Profile) -> bool:
-    return gap.harness in (profile.harness, STORE) and gap.machine in (profile.machine, None)
-
-
-def _within(db: Connection, query: Query, gaps: list[StoredGap], attribution: Attribution) -> list[StoredGap]:
-    """The gaps that may hide something that the query covers."""
-    lineages = load_lineages(db, {session for gap in gaps for session in gap.sessions})
-    placements = {id: _place(query, lineage, attribution) for id, lineage in lineages.items()}
-    covered = {
-        id
-        for id, placement in placements.items()
-        if (placement.own is not None or placement.above) and not query.until <= lineages[id][0].first < LAST_MS
-    }
-    return [
-        gap
-        for gap in gaps
-        if (gap.harness == STORE or query.admits("harness", gap.harness))
+def _may_matter(gap: StoredGap, query: Query) -> bool:
+    return (
+        (gap.harness == STORE or query.admits("harness", gap.harness))
         and (gap.machine is None or query.admits("machine", gap.machine))
+        and gap.since < query.until
         and gap.until >= query.since
-        and (not gap.sessions or not covered.isdisjoint(gap.sessions))
-    ]
+    )
+
+
+def _reaches(view: View, query: Query, gaps: list[StoredGap], cells: list[Cell]) -> Iterator[Reach]:
+    """One for each session of a gap that the query covers. A gap in a session is taken to be in one of its models."""
+    lineages = load_lineages(view.db, {session for gap in gaps for session in gap.sessions})
+    models: dict[int, set[str | None]] = defaultdict(set)
+    for _, session, profile, *_ in cells if lineages else ():
+        models[session].add(view.profiles[profile].model)
+    for gap in gaps:
+        named = {"harness": None if gap.harness == STORE else gap.harness, "machine": gap.machine}
+        values: dict[str, Collection[str | None]] = {key: [name] for key, name in named.items() if name}
+        if not gap.sessions:
+            yield Reach(gap, values)
+        for session in gap.sessions:
+            placement = _place(view, query, lineages[session]) if session in lineages else _Placement(())
+            if placement.own is not None or placement.above:
+                labels = [*(placement.own or ()), *chain.from_iterable(placement.above)]
+                own = {key: [value] for key, value in labels} | {"agent": [dict(placement.own or ()).get("agent", "")]}
+                of_models = {"model": models[session]} if session in models else {}
+                yield Reach(gap, values | own | of_models, [value for key, value in labels if key == "agent"])

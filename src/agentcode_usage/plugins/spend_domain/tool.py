@@ -10,10 +10,10 @@ from agentcode_usage import AgentSpending, Sums, ToolContext, ToolError
 
 class Spent(BaseModel):
     requests: int
-    input: int
-    output: int
-    cache_read: int
-    cache_write: int
+    input: int | None
+    output: int | None
+    cache_read: int | None
+    cache_write: int | None
     cost_usd: float | None
     partial: bool
 

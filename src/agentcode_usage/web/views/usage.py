@@ -52,10 +52,8 @@ def session(visit: Visit) -> Content:
     found = visit.host.sessions(harness=harness, session=id, tz=visit.calendar.zone, scan=False)
     if not found:
         raise InputError(f"{harness} has no session {id!r}")
-    # A request without counts has no cost either, though its model may have a price.
-    counted = (each for each in found[0].requests if each.input or each.output or each.cache_read or each.cache_write)
-    unpriced = {request.model for request in counted if request.model and request.cost_usd is None}
-    return {"session": found[0], "unpriced_models": sorted(unpriced)}
+    report = visit.host.report((), harness=harness, session=found[0].id, scan=False)
+    return {"session": found[0], "unpriced_models": report.unpriced_models}
 
 
 def _overview(visit: Visit, by: tuple[str, ...], selection: Selection) -> Overview:
