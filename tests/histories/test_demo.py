@@ -33,3 +33,8 @@ def test_the_demo_sees_only_the_time_zone_and_leaves_nothing_behind(home, monkey
 
     assert not host.environment.home.exists()
     assert not list(home.iterdir())
+
+
+def test_the_demos_agents_own_requests_in_its_first_report():
+    with demo_host() as host:
+        assert {"lead", "billing", "mobile"} <= {row.agent for row in host.report("agent").rows}

@@ -28,7 +28,7 @@ def problems():
         ("[plugins.codex]\ndisabled = true", "did you mean 'enabled'?"),
         ("[plugins.codex]\ndirect = false", "`plugins.codex.direct` has no effect"),
         ("[locations]\nzai = '~'", "`locations.zai` has no effect"),
-        ("[quota.codx]\nenabled = false", "codex"),
+        ("[quota.codx]\nenabled = false", "did you mean 'codex'?"),
     ],
     ids=lambda value: value[:30],
 )
@@ -72,3 +72,22 @@ def test_a_gap_comes_with_its_remedy(home):
     (found,), (gap,) = problems(), Host().report().gaps
     assert found == f"{gap}. {gap.remedy}"
     assert f"gaps accept {gap.id}" in found
+
+
+def test_a_price_for_a_model_never_seen_and_a_model_without_a_price_point_at_each_other(configure, install):
+    install(
+        "acme_usage", HOOK + "def usage(): return a.Session('s', [a.Request('r', a.from_ms(1e12), 'acme-1', 1, 7)])"
+    )
+    configure("[prices.acme1]\ninput = 1\noutput = 2")
+    unpriced, unused = problems()
+    assert "no price for acme-1" in unpriced
+    assert "[prices.acme-1]" in unpriced.replace('"', "")
+    assert "acme1" in unused
+    assert "acme-1" in unused
+
+
+def test_each_failing_hook_of_one_plugin_is_named(install):
+    install("acme_usage", HOOK + "def mcp_domains(): 1 / 0\n@a.hookimpl\ndef quota(): raise KeyError('boom')")
+    (found,) = problems()
+    assert "mcp_domains hook failed: ZeroDivisionError" in found
+    assert "quota hook failed: KeyError" in found

@@ -34,6 +34,7 @@ def doctor(host: Host, as_json: bool) -> None:
         report = host.report((), scan=False)
         prices = host.prices.source
         problems += _in_report(host, report)
+        problems += host.prices.unused_overrides()
     with _noting_errors(problems):
         plugins = examine_plugins(host)
         problems += _in_plugins(host, plugins)
@@ -84,4 +85,10 @@ def _in_plugins(host: Host, plugins: list[PluginInfo]) -> Iterator[str]:
             yield (
                 f"{plugin.name}: {plugin.error}. Check its settings, upgrade {plugin.package or 'it'}, "
                 f"or run `agentcode-usage plugins --disable {plugin.name}`."
+            )
+    for provider in host.quota.providers():
+        if provider.error and provider.enabled and not any(provider.error in (each.error or "") for each in plugins):
+            yield (
+                f"{provider.name}: {provider.error}. Upgrade {provider.package or 'its plugin'}, "
+                f"or set `enabled = false` under [quota.{provider.name}] in config.toml."
             )

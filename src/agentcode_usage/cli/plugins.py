@@ -4,7 +4,6 @@ import sys
 from contextlib import redirect_stdout
 
 import click
-from msgspec.structs import replace
 
 from agentcode_usage import Host, PluginInfo
 from agentcode_usage.cli.common import json_option, pass_host, print_json, require_owner
@@ -31,8 +30,11 @@ def plugins(host: Host, enable: tuple[str, ...], disable: tuple[str, ...], as_js
 def examine_plugins(host: Host) -> list[PluginInfo]:
     """Every plugin, with the errors that show only once its domains and providers are asked for."""
     with redirect_stdout(sys.stderr):
-        errors = host.access.domains.errors() | {each.name: each.error for each in host.quota.providers() if each.error}
-        return [replace(plugin, error=plugin.error or errors.get(plugin.name)) for plugin in host.plugins.describe()]
+        errors = [*host.access.domains.errors().items(), *((each.name, each.error) for each in host.quota.providers())]
+        plugins = host.plugins.describe()
+    for plugin in plugins:
+        plugin.error = plugin.error or "; ".join(text for name, text in errors if text and name == plugin.name) or None
+    return plugins
 
 
 def print_plugins(described: list[PluginInfo]) -> None:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path
@@ -61,7 +62,8 @@ def demo_host() -> Iterator[Host]:
         _write_history(home, system_clock().astimezone())
         with _DemoHost(home=home, env=variables, plugins={"demo": _DemoQuota()}) as host:
             host.environment.data_folder.mkdir(parents=True, exist_ok=True)
-            (host.environment.data_folder / "access.db").touch()  # or a report by agent would not look for any
+            with closing(sqlite3.connect(host.environment.data_folder / "access.db")) as db:
+                db.execute("PRAGMA journal_mode = WAL")  # without this file, a report would not look for agents
             yield host
 
 
