@@ -15,7 +15,7 @@ from agentcode_usage.history.gaps import Cause
 from agentcode_usage.history.ledger.schema import StoredGap
 from agentcode_usage.history.records import Session
 from agentcode_usage.history.sources.base import Source, file_stamp
-from agentcode_usage.history.sources.search import find_files
+from agentcode_usage.history.sources.search import find_files, find_other_files
 from agentcode_usage.loading.registry import Registry
 
 FoundFile = tuple[Source, str, int, float]
@@ -84,17 +84,25 @@ def _list_files(harness: str, sources: list[Source], found: Discovery) -> dict[s
     def add_gap(path: str, reason: str) -> None:
         found.add_gap(harness, "search", reason, path)
 
-    for source in sources:
+    retentions = []
+    unmatched: list[list[str]] = [[] for _ in sources]
+    for source, others in zip(sources, unmatched, strict=True):
         for reason in source.gaps:
             found.add_gap(harness, "search", reason)
         for folder in source.places:
             known = len(files)
-            for path, status in find_files(source, folder, add_gap):
+            for path, status in find_files(source, folder, add_gap, others):
                 if path not in files:
                     files[path] = inspect_file(source, path, status)
             place = places.setdefault(str(folder), Place(harness, printable(str(folder)), os.path.exists(folder), 0))
             place.files += len(files) - known
-    found.retentions[harness] = None
+            if source.retention and len(files) > known:
+                retentions.append(source.retention)
+    for source, others in zip(sources, unmatched, strict=True):
+        for stand_in, path, status in find_other_files(source, others):
+            if path not in files:
+                files[path] = inspect_file(stand_in, path, status)
+    found.retentions[harness] = min(retentions, default=None)
     found.places += places.values()
     return files
 

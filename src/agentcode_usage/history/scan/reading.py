@@ -17,6 +17,7 @@ from agentcode_usage.history.scan.changes import Job, file_id, log_name
 from agentcode_usage.history.secrets import mask_state
 from agentcode_usage.history.sources.base import Bookmark, read_file
 from agentcode_usage.history.sources.json_lines import JsonLines
+from agentcode_usage.history.sources.unknown import UPGRADE
 
 TASK_BYTES = 4 << 20
 MIN_TASKS = 16  # small tasks let all processes finish at about the same time
@@ -149,15 +150,17 @@ class _FileReader:
             scope = digest(job.harness, os.fsencode(job.path))
             notes = [digest(printable(note)) for note in bookmark.notes] if not self._faults else []
             notes += [digest(id, note, n) for (id, note), count in Counter(self._faults).items() for n in range(count)]
-        damage = Damage(scope, sorted(notes), job.source.version, bookmark.damaged_lines)
-        cause: Cause = "damage"
+        damage = Damage(scope, sorted(notes), job.source.version, bookmark.damaged_lines, bookmark.last_damaged_line)
+        damage.requests = bookmark.max_hidden_requests
+        damage.is_at_end = damage.requests is None and 0 < bookmark.lines <= bookmark.last_damaged_line
+        cause: Cause = "format" if any(UPGRADE in reason for reason in reasons) else "damage"
         return StoredGap(job.harness, reasons, job.path, sorted(bookmark.sessions), job.modified, None, cause, damage)
 
     def _fail(self, reason: str) -> None:
         """The file is stored without a stamp, so the next scan tries it again. Whenever it grows, more is lost."""
         job, sessions = self._job, sorted(self._bookmark.sessions) if self._is_log else []
         damage = Damage(digest(job.harness, os.fsencode(job.path), job.size, 0 if self._is_log else job.modified))
-        cause: Cause = "unreadable"
+        cause: Cause = "format" if UPGRADE in reason else "unreadable"
         gap = StoredGap(job.harness, [reason], job.path, sessions, job.modified, None, cause, damage)
         self._builder.batch.gaps[self._id] = gap
         self._put(self._saved, stamp="")

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import timedelta
 from functools import cache, singledispatch
 from pathlib import Path
 from pkgutil import resolve_name
@@ -43,10 +44,19 @@ class Bookmark(Struct, array_like=True):
     sessions: set[int] = set()
     is_correcting: bool = False
     """Once the file is read to its end, the rows that an older version of the source made from it are removed."""
+    last_damaged_line: int = 0
+    hidden_by_lines: int | None = None
+    """How many requests the damaged lines hide at most, if that is known."""
+
+    @property
+    def max_hidden_requests(self) -> int | None:
+        """How many requests the file's gap hides at most. None stands for any number."""
+        return None if self.notes else self.hidden_by_lines if self.damaged_lines else 0
 
     def rewind(self) -> None:
         self.state, self.offset, self.lines, self.checksums = _NO_STATE, 0, 0, []
         self.damaged_lines, self.first_damage, self.notes, self.sessions = 0, "", [], set()
+        self.last_damaged_line, self.hidden_by_lines = 0, None
 
     def restore(self, parser: type[P]) -> P:
         """Return the saved parser. If its fields have changed since, rewind and return a new one."""
@@ -72,6 +82,12 @@ class Source(Struct, kw_only=True):
     """Why `places` may be incomplete, such as a settings file that cannot be read."""
     version: int = 1
     """Raise this with a fix. The files that still exist are then read again, and their rows are corrected."""
+    retention: timedelta | None = None
+    """How long the harness keeps an idle log before it deletes it."""
+    watch: Sequence[Path] = ()
+    """The harness's folders around `places`. If any is given, a file in either that holds unread usage is a gap."""
+    ignore: Sequence[str] = ()
+    """Shell patterns for the names of other files and folders that are known to hold nothing to count."""
 
 
 class Files(Source, kw_only=True):

@@ -1,8 +1,9 @@
-"""Logs with one JSON object per line, plain or zstd-compressed. Only new bytes are read."""
+"""Logs with one JSON object per line, plain or compressed. Only new bytes are read."""
 
 import io
 import math
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -14,7 +15,8 @@ from xxhash import xxh3_64_intdigest
 from agentcode_usage.base.errors import AgentcodeError
 from agentcode_usage.history.records import Session
 from agentcode_usage.history.sources.base import Bookmark, Checksum, Source, imported, read_file
-from agentcode_usage.history.sources.lines import CUT_SHORT, NUL, Lines, fault_of, repaired
+from agentcode_usage.history.sources.lines import CUT_SHORT, Lines, Rejections, fault_of, repaired
+from agentcode_usage.history.sources.unknown import UPGRADE
 
 CHUNK_BYTES = 1 << 20
 CHECKED_BYTES = 1 << 10
@@ -23,7 +25,10 @@ MAX_DAMAGED_LINES = 10_000
 MAX_EXPANSION = 1000
 ALWAYS_EXPANDED_BYTES = 1 << 30
 
+_COMPRESSED = (".zst", ".gz")
 _BAD_ENDING = "its last line is not valid JSON"
+_SAMPLE_STEP = 128
+_NOT_ASCII_RUN = re.compile(rb"[\x80-\xff]{3,}")
 
 
 class LogParser(Struct):
@@ -46,8 +51,7 @@ class JsonLines(Source, kw_only=True):
 
 @read_file.register(JsonLines)
 def _read_log(source: JsonLines, path: str, bookmark: Bookmark, *, resume: bool) -> Iterator[Iterable[Session]]:
-    is_compressed = path.endswith(".zst")
-    with _open(path, is_compressed) as file:
+    with open_log(path) as file:
         before = os.fstat(file.fileno())
         if not _is_unchanged(file, bookmark.checksums):  # it was rewritten, so it counts as another file
             bookmark.origin, bookmark.is_correcting, resume = int.from_bytes(os.urandom(7)) + 1, False, False
@@ -55,12 +59,15 @@ def _read_log(source: JsonLines, path: str, bookmark: Bookmark, *, resume: bool)
             bookmark.rewind()
         parser = bookmark.restore(imported(source.parser))
         file.seek(bookmark.offset)
-        limit = max(ALWAYS_EXPANDED_BYTES, before.st_size * MAX_EXPANSION) if is_compressed else math.inf
+        limit = max(ALWAYS_EXPANDED_BYTES, before.st_size * MAX_EXPANSION) if path.endswith(_COMPRESSED) else math.inf
         reading = _Reading(file, bookmark, limit)
-        for chunk, has_nul in reading.chunks():
-            rejected: dict[int, str] = {}
-            sessions = list(parser.parse(Lines(path, chunk, has_nul, rejected)))
-            reading.advance(chunk, sorted(rejected.items()))
+        for chunk, has_binary in reading.chunks():
+            first = bookmark.lines + 1
+            rejected: Rejections = {}
+            if has_binary:
+                rejected = {n: ("partly overwritten", None) for n, line in enumerate(chunk, first) if _has_binary(line)}
+            sessions = list(parser.parse(Lines(path, chunk, rejected, first, bookmark.last_damaged_line)))
+            reading.advance(chunk, rejected)
             yield sessions
         if os.fstat(file.fileno()).st_mtime_ns != before.st_mtime_ns and not _is_unchanged(file, reading.checksums):
             raise AgentcodeError("it was rewritten while it was being read; the next report reads it again")
@@ -79,38 +86,38 @@ class _Reading:
             bookmark.notes.remove(_BAD_ENDING)
 
     def chunks(self) -> Iterator[tuple[list[bytes], bool]]:
-        """Yield runs of whole lines, each with whether it may hold a NUL byte."""
+        """Yield runs of whole lines, each with whether it may hold a block of binary data."""
         while block := self._file.read(CHUNK_BYTES):
-            chunk, has_nul = io.BytesIO(block).readlines(), NUL in block
+            chunk, has_binary = io.BytesIO(block).readlines(), _has_binary(block)
             if len(chunk) > CHUNK_BYTES // 4:
                 raise AgentcodeError("it is mostly empty lines, which no log is")
             if block.endswith(b"\n"):
-                yield chunk, has_nul
+                yield chunk, has_binary
                 if len(block) < CHUNK_BYTES:
                     return
                 continue
             line, length = self._rest_of_line(chunk.pop())
             if line.endswith(b"\n") or self._is_finished(line):
-                yield [*chunk, line], has_nul or NUL in line
+                yield [*chunk, line], has_binary or _has_binary(line)
                 continue
             if chunk:
-                yield chunk, has_nul
+                yield chunk, has_binary
             if length <= MAX_LINE_BYTES:
                 return
             self._bookmark.offset += length
             self._bookmark.lines += 1
-            self._damage(self._bookmark.lines, f"longer than {MAX_LINE_BYTES >> 20} MiB")
+            self._damage(self._bookmark.lines, f"longer than {MAX_LINE_BYTES >> 20} MiB", None)
 
-    def advance(self, chunk: list[bytes], rejections: list[tuple[int, str]]) -> None:
+    def advance(self, chunk: list[bytes], rejections: Rejections) -> None:
         bookmark = self._bookmark
         if not bookmark.checksums:
             bookmark.checksums = [_checksum(bookmark.offset, chunk[0][:CHECKED_BYTES])] * 2
         if rejections and not bookmark.damaged_lines:  # so that a repair of that line is noticed
-            index = rejections[0][0]
+            index = min(rejections) - bookmark.lines - 1
             start = bookmark.offset + sum(map(len, chunk[:index]))
             bookmark.checksums.insert(-1, _checksum(start, chunk[index][:CHECKED_BYTES]))
-        for index, reason in rejections:
-            self._damage(bookmark.lines + index + 1, reason)
+        for number, (reason, max_requests) in sorted(rejections.items()):
+            self._damage(number, reason, max_requests)
         bookmark.offset += sum(map(len, chunk))
         bookmark.lines += len(chunk) - (not chunk[-1].endswith(b"\n"))
         ending = chunk[-1][-CHECKED_BYTES:]
@@ -136,15 +143,24 @@ class _Reading:
     def _is_finished(self, last_line: bytes) -> bool:
         """Whether a last line without a newline is whole. One that only lacks its end is still being written."""
         fault = fault_of(repaired(last_line))
-        if fault not in (None, CUT_SHORT):
+        if fault and (fault != CUT_SHORT or _has_binary(last_line)):
             self._bookmark.notes.append(_BAD_ENDING)
         return fault is None
 
-    def _damage(self, line_number: int, reason: str) -> None:
-        bookmark = self._bookmark
-        bookmark.damaged_lines += 1
-        bookmark.first_damage = bookmark.first_damage or f"line {line_number} is {reason}"
-        if bookmark.damaged_lines > MAX_DAMAGED_LINES:
+    def _damage(self, number: int, reason: str, max_requests: int | None) -> None:
+        bookmark, is_new_format = self._bookmark, UPGRADE in reason
+        hidden = bookmark.hidden_by_lines if bookmark.damaged_lines else 0
+        if hidden is None or max_requests is None or is_new_format:
+            bookmark.hidden_by_lines = None
+        else:
+            bookmark.hidden_by_lines = hidden + max_requests
+        bookmark.damaged_lines, bookmark.last_damaged_line = bookmark.damaged_lines + 1, number
+        sentence = f"line {number} is {reason[:300]}"
+        bookmark.first_damage = bookmark.first_damage or sentence
+        if is_new_format:  # the rest of the log is still worth reading, and the advice must show
+            if not any(UPGRADE in each for each in (bookmark.first_damage, *bookmark.notes)):
+                bookmark.notes.append(sentence)
+        elif bookmark.damaged_lines > MAX_DAMAGED_LINES:
             raise AgentcodeError(f"given up after {MAX_DAMAGED_LINES:,} unreadable lines; {bookmark.first_damage}")
 
     def _check_expansion(self, pending: int) -> None:
@@ -152,14 +168,27 @@ class _Reading:
             raise AgentcodeError(f"it expands to over 1 GiB and {MAX_EXPANSION:,} times its size")
 
 
-def _open(path: str, is_compressed: bool) -> BinaryIO:
-    if not is_compressed:
+def open_log(path: str) -> BinaryIO:
+    if not path.endswith(_COMPRESSED):
         return open(path, "rb", 1 << 15)
+    if path.endswith(".gz"):
+        import gzip
+
+        return cast(BinaryIO, gzip.open(path))
     if sys.version_info >= (3, 14):
         from compression import zstd
     else:
         from backports import zstd
     return cast(BinaryIO, zstd.open(path))
+
+
+def _has_binary(data: bytes) -> bool:
+    """Whether a few hundred bytes in a row are not UTF-8. Within a string, such a block leaves a line valid JSON."""
+    for run in _NOT_ASCII_RUN.finditer(data[::_SAMPLE_STEP]):  # to decode it all would double the time of a scan
+        part = data[run.start() * _SAMPLE_STEP : run.end() * _SAMPLE_STEP]
+        if len(part) - len(part.decode("utf-8", "ignore").encode()) > _SAMPLE_STEP:
+            return True
+    return False
 
 
 def _checksum(offset: int, content: bytes) -> Checksum:

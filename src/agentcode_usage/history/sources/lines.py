@@ -15,6 +15,7 @@ import msgspec
 from msgspec import Struct
 
 from agentcode_usage.history.records import Instant
+from agentcode_usage.history.sources.unknown import holds_usage, unknown_format
 
 if sys.version_info < (3, 15):
     from stringzilla import contains
@@ -26,18 +27,17 @@ else:  # stringzilla has no wheel for it, and would need a C compiler and minute
 
 T = TypeVar("T")
 Matters = Callable[[dict[str, Any]], bool]
+Rejections = dict[int, tuple[str, int | None]]
+"""By line number: why the line is a gap, and how many requests it hides at most."""
 
 MAX_INSPECTED_BYTES = 16 << 20
 MAX_OBJECT_STARTS = 1000
 CUT_SHORT = "cut short"
 
-NUL = 0
-"""A crash can leave a block of these, which joins the start of one line to the end of a later one."""
-
-_CLOSING_BRACE = ord("}")
 _HIGH, _LOW = rb"\\u[dD][89abAB]..", rb"\\u[dD][c-fC-F].."
 _HALF_EMOJI = re.compile(rb"\\u[dD](?:[89abAB]..(?!%b)|(?<!%b\\u[dD])[c-fC-F]..)" % (_LOW, _HIGH))
 _NOT_A_NUMBER = re.compile(rb"(?:NaN|-?Infinity)(?=[,}\]])")
+_SHORT_TEXT = re.compile(rb"[ -~]{0,80}(?<!\})")
 _OBJECT_START = re.compile(rb'\{"')
 
 _decoder: Callable[[Any], Callable[[Any], Any]] = cache(lambda shape: msgspec.json.Decoder(shape, strict=False).decode)
@@ -67,12 +67,16 @@ class _Stamped(Struct, gc=False):
 class Lines:
     """The lines that a `LogParser` is given."""
 
-    def __init__(self, path: str, lines: list[bytes], has_nul: bool, rejected: dict[int, str]) -> None:
+    def __init__(self, path: str, lines: list[bytes], rejected: Rejections, start: int = 1, last_gap: int = 0) -> None:
         self._path = path
         self._lines = lines
-        self._has_nul = has_nul
-        self._rejected = rejected  # the reason for each line that is a gap, by its index
-        self._index = 0
+        self._rejected = rejected
+        self._start = start
+        self._last_gap = last_gap  # the number of the last damaged line before these
+        self.number = start
+        """The number of the line that was decoded last. The file's first line is 1."""
+        self.raw = b""
+        """The bytes of that line."""
 
     @property
     def path(self) -> Path:
@@ -93,16 +97,20 @@ class Lines:
     ) -> Iterator[T]:
         """Yield each line as a `shape`. Every call starts at the first line.
 
-        For speed, a line whose start matches `skip` is not decoded, `unless` it holds those bytes after its first,
-        holds a NUL, or is cut short.
-        A line that is not JSON is a gap. So is one of another shape, if it `matters`.
+        For speed, a line whose start matches `skip` is only checked to be JSON, `unless` it holds those bytes after
+        its first. A line that is not JSON is a gap. So is one of another shape, if it `matters`. With `unless` and
+        `matters` both None, as for a second pass over the same lines, skipped lines are not even checked.
         """
-        decode, has_nul = _decoder(shape), self._has_nul
-        for index, line in enumerate(self._lines):
-            is_bulk = skip and skip.match(line) and not (has_nul and NUL in line)
-            if is_bulk and (not unless or (line[-2] == _CLOSING_BRACE and not contains(line, unless, 1))):
-                continue
-            self._index = index
+        decode, check = _decoder(shape), _decoder(Struct)
+        for number, line in enumerate(self._lines, self._start):
+            if skip and skip.match(line) and not (unless and contains(line, unless, 1)):
+                try:
+                    if matters or unless:  # damage can join the start of this line to the end of a much later one
+                        check(line)
+                    continue
+                except (ValueError, RecursionError):
+                    pass
+            self.number, self.raw = number, line
             try:
                 decoded = decode(line)
             except (ValueError, RecursionError):
@@ -111,25 +119,43 @@ class Lines:
             else:
                 yield decoded
 
-    def reject(self, reason: str) -> None:
-        """Make a gap of the line that was decoded last."""
-        self._rejected.setdefault(self._index, reason)
+    def reject(self, reason: str, *, max_requests: int | None = 1) -> None:
+        """Make a gap of the line that was decoded last. With `max_requests=None` it may hide any number."""
+        self._rejected.setdefault(self.number, (reason, max_requests))
+
+    def skip_unknown(self, kind: str | None) -> None:
+        """Say that the line is of a type that the parser does not know. It is a gap if it holds usage."""
+        if holds_usage(self.raw):
+            self.reject(unknown_format(f"of the unknown type {kind!r}, and holds usage"))
+
+    def has_gap_since(self, number: int) -> bool:
+        """Whether a line from `number` to the current one is a gap already, which may explain what is missing."""
+        return self._last_gap >= max(number, 1) or any(number <= each <= self.number for each in self._rejected)
 
     def last_timestamp(self) -> datetime | None:
         """Return the top-level `timestamp` of the last line that has one."""
-        backwards = Lines(self._path, self._lines[::-1], self._has_nul, {})  # what it rejects is no gap
+        backwards = Lines(self._path, self._lines[::-1], {})  # what it rejects is no gap
         return next((line.timestamp for line in backwards.decode(_Stamped, matters=None) if line.timestamp), None)
 
     def _salvage(self, line: bytes, decode: Callable[[bytes], T], matters: Matters | None) -> Iterator[T]:
-        objects, fault = _split_objects(repaired(line))
+        line = repaired(line).rstrip()
+        objects, fault = _split_objects(line)
         if fault:
-            self.reject(fault)
-        for raw in objects:
+            self.reject(fault, max_requests=1 if _is_torn(line, objects) else None)
+        for self.raw in objects:
             try:
-                yield decode(raw)
+                yield decode(self.raw)
             except (ValueError, RecursionError) as error:
-                if matters and _may_matter(raw, matters):
-                    self.reject(f"of an unknown shape: {error}")
+                if matters and _may_matter(self.raw, matters):
+                    self.reject(unknown_format(f"of an unknown shape: {error}"))
+
+
+def _is_torn(line: bytes, whole_objects: list[bytes]) -> bool:
+    """Whether the damage is one write that broke off. Any other may have taken the place of many lines."""
+    if fault_of(line) == CUT_SHORT:
+        return not line.endswith(b"}")  # that could be the end of a later line
+    start = line[: len(line) - sum(map(len, whole_objects))]
+    return fault_of(start) == CUT_SHORT or bool(_SHORT_TEXT.fullmatch(start))
 
 
 def _may_matter(raw: bytes, matters: Matters) -> bool:

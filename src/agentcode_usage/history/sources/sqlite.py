@@ -4,20 +4,28 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing
-from pathlib import Path
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePath
+from typing import TYPE_CHECKING, Self, cast
+from urllib.parse import quote
 
-from msgspec import Struct
+from msgspec import Raw, Struct
 
+from agentcode_usage.base.errors import AgentcodeError
 from agentcode_usage.history.records import Session
 from agentcode_usage.history.sources.base import Bookmark, Source, file_stamp, imported, read_file
+from agentcode_usage.history.sources.unknown import holds_usage, unknown_format
 
 if TYPE_CHECKING:
     import sqlite3
 
 SETTLED_SECONDS = 2.0  # the coarsest clock of a common file system
+SAMPLE_ROWS = 100
+SIGNATURE = b"SQLite format 3\0"
+
+_UNKNOWN_TABLES = "usage was found in tables that are not read: "
 
 
 class DatabaseParser(Struct):
@@ -30,9 +38,15 @@ class DatabaseParser(Struct):
         """
         raise NotImplementedError
 
+    def restarted(self) -> Self:
+        """Return the parser that reads the database again from its start, after a gap. By default it is a new one."""
+        return type(self)()
+
 
 class Sqlite(Source, kw_only=True):
     parser: type[DatabaseParser] | str
+    tables: Sequence[str] = ("*",)
+    """Shell patterns for the tables that are read, or known to hold nothing to count. Usage in others is a gap."""
 
 
 @file_stamp.register(Sqlite)
@@ -47,12 +61,42 @@ def _stamp_database(source: Sqlite, path: str, status: os.stat_result) -> str:
 
 @read_file.register(Sqlite)
 def _read_database(source: Sqlite, path: str, bookmark: Bookmark, *, resume: bool) -> Iterator[Iterable[Session]]:
-    if not resume or bookmark.notes:  # only a full read can show that a gap was repaired
+    import sqlite3
+
+    if not resume:
         bookmark.rewind()
     parser = bookmark.restore(imported(source.parser))
-    with ExitStack() as stack:
-        for session in parser.parse(_open(Path(path), stack), Path(path)):
-            yield (session,)
+    bookmark.notes = [note for note in bookmark.notes if not note.startswith(_UNKNOWN_TABLES)]
+    if bookmark.notes:  # only a full read can show that a gap was repaired
+        bookmark.rewind()
+        parser = parser.restarted()
+        bookmark.state = cast(Raw, parser)
+    with open_database(Path(path)) as db:
+        unknown = tables_with_usage(db, source.tables)
+        try:
+            for session in parser.parse(db, Path(path)):
+                yield (session,)
+        except sqlite3.OperationalError as error:
+            if str(error).startswith(("no such table", "no such column")):
+                raise AgentcodeError(unknown_format(str(error))) from None
+            raise
+    if unknown:
+        bookmark.notes.append(unknown_format(_UNKNOWN_TABLES + ", ".join(unknown)))
+
+
+def tables_with_usage(db: sqlite3.Connection, known: Sequence[str]) -> list[str]:
+    """Name the tables whose newest rows hold usage. Those that match `known` are not queried at all."""
+    tables = db.execute("SELECT name, sql FROM sqlite_master WHERE type = 'table' AND rootpage ORDER BY name")
+    found = []
+    for name, sql in tables.fetchall():  # a virtual table has no root page, and may need a module that we lack
+        if any(fnmatchcase(name, pattern) for pattern in (*known, "sqlite_*")):
+            continue
+        quoted, order = name.replace('"', '""'), "" if "ROWID" in sql.upper() else "ORDER BY rowid DESC"
+        rows = db.execute(f'SELECT * FROM "{quoted}" {order} LIMIT {SAMPLE_ROWS}')
+        columns = [column[0] for column in rows.description]
+        if any(holds_usage(dict(zip(columns, row, strict=True))) or any(map(holds_usage, row)) for row in rows):
+            found.append(name)
+    return found
 
 
 def _write_ahead_log(path: Path) -> Path | None:
@@ -60,28 +104,53 @@ def _write_ahead_log(path: Path) -> Path | None:
     return log if log.is_file() and log.stat().st_size else None
 
 
-def _open(path: Path, stack: ExitStack) -> sqlite3.Connection:
+@contextmanager
+def open_database(path: Path) -> Iterator[sqlite3.Connection]:
+    """Open a database for reading, within one transaction."""
+    with ExitStack() as stack:
+        yield _open_shared(path, stack) or _open_without_locks(path, stack)
+
+
+def _open_shared(path: Path, stack: ExitStack) -> sqlite3.Connection | None:
+    """Return None where SQLite cannot lock the file, or index its write-ahead log."""
     import sqlite3
 
-    def connect(file: Path, options: str) -> sqlite3.Connection:
-        db = stack.enter_context(closing(sqlite3.connect(f"{file.as_uri()}?{options}", uri=True, isolation_level=None)))
-        db.text_factory = lambda raw: raw.decode("utf-8", "replace")
-        db.execute("BEGIN")
-        db.execute("SELECT count(*) FROM sqlite_master").fetchall()
-        return db
-
+    if path.anchor.startswith(("\\\\", "//")):  # on a share such as \\wsl.localhost, it would wait for locks in vain
+        return None
     try:
-        return connect(path, "mode=ro")
+        return _connect(path, "mode=ro", stack)
     except sqlite3.OperationalError as error:
-        if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY):
-            raise
-    # In a folder that cannot be written SQLite cannot index the log, and `immutable` would leave it out.
+        if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_IOERR):
+            return None
+        raise
+
+
+def _open_without_locks(path: Path, stack: ExitStack) -> sqlite3.Connection:
     log = _write_ahead_log(path)
     if not log:
-        return connect(path, "immutable=1")
+        return _connect(path, "immutable=1", stack)
     import shutil
     import tempfile
 
+    # `immutable` would leave out what is in the write-ahead log, so both files are copied.
     folder = stack.enter_context(tempfile.TemporaryDirectory())
     shutil.copyfile(log, Path(folder, log.name))
-    return connect(shutil.copyfile(path, Path(folder, path.name)), "mode=ro")
+    return _connect(shutil.copyfile(path, Path(folder, path.name)), "mode=ro", stack)
+
+
+def _connect(path: Path, options: str, stack: ExitStack) -> sqlite3.Connection:
+    import sqlite3
+
+    db = stack.enter_context(
+        closing(sqlite3.connect(f"{database_uri(path)}?{options}", uri=True, isolation_level=None))
+    )
+    db.text_factory = lambda raw: raw.decode("utf-8", "replace")
+    db.execute("BEGIN")
+    db.execute("SELECT count(*) FROM sqlite_master").fetchall()
+    return db
+
+
+def database_uri(path: PurePath) -> str:
+    """SQLite refuses a host in a URI, so the server of a UNC path has to be a part of the URI's path."""
+    name = path.as_posix()
+    return f"file://{'' if name.startswith('/') else '/'}{quote(os.fsencode(name), safe='/:')}"

@@ -9,15 +9,27 @@ from typing import TypeVar
 
 from msgspec import Struct, field
 
-from agentcode_usage import Instant, Lines, LogParser, Request, Session
-from agentcode_usage.plugins.claude.answers import Message, Usage, identity, requests_of
+from agentcode_usage import Instant, Lines, LogParser, Request, Session, decode_json, holds_usage, unknown_format
+from agentcode_usage.plugins.claude.answers import Answer, Message, Usage, requests_of, unknown_counts
 
-# A line whose first keys show it to be neither an answer nor a title is decoded only if it mentions an assistant.
+# A line whose first keys show it to be neither a message nor a title is decoded only if it mentions an assistant.
 _BULK = re.compile(
-    rb'\{"(?:type":"(?:api-request|file-history-snapshot|queue-operation|last-prompt|user",[^{]*+(?<="message":))'
-    rb'|[^{]*+(?:(?<="type":"user","message":)|(?<="attachment":)|(?<="type":"progress","data":)))'
+    rb'\{"(?:type":"(?:api-request|file-history-snapshot|queue-operation|last-prompt)'
+    rb'|[^{]*+(?:(?<="attachment":)|(?<="type":"progress","data":)))'
 )
-_NOT_A_PROMPT = ("<command-", "<ide_", "<local-command-", "<task-notification>", "<system-reminder>", "Caveat:")
+# Whatever these types of line say about usage is a copy, a total or a limit.
+_KNOWN_TYPES = frozenset(
+    "user system attachment progress cost-state result queue-operation file-history-snapshot"  # noqa: SIM905
+    " api-request api-request-blob api-request-route api-request-shape".split()
+)
+# What Claude Code itself puts at the start of a prompt, or logs in place of one.
+_MARKERS = re.compile(
+    r"(?:\s*(?:<((?:command|local-command|bash|task|teammate|fork|session-start|user-memory|user-prompt)-[\w-]+"
+    r"|ide_\w+|system-reminder|tick)\b.*?(?:</\1>|$)|\[(?:Request interrupted|Image[ :])[^\]]*\]"
+    r"|(?:Caveat:|Unknown skill:|This session is being continued from).*))*\s*",
+    re.DOTALL,
+)
+_WORKTREE = re.compile(r"(.+?)[/\\]\.claude[/\\]worktrees[/\\]")
 _NOT_A_SUMMARY = ("Invalid API key", "API Error", "Credit balance")
 _is_uuid = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}").fullmatch
 
@@ -27,7 +39,17 @@ Answers = dict[str | None, list[Request]]
 
 OPENING_LINES = 200
 MAX_REMEMBERED = 64
+UUID_START = 4
 PROMPT, SUMMARY, GENERATED, CUSTOM = 1, 2, 3, 4  # the ranks of titles
+
+
+class Origin(Struct, rename="camel", gc=False):
+    message_uuid: str | None = None
+
+
+class Worktree(Struct, rename="camel", gc=False):
+    original_cwd: str | None = None
+    worktree_path: str | None = None
 
 
 class Line(Struct, rename="camel", gc=False, omit_defaults=True):
@@ -44,6 +66,18 @@ class Line(Struct, rename="camel", gc=False, omit_defaults=True):
     ai_title: str | None = None
     summary: str | None = None
     leaf_uuid: str = ""
+    version: str | None = None
+    called_by: str | None = field(default=None, name="sourceToolAssistantUUID")
+    forked_from: Origin | None = None
+    worktree_session: Worktree | None = None
+
+
+class RawMessage(Struct):
+    usage: dict[str, object]
+
+
+class RawAnswer(Struct):
+    message: RawMessage
 
 
 class Block(Struct, gc=False):
@@ -72,8 +106,7 @@ class Opening(Struct, rename="camel", gc=False):
         blocks = [Block(text=content)] if isinstance(content, str) else content
         if any(block.type == "tool_result" for block in blocks):
             return None
-        texts = (block.text.lstrip() for block in blocks)
-        return next((text for text in texts if text and not text.startswith(_NOT_A_PROMPT)), None)
+        return next(filter(None, (_MARKERS.sub("", block.text, count=1) for block in blocks)), None)
 
 
 class Sent(Struct, gc=False):
@@ -107,10 +140,16 @@ class Transcript(LogParser, omit_defaults=True):
     title_rank: int = 0
     summaries: dict[str, str] = {}
     """Summaries by the uuid of the answer that they end at, which may be in another conversation's file."""
+    project: str | None = None
     last_answer: str | None = None
+    recent_answers: str = ""
+    """The first characters of the latest answers' uuids."""
+    has_new_turn: bool = False
+    """Whether a prompt or a tool's result came after the last answer."""
     previous: Line | None = None
-    unfinished: tuple[str | None, str] | None = None
-    """The id and key of the last answer, if that was logged without its final counts."""
+    answer: Answer | None = None
+    is_inheriting: bool = False
+    """Whether the next answer is a subagent's copy of the one that started it."""
     call_models: dict[str, str | None] = {}
 
     def parse(self, lines: Lines) -> Iterator[Session]:
@@ -131,17 +170,22 @@ class Transcript(LogParser, omit_defaults=True):
             title=self.title,
             title_rank=self.title_rank,
             directory=self.directory,
+            project=self.project,
             started_at=self.started_at,
             last_at=lines.last_timestamp(),
         )
         for other, requests in answers.items():
-            yield Session(other or own, requests, directory=self.directory, started_at=self.started_at)
+            yield Session(
+                other or own, requests, directory=self.directory, project=self.project, started_at=self.started_at
+            )
 
     def _read_opening(self, lines: Lines, name: str, is_subagent: bool) -> None:
         for line in lines.decode(Opening, matters=None):
             self.opening_lines += 1
             self.started_at = self.started_at or line.timestamp
-            self.directory = self.directory or line.cwd
+            if line.cwd and not self.directory:
+                self.directory, worktree = line.cwd, _WORKTREE.match(line.cwd)
+                self.project = worktree[1] if worktree else None
             if line.timestamp and not self.session:
                 self.session = line.session_id or name
             if not self.has_prompt and (is_subagent or not line.is_sidechain) and (prompt := line.typed_prompt()):
@@ -155,41 +199,78 @@ class Transcript(LogParser, omit_defaults=True):
 
     def _read_answers(self, lines: Lines) -> Answers:
         answers: Answers = defaultdict(list)
-        for line in lines.decode(Line, skip=_BULK, unless=b'"assistant"', matters=_may_be_answer):
-            if line.type != "assistant":
-                if line.message and line.message.usage:
-                    lines.reject(f"of the unknown type {line.type!r}, and has usage")
-                self._read_title(line)
-                continue
-            follows_answer, self.last_answer = line.parent_uuid == self.last_answer, line.uuid
-            if line.uuid in self.summaries:
-                self._offer_title(self.summaries.pop(line.uuid), SUMMARY)
-            if self.previous and _repeats(line, self.previous):
-                continue
-            message, at = line.message, line.timestamp
-            if message and message.model == "<synthetic>":
-                continue
-            usage = message and message.usage
-            if not (message and usage and at) or (usage.input_tokens is None and usage.output_tokens is None):
-                lines.reject("an answer without a time or token counts")
-                continue
-            self.previous = line
-            self.started_at = self.started_at or at
-            attempt = line.request_ref or line.request_id
-            key = identity(message.id, attempt, usage)
-            if not attempt:
-                key = self._key_of_whole_answer(key, message, follows_answer)
-            answers[line.session_id] += requests_of(key, at, message, usage, line.cost_usd)
+        for line in lines.decode(Line, skip=_BULK, unless=b"ssistant", matters=_may_hold_usage):
+            if line.called_by and line.called_by != line.parent_uuid and not line.forked_from:
+                self._check_result(line.called_by, lines)
+            if line.type == "assistant":
+                answers[line.session_id] += self._read_answer(line, lines)
+            elif line.message and line.message.usage:
+                lines.reject(unknown_format(f"of the type {line.type!r}, and has usage"))
+            elif line.type == "user":
+                self.has_new_turn, self.is_inheriting = True, False
+            else:
+                self._read_note(line, lines)
         return answers
 
-    def _key_of_whole_answer(self, key: str, message: Message, follows_answer: bool) -> str:
-        """Some gateways guess the prompt's size at first, so an answer's last block has other counts than the rest."""
-        if message.stop_reason and follows_answer and self.unfinished and self.unfinished[0] == message.id:
-            key = self.unfinished[1]
-        self.unfinished = (message.id, key) if message.is_unfinished else None
-        return key
+    def _check_result(self, called_by: str, lines: Lines) -> None:
+        """A tool's result names its answer at both ends, so it shows where the bytes between two results are gone."""
+        if called_by[:UUID_START] not in self.recent_answers and self.answer and not lines.has_gap_since(1):
+            lines.reject("the result of an answer that is missing", max_requests=None)
 
-    def _read_title(self, line: Line) -> None:
+    def _read_answer(self, line: Line, lines: Lines) -> list[Request]:
+        follows = not self.has_new_turn and line.parent_uuid in (self.last_answer, None)
+        self.has_new_turn, self.last_answer = False, line.uuid
+        self.recent_answers = self.recent_answers[-UUID_START * 31 :] + (line.uuid or "")[:UUID_START]
+        if line.uuid in self.summaries:
+            self._offer_title(self.summaries.pop(line.uuid), SUMMARY)
+        if follows and self.previous and _repeats(line, self.previous):
+            return []
+        message, at = line.message, line.timestamp
+        if message and message.model == "<synthetic>":
+            return []
+        if message and message.role == "user":
+            lines.reject("the start of one line and the end of another", max_requests=None)
+            return []
+        if not (message and message.usage and at):
+            lines.reject(unknown_format("an answer without a time or token counts"))
+            return []
+        usage = message.usage
+        if None in (
+            usage.input_tokens,
+            usage.output_tokens,
+            usage.cache_read_input_tokens,
+            usage.cache_creation_input_tokens,
+        ):
+            logged = decode_json(lines.raw, RawAnswer).message.usage
+            if names := unknown_counts(message.id, logged):
+                lines.reject(unknown_format(f"an answer with the unknown count {names[0]!r}"))
+                if usage.is_empty():
+                    return []
+        self.previous, self.started_at = line, self.started_at or at
+        key = self._choose_key(line, message, usage, lines, follows=follows)
+        # A fork zeroes the counts of the answers that it keeps from before a compaction.
+        if (usage.is_empty() and at < self.started_at) or (self.is_inheriting and " line " in key):
+            return []
+        return requests_of(key, at, message, usage, line.cost_usd)
+
+    def _choose_key(self, line: Line, message: Message, usage: Usage, lines: Lines, *, follows: bool) -> str:
+        answer = Answer(
+            message.id,
+            line.request_ref or line.request_id,
+            bool(line.request_ref),
+            usage.prompt,
+            message.stop_reason,
+            message.is_unfinished,
+            message.stop_reason == "tool_use" or (not message.stop_reason and b'"tool_use"' in lines.raw),
+        )
+        uuid = (line.forked_from and line.forked_from.message_uuid) or line.uuid
+        if line.version and line.version.startswith("1."):  # there a resume gives its copies new uuids
+            uuid = None
+        answer.choose_key(uuid, self.answer, follows=follows)
+        self.answer = answer
+        return answer.key
+
+    def _read_note(self, line: Line, lines: Lines) -> None:
         if line.custom_title:
             self._offer_title(line.custom_title, CUSTOM)
         elif line.ai_title:
@@ -199,6 +280,12 @@ class Transcript(LogParser, omit_defaults=True):
                 self._offer_title(line.summary, SUMMARY)
             else:
                 self.summaries = _latest(self.summaries | {line.leaf_uuid: line.summary[:200]})
+        elif line.type == "fork-context-ref":
+            self.is_inheriting = True
+        elif (worktree := line.worktree_session) and worktree.worktree_path == self.directory:
+            self.project = self.project or worktree.original_cwd
+        elif line.type not in _KNOWN_TYPES:
+            lines.skip_unknown(line.type)
 
     def _offer_title(self, text: str, rank: int) -> None:
         if rank >= self.title_rank:
@@ -210,18 +297,21 @@ class Transcript(LogParser, omit_defaults=True):
         for line in lines.decode(CallLine):
             call = line.attachment or ModelCall()
             model = call.sent.model if call.sent else self.call_models.get(line.parent_uuid or "")
-            if not call.came:
-                self.call_models = _latest(self.call_models | {line.uuid: model})
-            elif call.came.usage and line.timestamp:
-                answer = Message(model=model, stop_reason="closed")
-                key = f"call {line.uuid} {call.came.request_id}"
+            if call.came and call.came.usage and line.timestamp:
+                answer, key = Message(model=model, stop_reason="closed"), f"call {line.uuid} {call.came.request_id}"
                 requests += requests_of(key, line.timestamp, answer, call.came.usage)
+            elif not call.sent and holds_usage(lines.raw, answers=False):
+                lines.reject(unknown_format("a call with token counts in an unknown form"))
+            else:
+                self.call_models = _latest(self.call_models | {line.uuid: model})
         return {None: requests}
 
 
-def _may_be_answer(fields: dict[str, object]) -> bool:
-    message = fields.get("message")
-    return fields.get("type") == "assistant" or (isinstance(message, dict) and "usage" in message)
+def _may_hold_usage(fields: dict[str, object]) -> bool:
+    message, kind = fields.get("message"), fields.get("type")
+    if isinstance(message, dict) and "usage" in message:
+        return True
+    return not (isinstance(kind, str) and kind in _KNOWN_TYPES) and holds_usage(fields)
 
 
 def _repeats(line: Line, previous: Line) -> bool:

@@ -9,8 +9,11 @@ import re
 from collections.abc import Iterator
 from datetime import datetime
 
-from agentcode_usage import Lines, LogParser, Request, Session
+from msgspec import field
+
+from agentcode_usage import Lines, LogParser, Request, Session, holds_usage, unknown_format
 from agentcode_usage.plugins.codex import shapes
+from agentcode_usage.plugins.codex.continuity import Continuity
 from agentcode_usage.plugins.codex.shapes import Fingerprint, Head, Info, Line, Payload, Usage
 
 PROMPT, LOGGED_NAME, INDEXED_NAME = 1, 2, 3
@@ -41,6 +44,12 @@ class Rollout(LogParser, omit_defaults=True):
     """The latest running totals, as a set that keeps its order."""
     repeats: dict[tuple[str, Fingerprint], int] = {}
     """How often each set of counts has come in this turn."""
+    turn_line: int = 0
+    """The number of the line at which the turn's context was last logged."""
+    has_counts_line: bool = False
+    has_counts: bool = False
+    """Whether this turn has had a line for token counts, and whether one of those had counts."""
+    continuity: Continuity = field(default_factory=Continuity)
 
     def parse(self, lines: Lines) -> Iterator[Session]:
         if not self.is_past_head:
@@ -56,6 +65,7 @@ class Rollout(LogParser, omit_defaults=True):
                 title=self.title,
                 title_rank=self.title_rank,
                 directory=head.cwd,
+                remote=head.git.repository_url if head.git else None,
                 parent=head.parent,
                 started_at=self.started_at,
                 last_at=lines.last_timestamp(),
@@ -82,24 +92,23 @@ class Rollout(LogParser, omit_defaults=True):
                 return
 
     def _read_requests(self, lines: Lines) -> Iterator[Request]:
-        # A skipped line can hold usage only if it was torn and the next line was appended to it.
-        for line in lines.decode(Line, skip=shapes.NOT_COUNTED, unless=b'{"timestamp":', matters=shapes.is_counted):
+        for line in lines.decode(Line, skip=shapes.NOT_COUNTED, unless=None, matters=shapes.is_counted):
             payload = line.payload
             kind = payload.type if line.type == "event_msg" else line.type
             self.started_at = self.started_at or line.timestamp
+            if line.ordinal is not None:
+                self.continuity.check_ordinal(line.ordinal, lines)
             if kind == "token_count" and payload.input_tokens is None and not payload.usage:
-                if not payload.info:
-                    self.totals.clear()
-                elif self._is_request(payload.info):
-                    yield self._request(line.timestamp, payload.info.last_token_usage, payload.info.total_token_usage)
+                yield from self._read_token_count(line, lines)
+            elif kind == "token_usage_record" and payload.usage:
+                _check_names(payload.usage, lines)
+                yield self._recorded(line.timestamp, payload, payload.usage)
             elif kind == "token_usage_record":
-                if payload.usage:
-                    yield self._recorded(line.timestamp, payload, payload.usage)
-                else:
-                    lines.reject("a usage record without counts")
+                lines.reject(unknown_format("a usage record without counts"))
             elif kind == "turn_context":
                 self._enter_turn(payload.turn_id)
                 self.model, self.context_turn, self.has_begun_turn = payload.model or self.model, self.turn, True
+                self.turn_line = lines.number
             elif kind == "task_started":
                 self.has_begun_turn |= self._enter_turn(payload.turn_id)
             elif kind == "thread_settings_applied" and payload.thread_settings:
@@ -107,8 +116,51 @@ class Rollout(LogParser, omit_defaults=True):
             elif kind == "thread_name_updated" and payload.thread_name and self.head:
                 if payload.thread_id == self.head.id:  # a fork also holds its ancestors' names
                     self.title, self.title_rank = payload.thread_name[:200], LOGGED_NAME
-            elif (payload.usage or payload.info or payload.input_tokens) and kind not in shapes.REPEATING_EVENTS:
-                lines.reject(f"of the type {kind!r}, and has usage in an unknown form")
+            elif kind == "task_complete" and not payload.usage:
+                if payload.last_agent_message and not self.has_counts:
+                    yield from self._read_uncounted_turn(line, lines)
+            elif not (kind or "").startswith(shapes.NOT_REQUESTS):
+                self.continuity.restart()  # an abort, an error or a rollback can move the running total
+                if holds_usage(lines.raw, answers=False):
+                    lines.reject(unknown_format(f"of the type {kind!r}, and has usage in an unknown form"))
+
+    def _read_token_count(self, line: Line, lines: Lines) -> Iterator[Request]:
+        self.has_counts_line, info = True, line.payload.info
+        if not info:
+            self.totals.clear()
+            if holds_usage(lines.raw, answers=False):
+                lines.reject(unknown_format("a token count in an unknown form"))
+            return
+        usage, total = info.last_token_usage, info.total_token_usage
+        _check_names(usage, lines)
+        if line.ordinal is None:
+            lacks_record = (
+                bool(self.turn) and self.record_turn == self.turn and ("", usage.fingerprint()) not in self.repeats
+            )
+            self.continuity.check_total(info, self.totals, lines, lacks_record=lacks_record)
+        if self._is_request(info) or self._is_request_without_counts(info):
+            yield self._request(line.timestamp, usage, total)
+        self.has_counts = True
+
+    def _is_request_without_counts(self, info: Info) -> bool:
+        """A gateway that does not count logs zeros. An estimate of the context's size has a `total_tokens`."""
+        usage, total, head = info.last_token_usage, info.total_token_usage, self.head or Head()
+        if any(usage.fingerprint()) or usage.total_tokens or self.record_turn == self.turn:
+            return False
+        if (total.total_tokens and not any(total.fingerprint())) or not self.has_begun_turn:  # the context overflowed
+            return False
+        # Up to 0.125 the last count is logged again before each request, and zeros do not show which is which.
+        return not (head.version and head.version <= [0, 125] and self.turn and self.has_counts)
+
+    def _read_uncounted_turn(self, line: Line, lines: Lines) -> Iterator[Request]:
+        """The turn ended with an answer. A fork is left out, since it may copy turns without their counts."""
+        is_own_turn = self.turn and self.turn == line.payload.turn_id == self.context_turn
+        if not is_own_turn or not self.head or self.head.forked_from_id or lines.has_gap_since(self.turn_line):
+            return
+        if self.has_counts_line:
+            yield self._request(line.timestamp, Usage(0, 0), None)
+        else:
+            lines.reject(unknown_format("the end of a turn that has an answer but no token counts"))
 
     def _enter_turn(self, turn: str | None) -> bool:
         """Whether this is a real turn id. Migration and import invent others, which are not unique."""
@@ -116,6 +168,7 @@ class Rollout(LogParser, omit_defaults=True):
             return False
         if turn != self.turn:
             self.turn, self.turn_tier, self.repeats = turn, None, {}
+            self.has_counts_line = self.has_counts = False
         return True
 
     def _is_request(self, info: Info) -> bool:
@@ -133,11 +186,11 @@ class Rollout(LogParser, omit_defaults=True):
         head = self.head
         if head and head.forked_from_id and not self.has_begun_turn:  # a copy that starts within its turn
             return False
-        return not (is_first and head and head.history_base and head.writes_records)
+        return not (is_first and head and head.history_base and head.version >= [0, 153])
 
     def _recorded(self, at: datetime, payload: Payload, usage: Usage) -> Request:
         self._enter_turn(payload.turn_id)
-        self.record_turn = self.turn
+        self.record_turn, self.has_counts = self.turn, True
         request = self._request(at, usage, None)
         # A switch of model can first compact on the old one, yet the record names the new.
         if payload.model and (self.context_turn == self.turn or not self.model):
@@ -151,7 +204,7 @@ class Rollout(LogParser, omit_defaults=True):
         if self.turn_tier is None or not self.turn:
             self.turn_tier = self.set_tier or "default"
         write = usage.cache_write_input_tokens or 0
-        return Request(
+        request = Request(
             (self.turn or scope, counts, nth),
             at,
             self.model or self.set_model,
@@ -163,6 +216,9 @@ class Rollout(LogParser, omit_defaults=True):
             mode=_MODES.get(self.turn_tier, self.turn_tier),
             is_copy=is_copy,
         )
+        if not prompt:  # no request is without a prompt, so a gateway did not count it
+            request.input, request.output, request.cache_read, request.cache_write = None, output or None, None, None
+        return request
 
     def _scope_without_turn(self, counts: Fingerprint, total: Usage | None) -> tuple[str, bool]:
         """Old versions log no turn id. There the running total identifies a request, except for a thread's first."""
@@ -171,6 +227,13 @@ class Rollout(LogParser, omit_defaults=True):
         if self.head and self.head.forked_from_id:
             return "fork", True
         return (self.head.id if self.head else str(self.started_at)), False
+
+
+def _check_names(usage: Usage, lines: Lines) -> None:
+    if usage.cached_input_tokens is None and re.search(
+        rb'"(?!cache_write_input_tokens)\w*[cC]ache\w*":\s*[1-9]', lines.raw
+    ):
+        lines.reject(unknown_format("a request with its cached tokens under an unknown name"))
 
 
 class ThreadNames(LogParser):

@@ -5,12 +5,16 @@ from typing import Any
 
 from msgspec import Struct
 
-from agentcode_usage import Count, Instant
+from agentcode_usage import Count, Instant, holds_usage
 
 Fingerprint = tuple[int, int, int, int]
 """The counts that every version logs."""
 
-REPEATING_EVENTS = ("raw_response_completed",)  # their usage is counted from other lines
+# Whatever these say about usage is counted from other lines, or is a tool's input or output.
+NOT_REQUESTS = (
+    *("response_item", "compacted", "world_state", "session_meta", "raw_response_", "item_", "thread_goal_"),
+    *("exec_command_", "mcp_tool_call_", "dynamic_tool_call_"),
+)
 
 _COUNTED_TYPES = ("turn_context", "token_usage_record")
 _COUNTED_EVENTS = ("token_count", "task_started", "thread_settings_applied", "thread_name_updated")
@@ -18,17 +22,25 @@ _COUNTED_EVENTS = ("token_count", "task_started", "thread_settings_applied", "th
 # Most of a rollout's bytes are in lines whose first keys show that they need no decoding.
 _START = rb'\{"timestamp":"[^"]*+",(?:"ordinal":\d++,)?+"type":"(?:%b|event_msg","payload":\{"type":"(?:%b))'
 _BULK_TYPES = b"response_item|compacted|world_state|session_meta"
-_BULK_EVENTS = b"agent_|task_complete|exec_command_|patch_apply_|mcp_tool_call_|image_|turn_diff"
+_BULK_EVENTS = b"agent_message|agent_reasoning|exec_command_|patch_apply_|mcp_tool_call_|image_|turn_diff"
 NOT_COUNTED = re.compile(_START % (_BULK_TYPES, _BULK_EVENTS + b"|item_completed|user_message"))
-NO_PROMPT = re.compile(_START % (_BULK_TYPES + b"|turn_context|token_", _BULK_EVENTS + b"|token_count"))
+NO_PROMPT = re.compile(_START % (_BULK_TYPES + b"|turn_context|token_", _BULK_EVENTS + b"|token_count|task_"))
+
+# What Codex itself puts at the start of a prompt, or logs in place of one.
+_MARKERS = re.compile(
+    r"(?:\s*(?:<(environment_context|user_instructions|user_shell_command|user_action|turn_aborted|skill|image"
+    r"|subagent_notification|recommended_plugins)\b.*?(?:</\1>|$)|\[Image #\d+\]|# AGENTS\.md instructions.*))*",
+    re.DOTALL,
+)
 
 
 class Usage(Struct, gc=False):
     input_tokens: Count
     output_tokens: Count
-    cached_input_tokens: Count | None = 0
+    cached_input_tokens: Count | None = None
     cache_write_input_tokens: Count | None = 0
     reasoning_output_tokens: Count | None = 0
+    total_tokens: Any = None
 
     def fingerprint(self) -> Fingerprint:
         return self.input_tokens, self.cached_input_tokens or 0, self.output_tokens, self.reasoning_output_tokens or 0
@@ -54,20 +66,29 @@ class Payload(Struct, gc=False):
     thread_name: str | None = None
     thread_id: str | None = None
     input_tokens: Any = None
+    last_agent_message: Any = None
 
 
 class Line(Struct, gc=False):
     timestamp: Instant
     type: str
     payload: Payload
+    ordinal: int | None = None
 
 
 def is_counted(fields: dict[str, Any]) -> bool:
-    payload = fields.get("payload")
+    """Whether a line that does not fit `Line` may hold a request, or something that one depends on."""
+    payload, kind = fields.get("payload"), fields.get("type")
     if not isinstance(payload, dict):
-        return fields.get("type") in _COUNTED_TYPES
-    has_usage = ("usage" in payload or "info" in payload) and payload.get("type") not in REPEATING_EVENTS
-    return has_usage or fields.get("type") in _COUNTED_TYPES or payload.get("type") in _COUNTED_EVENTS
+        return kind in _COUNTED_TYPES or holds_usage(fields)
+    kind = payload.get("type") if kind == "event_msg" else kind
+    if kind in _COUNTED_TYPES or kind in _COUNTED_EVENTS:
+        return True
+    return not str(kind).startswith(NOT_REQUESTS) and holds_usage(fields, answers=False)
+
+
+class Git(Struct):
+    repository_url: str | None = None
 
 
 class Head(Struct, omit_defaults=True):
@@ -85,6 +106,7 @@ class Head(Struct, omit_defaults=True):
     agent_path: str | None = None
     agent_nickname: str | None = None
     history_base: Any = None
+    git: Git | None = None
 
     @property
     def parent(self) -> str | None:
@@ -101,8 +123,8 @@ class Head(Struct, omit_defaults=True):
         return self.agent_path or self.agent_nickname
 
     @property
-    def writes_records(self) -> bool:
-        return [int(part) for part in re.findall(r"\d{1,9}", self.cli_version or "")[:2]] >= [0, 153]
+    def version(self) -> list[int]:
+        return [int(part) for part in re.findall(r"\d{1,9}", self.cli_version or "")[:2]]
 
 
 class HeadLine(Struct):
@@ -130,7 +152,8 @@ class PromptEvent(Struct):
         text = self.message if self.type == "user_message" else ""
         if self.type == "item_completed" and self.item and self.item.type == "UserMessage":
             text = "\n".join(part.text for part in self.item.content)
-        return text.rpartition("## My request for Codex:")[2].strip()  # editors put their context first
+        text = re.split(r"## My request(?: for Codex)?:", text)[-1]  # editors put their context first
+        return _MARKERS.sub("", text, count=1).strip()
 
 
 class PromptLine(Struct):

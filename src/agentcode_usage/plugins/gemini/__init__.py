@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from agentcode_usage import Environment, hookimpl
 
 if TYPE_CHECKING:
     from agentcode_usage import Source
 
-VARIABLES = ["GEMINI_CLI_HOME"]
+# What Gemini CLI keeps beside its chats.
+NOT_CHATS = (".*", "*.unreadable-*", "bin", "checkpoint*", "history", "logs", "logs.json", "otel", "tool*output*")
 
 
 @hookimpl
@@ -18,13 +20,28 @@ def usage(environment: Environment, locations: list[Path]) -> list[Source]:
     from agentcode_usage import Files, JsonLines
 
     home = environment.path("GEMINI_CLI_HOME") or environment.home
-    places = _chat_folders(home / ".gemini/tmp") + _chat_folders(home / ".cache/.gemini/tmp")  # the macOS sandbox's
+    roots = [home / ".gemini/tmp", home / ".cache/.gemini/tmp"]  # the second is the macOS sandbox's
+    places = [folder for root in roots for folder in _chat_folders(root)]
     for path in locations:
         places += _chats_at(path)
     logs = [path for path in places if path.suffix != ".json"]
+    common: dict[str, Any] = {"watch": roots, "retention": timedelta(days=30), "version": 2}
     return [
-        JsonLines(places=logs, names=["*.jsonl"], variables=VARIABLES, parser=f"{__name__}.chat:Chat"),
-        Files(places=places, names=["*.json"], parse=f"{__name__}.chat:read_document"),
+        JsonLines(
+            places=logs,
+            names=["*.jsonl"],
+            ignore=[*NOT_CHATS, "*.json"],
+            variables=["GEMINI_CLI_HOME"],
+            parser=f"{__name__}.chat:Chat",
+            **common,
+        ),
+        Files(
+            places=places,
+            names=["*.json"],
+            ignore=[*NOT_CHATS, "*.jsonl*"],
+            parse=f"{__name__}.chat:read_document",
+            **common,
+        ),
     ]
 
 

@@ -1,5 +1,6 @@
 """Reads one chat: a log of lines, or the single document that older versions wrote."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
@@ -7,13 +8,20 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from msgspec import Raw, Struct, field
+from msgspec import Raw, Struct, convert, field
 
-from agentcode_usage import Count, Instant, Lines, LogParser, Request, Session, decode_json
+from agentcode_usage import Count, Instant, Lines, LogParser, Request, Session, decode_json, holds_usage, unknown_format
 
 PROMPT, DOCUMENT_SUMMARY, LOG_SUMMARY = range(3)  # a document that is resumed continues as a log
 
-_NOT_A_PROMPT = ("<session_context>", "/")
+# What Gemini CLI itself puts at the start of a prompt, or logs in place of one.
+_MARKERS = re.compile(
+    r"(?:\s*(?:<(session_context|hook_context|state_snapshot|loaded_context)\b.*?(?:</\1>|$)"
+    r"|(?:/[\w:-]+(?![^\s])|System: |Please continue\.$|This is the Gemini CLI\.|\[Function Response).*))*",
+    re.DOTALL,
+)
+_WORKTREE = re.compile(r"(.+?)[/\\]\.gemini[/\\]worktrees[/\\]")
+_PLAIN_TYPES = ("user", "info", "error", "warning")
 
 
 class Tokens(Struct, gc=False):
@@ -29,6 +37,14 @@ class Part(Struct, gc=False):
     text: str = ""
 
 
+class Update(Struct):
+    tokens: Any = None
+
+
+class Patch(Struct):
+    updates: list[Update] = []
+
+
 class Entry(Struct, rename="camel"):
     """A header, a change to it, or a message. Removals and rewinds are ignored: what they hide was still spent."""
 
@@ -38,12 +54,13 @@ class Entry(Struct, rename="camel"):
     summary: str | None = None
     messages: list[Raw] = []
     change: "Entry | None" = field(default=None, name="$set")
+    patch: Patch | None = field(default=None, name="$patch")
     id: str | None = None
     type: str | None = None
     timestamp: Instant | None = None
     content: Raw = Raw(b'""')
     model: str | None = None
-    tokens: Tokens | None = None
+    tokens: dict[str, Any] | None = None
 
 
 class Projects(Struct):
@@ -62,12 +79,12 @@ class Chat(LogParser):
     def parse(self, lines: Lines) -> Iterator[Session]:
         requests: list[Request] = []
         for entry in lines.decode(Entry):
-            for problem in self.take(entry, requests):
+            for problem in self.take(entry, lines.raw, requests):
                 lines.reject(problem)
         if self.session or self.started_at:
             yield self.describe(lines.path, requests, LOG_SUMMARY, last_at=self.last_at)
 
-    def take(self, entry: Entry, requests: list[Request]) -> list[str]:
+    def take(self, entry: Entry, raw: bytes, requests: list[Request]) -> list[str]:
         """Add the entry's requests to `requests`. Returns what could not be read."""
         entry = entry.change or entry
         if not self.started_at:  # later requests must go where the earlier ones went
@@ -77,27 +94,32 @@ class Chat(LogParser):
         self.summary = entry.summary[:200] if entry.summary else self.summary
         if entry.type == "user" and not self.prompt:
             self.prompt = _typed_prompt(entry.content)
-        elif entry.type == "gemini" and entry.tokens:
-            if not entry.id or not entry.timestamp:
-                return ["an answer without an id or a time"]
-            requests.append(_request(entry.id, entry.timestamp, entry.model, entry.tokens))
         problems = []
-        for raw in entry.messages:
+        try:
+            if entry.type == "gemini":
+                requests += _requests_of(entry, raw)
+            elif _has_unread_usage(entry, raw):
+                raise ValueError(f"it is of the type {entry.type!r}, and holds usage")
+        except ValueError as error:
+            problems.append(unknown_format(f"of an unknown form: {error}"))
+        for message in map(bytes, entry.messages):
             try:
-                problems += self.take(decode_json(bytes(raw), Entry), requests)
+                problems += self.take(decode_json(message, Entry), message, requests)
             except ValueError as error:
-                problems.append(f"holding a message of an unknown shape: {error}")
+                problems.append(unknown_format(f"holding a message of an unknown shape: {error}"))
         return problems
 
     def describe(self, path: Path, requests: list[Request], summary_rank: int, **fields: Any) -> Session:
         chats = next((folder for folder in path.parents if folder.name == "chats"), None)
         self.directory = self.directory or (_directory_of(chats.parent) if chats else None)
+        worktree = _WORKTREE.match(self.directory or "")
         return Session(
             self.session or path.stem,
             requests,
             title=self.summary or self.prompt,
             title_rank=summary_rank if self.summary else PROMPT,
             directory=self.directory,
+            project=worktree[1] if worktree else None,
             parent=path.parent.name if chats and chats != path.parent else None,
             started_at=self.started_at,
             **fields,
@@ -105,28 +127,55 @@ class Chat(LogParser):
 
 
 def read_document(path: Path) -> Iterator[Session]:
-    document = decode_json(path.read_bytes(), Entry)
+    raw = path.read_bytes()
+    document = decode_json(raw, Entry)
     if not document.session_id and not document.messages:
-        raise ValueError("it is no Gemini CLI chat")
+        raise ValueError(unknown_format("it is no Gemini CLI chat"))
     chat = Chat()
     requests: list[Request] = []
-    gaps = [f"a part of it is {problem}" for problem in chat.take(document, requests)]
-    yield chat.describe(path, requests, DOCUMENT_SUMMARY, gaps=gaps)
+    gaps = [f"a part of it is {problem}" for problem in chat.take(document, raw, requests)]
+    yield chat.describe(path, requests, DOCUMENT_SUMMARY, gaps=gaps, may_lack_requests=True)  # a rewind shortens it
 
 
-def _request(id: str, at: datetime, model: str | None, tokens: Tokens) -> Request:
+def _requests_of(answer: Entry, raw: bytes) -> list[Request]:
     """A message keeps its id when it is written again, and in every copy of its chat."""
-    input = None if tokens.input is None else max(tokens.input - (tokens.cached or 0), 0) + (tokens.tool or 0)
+    if not answer.tokens:
+        fields = decode_json(raw, dict)
+        if holds_usage({name: fields[name] for name in fields.keys() - {"content", "toolCalls"}}, answers=False):
+            raise ValueError("it has token counts under an unknown name")
+        # A compression copies answers without their model, and later tool calls can get a message of their own.
+        if not (answer.model and fields.get("content")):
+            return []
+    logged = answer.tokens or {}
+    tokens = convert(logged, Tokens, strict=False)
+    if None in (tokens.input, tokens.output, tokens.cached, tokens.thoughts):
+        for name in logged.keys() - {*Tokens.__struct_fields__, "total"}:
+            if logged[name]:
+                raise ValueError(f"it has the unknown count {name!r}")
+    if not answer.id or not answer.timestamp:
+        raise ValueError("it is an answer without an id or a time")
+    input = max(tokens.input - (tokens.cached or 0), 0) + (tokens.tool or 0) if tokens.input else None
     output = None if tokens.output is None else tokens.output + (tokens.thoughts or 0)
-    return Request(id, at, model, input, output, tokens.cached, provider="google")
+    request = Request(answer.id, answer.timestamp, answer.model, input, output, tokens.cached, provider="google")
+    if not tokens.input and not output:  # a gateway that does not count logs zeros, or nothing
+        request.output = request.cache_read = request.cache_write = None
+    return [request]
+
+
+def _has_unread_usage(entry: Entry, raw: bytes) -> bool:
+    """In the known kinds of line only `tokens` is looked at, since a tool's output can resemble usage."""
+    if entry.patch:
+        return any(update.tokens for update in entry.patch.updates)
+    if entry.type in _PLAIN_TYPES or entry.messages:
+        return bool(entry.tokens)
+    return bool(entry.tokens) or holds_usage(raw)
 
 
 def _typed_prompt(content: Raw) -> str | None:
     with suppress(ValueError):  # content of another kind has no text to take
         parts = decode_json(b"[%b]" % content, list[str | Part | list[str | Part]])[0]
         for part in parts if isinstance(parts, list) else [parts]:
-            text = (part if isinstance(part, str) else part.text).strip()
-            if text and not text.startswith(_NOT_A_PROMPT):
+            if text := _MARKERS.sub("", part if isinstance(part, str) else part.text, count=1).strip():
                 return text[:200]
     return None
 
