@@ -48,3 +48,12 @@ def test_the_demo_imports_nothing_of_the_kit():
     modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert "agentcode_usage.demo.home" in modules
     assert not {"mcp", "pydantic", "asyncio", "agentcode_usage.testing.isolation"} & set(modules)
+
+
+@pytest.mark.parametrize(
+    ("platform", "folder"), [("win32", "AppData/Local"), ("darwin", "Library/Application Support")]
+)
+def test_an_isolated_host_can_have_another_systems_folders(platform, folder):
+    with isolated_host({}, platform=platform, config='machine = "test"') as host:
+        assert host.environment.config_file == host.environment.home / folder / "agentcode-usage/config.toml"
+        assert host.machine == "test"

@@ -85,7 +85,7 @@ class Brittle(Sound):
 
 class Silent(Sound):
     def decoded(self, lines):
-        return lines.decode(dict, skip=re.compile(rb'(?!\W*"(id|model)")'), unless=None)
+        return lines.decode(dict, skip=re.compile(rb'(?!\W*"(id|model)")'), unless=None, matters=None)
 
 
 def read_sound(path):

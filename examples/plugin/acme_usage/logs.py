@@ -38,6 +38,8 @@ class Log(LogParser):
             elif tokens := line.tokens:
                 fresh = tokens.prompt - tokens.cached
                 requests.append(Request(line.id, line.time, line.model, fresh, tokens.completion, tokens.cached))
+            else:
+                lines.skip_unknown(line.type)  # a gap, if a later Acme logs its counts under another name
         if self.header:
             yield Session(self.header.id, requests, directory=self.header.cwd, started_at=self.header.time)
 

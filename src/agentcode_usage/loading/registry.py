@@ -19,15 +19,7 @@ from agentcode_usage.base.environment import APP, Environment
 from agentcode_usage.base.errors import ConfigError, InputError, describe
 from agentcode_usage.base.results import Result
 from agentcode_usage.base.spelling import suggest
-from agentcode_usage.loading.calls import (
-    ASYNC_SECONDS as ASYNC_SECONDS,
-    HOOKS,
-    Hooks,
-    asks_for,
-    call_hook,
-    hook_arguments,
-    load_hooks,
-)
+from agentcode_usage.loading.calls import HOOKS, Hooks, asks_for, call_hook, hook_arguments, load_hooks
 from agentcode_usage.loading.switches import Switches
 from agentcode_usage.loading.watchdog import NoAnswerError, Watchdog
 

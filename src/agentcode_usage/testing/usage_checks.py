@@ -19,6 +19,7 @@ from agentcode_usage.testing.isolation import ManualClock, Plugins, Setup, hook_
 
 _CUTS = 40
 _MOST_SCANS = 100
+_COMPRESSED = (".gz", ".zst")
 _GARBAGE = b'{"cut short\xff\n'
 _OTHER_ENCODINGS: dict[str, Callable[[bytes], bytes]] = {
     "a byte order mark": lambda content: b"\xef\xbb\xbf" + content.removeprefix(b"\xef\xbb\xbf"),
@@ -98,7 +99,7 @@ class _Sample:
         databases = [path for path, (_, source) in self.files.items() if isinstance(source, Sqlite)]
         self._tables = [(path, table) for path in databases for table in filled_tables(home / path)]
         self._logs = [path for path, (_, source) in self.files.items() if isinstance(source, JsonLines)]
-        self._plain_logs = [path for path in self._logs if path.suffix != ".zst"]
+        self._plain_logs = [path for path in self._logs if path.suffix not in _COMPRESSED]
 
     def compare_keys(self, home: Path) -> None:
         """The ledger keeps one record for each key, so this looks at what the plugins return before it is stored."""
@@ -203,7 +204,7 @@ def _files(source: Source, home: Path) -> Iterator[Path]:
 def _pieces(path: Path, cuts: int, random: Random) -> list[bytes]:
     """A log cut at up to `cuts` ends of lines, and twice anywhere. A compressed one is written whole."""
     content = path.read_bytes()
-    if path.suffix == ".zst" or not content:
+    if path.suffix in _COMPRESSED or not content:
         return [content]
     line_ends = [index + 1 for index, byte in enumerate(content) if byte == ord("\n")]
     chosen = [*random.sample(line_ends, min(cuts, len(line_ends))), *random.choices(range(len(content)), k=2)]
