@@ -47,6 +47,7 @@ def outputs(host):
     ("path", "env", "location"),
     [
         (f"{FOLDER}/opencode-dev.db", {}, None),
+        (f"{FOLDER}/opencode (conflicted copy).db", {}, None),
         ("x/opencode/opencode.db", {"XDG_DATA_HOME": "{}/x"}, None),
         (f"{FOLDER}/mine.sqlite", {"OPENCODE_DB": "mine.sqlite"}, None),
         ("mine.sqlite", {"OPENCODE_DB": "{}/mine.sqlite"}, None),
@@ -100,7 +101,7 @@ def test_rows_that_take_the_numbers_of_deleted_ones_are_read(db, deleted):
     assert outputs(host) == list(range(1, 60))
 
 
-def test_a_repeat_reads_only_what_is_new_and_no_other_table(db, monkeypatch):
+def test_a_repeat_reads_only_what_is_new_and_no_table_with_secrets(db, monkeypatch):
     host, tables, connect = Host(), set(), sqlite3.connect
     put(db, "first", answer(1))
     host.history.scan()
@@ -120,7 +121,8 @@ def test_a_repeat_reads_only_what_is_new_and_no_other_table(db, monkeypatch):
 
     monkeypatch.setattr(sqlite3, "connect", watched)
     assert outputs(host) == [1, 2]
-    assert tables == {"sqlite_master", "session", "message", "session_message"}
+    assert tables >= {"session", "message"}
+    assert not tables & {"account", "account_state", "control_account", "credential", "session_share"}
 
 
 def test_a_new_title_is_noticed(db):
@@ -183,3 +185,89 @@ def test_a_database_of_unknown_shape_is_a_gap(db, change, reason):
     db.execute(change)
     (gap,) = map(str, Host().report().gaps)
     assert reason in gap
+
+
+def add_part(db, id, message, **fields):
+    db.execute(f"INSERT INTO part VALUES (?, ?, 's', {NOON}, {NOON}, ?)", [id, message, json.dumps(fields)])
+
+
+def step(output):
+    return {"type": "step-finish", "cost": output / 100, "tokens": json.loads(answer(output))["tokens"]}
+
+
+def test_each_step_of_a_message_is_a_request_however_often_it_is_scanned(db):
+    host = Host()
+    for number, output in enumerate([5, 5, 7]):
+        add_part(db, number, "m", **step(output))
+        put(db, "m", answer(1, output=output, completed=number == 2))
+        host.history.scan()
+    assert (outputs(host), float(host.report().totals.cost_usd)) == ([5, 5, 7], 0.17)
+
+
+def test_each_step_of_a_message_file_is_a_request(recording, home):
+    truth = recording("opencode/json-storage")
+    part = next(path for path in (home / FOLDER).glob("storage/part/*/*") if "step-finish" in path.read_text())
+    part.with_stem("prt_0").write_text(json.dumps(step(5)))
+    assert Host().report().totals.output == truth["totals"]["output"] + 5
+
+
+@pytest.mark.parametrize(
+    ("fields", "has_step", "requests"),
+    [
+        pytest.param({"finish": "stop"}, False, 1, id="an answer"),
+        pytest.param({"finish": "tool-calls"}, True, 1, id="a tool call"),
+        pytest.param({"finish": "tool-calls"}, False, 0, id="a subtask that the user started"),
+        pytest.param({"error": {"name": "APIError"}}, False, 0, id="a refusal"),
+    ],
+)
+def test_an_answer_with_counts_of_zero_is_a_request_of_unknown_size(db, fields, has_step, requests):
+    message = json.loads(answer(1, input=0, output=0)) | fields
+    put(db, "m", json.dumps(message))
+    if has_step:
+        add_part(db, "p", "m", type="step-finish", tokens=message["tokens"])
+    totals = Host().report().totals
+    assert (totals.requests, totals.incomplete_requests, totals.partial) == (requests, requests, bool(requests))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda db: put(db, "n", answer(2).replace("assistant", "advisor")),
+        lambda db: add_part(db, "p", "m", type="advice", usage={"inputTokens": 5}),
+        lambda db: db.execute("CREATE TABLE turn AS SELECT ? AS data", [answer(2)]),
+    ],
+    ids=["role", "part", "table"],
+)
+def test_counts_in_an_unknown_place_are_a_gap_that_costs_no_other_request(db, change):
+    put(db, "m", answer(1))
+    change(db)
+    host = Host()
+    (gap,) = map(str, host.report().gaps)
+    assert ("upgrade" in gap, outputs(host)) == (True, [1])
+
+
+def test_the_title_is_the_first_prompt_until_a_model_has_named_the_session(db):
+    db.execute("UPDATE session SET title = 'New session - 2026-12-01T12:00:00.000Z'")
+    put(db, "m", json.dumps({"role": "user"}))
+    add_part(db, "p1", "m", type="text", text="Called the Read tool", synthetic=True)
+    add_part(db, "p2", "m", type="text", text="Fix the cart")
+    assert Host().sessions()[0].title == "Fix the cart"
+
+
+def test_a_removed_worktree_belongs_to_the_project_that_opencode_names(db):
+    db.execute(
+        "INSERT INTO project (id, worktree, time_created, time_updated, sandboxes) VALUES ('p', '/shop', 0, 0, '')"
+    )
+    db.execute("UPDATE session SET project_id = 'p'")
+    add_session(db, "outside")
+    assert {session.id: session.project for session in Host().sessions()} == {"s": "/shop", "outside": "/w"}
+
+
+@pytest.mark.parametrize("name", ["opencode/json-storage", "opencode/fork", "opencode-2/v2-fork"])
+def test_conflict_copies_add_nothing(recording, home, name):
+    recording(name)
+    before = Host().report("session")
+    for path in [path for path in (home / FOLDER).rglob("*") if path.is_file()]:
+        shutil.copy(path, path.with_stem(f"{path.stem}.sync-conflict-20261201-120000-ABCDEFG"))
+    after = Host().report("session")
+    assert (after.rows, after.gaps) == (before.rows, [])

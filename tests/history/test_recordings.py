@@ -52,7 +52,7 @@ def test_an_export_restores_the_whole_ledger_on_a_machine_without_the_logs(recor
     recording(name)
     here, there = Host(), Host(home=tmp_path / "elsewhere")
     export = exported(here)
-    records = sum(json.loads(line)["type"] in ("request", "sum", "echo") for line in export.splitlines())
+    records = sum(json.loads(line)["type"] in ("request", "sum", "duplicate") for line in export.splitlines())
     assert there.history.import_(io.BytesIO(export)) == records
     assert there.history.import_(io.BytesIO(export)) == 0
     assert exported(there) == export

@@ -6,7 +6,14 @@ from pathlib import Path
 
 import agentcode_usage as core  # Its names load at first use, so a command that reads no history stays quick.
 
-DATABASE = f"{__name__}.database:Database"
+VERSION = 2
+
+KNOWN_TABLES = (
+    *("session", "message", "part", "session_v2", "session_message", "project"),
+    *("event", "session_part", "blob", "instruction_*", "todo", "session_input", "session_inbox"),  # copies, or text
+    *("*account*", "credential", "session_share", "kv"),  # These may hold secrets.
+)
+IGNORED = ("storage", "snapshot", "worktree", "repos", "log", "bin", "tool-output", "shell", "*auth*", "account*")
 
 
 @core.hookimpl
@@ -18,10 +25,20 @@ def usage(environment: core.Environment, locations: list[Path]) -> list[core.Sou
         places.append(data / named)  # an absolute path replaces `data`
     variables = ["OPENCODE_DB"] if Path(named).is_absolute() else []
     stores = [path if path.name == "storage" else path / "storage" for path in places]
-    databases = ["opencode.db", "opencode-*.db"]
     sessions, messages = [store / "session" for store in stores], [store / "message" for store in stores]
+    reader = f"{__name__}.json_store"
     return [
-        core.Sqlite(places=places, names=databases, depth=0, variables=variables, parser=DATABASE),
-        core.Files(places=sessions, names=["*.json"], depth=1, parse=f"{__name__}.messages:read_session_file"),
-        core.Files(places=messages, names=["*.json"], depth=1, parse=f"{__name__}.messages:read_message_file"),
+        core.Sqlite(
+            places=places,
+            names=["opencode*.db"],  # other release channels, and a sync tool's conflict copies
+            depth=0,
+            variables=variables,
+            version=VERSION,
+            watch=[data],
+            ignore=IGNORED,
+            tables=KNOWN_TABLES,
+            parser=f"{__name__}.database:Database",
+        ),
+        core.Files(places=sessions, names=["*.json"], depth=1, version=VERSION, parse=f"{reader}:read_session_file"),
+        core.Files(places=messages, names=["*.json"], depth=1, version=VERSION, parse=f"{reader}:read_message_file"),
     ]
