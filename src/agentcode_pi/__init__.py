@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
@@ -16,6 +17,18 @@ DATABASES = ("*.sqlite", "*.sqlite3", "*.db")
 DURABLE = "agentcode_pi.durable"
 SESSION_LOG = "agentcode_pi.session_log:SessionLog"
 SETTINGS = "settings.json"
+VERSION = 2
+
+KNOWN_TABLES = (
+    "*durable_*",
+    "*conversations",
+    "*entries",
+    "*documents",
+    "*document_revisions",
+    "*tasks",
+    "*submissions",
+)
+IGNORED = ("*auth*", "models*.json", "git", "npm", "bin", "extensions", "skills", "packages", "cache", "tmp")
 
 
 class Settings(Struct, rename="camel"):
@@ -39,10 +52,15 @@ def _durable(environment: core.Environment, locations: list[Path]) -> list[core.
     logs = [folder / COMMIT_LOG for folder in locations if _holds(folder, COMMIT_LOG)]
     logs += [path for path in locations if path.name == COMMIT_LOG]
     searched = [path for path in locations if os.path.isdir(path) and _is_plain(path)]
+    named = partial(core.Sqlite, names=["*.sqlite"], depth=0, tables=KNOWN_TABLES, version=VERSION)
     return [
-        core.Sqlite(places=agents + databases, names=["*.sqlite"], depth=0, parser=f"{DURABLE}.database:Database"),
-        core.Sqlite(places=searched, names=DATABASES, parser=f"{DURABLE}.database:PossibleDatabase"),
-        core.JsonLines(places=logs + searched, names=[COMMIT_LOG], parser=f"{DURABLE}.commit_log:CommitLog"),
+        named(places=agents, parser=f"{DURABLE}.database:Database"),
+        # Another host may keep tables of its own beside Pi's.
+        named(places=databases, tables=["*"], parser=f"{DURABLE}.database:Database"),
+        core.Sqlite(places=searched, names=DATABASES, version=VERSION, parser=f"{DURABLE}.database:PossibleDatabase"),
+        core.JsonLines(
+            places=logs + searched, names=[COMMIT_LOG], version=VERSION, parser=f"{DURABLE}.commit_log:CommitLog"
+        ),
     ]
 
 
@@ -63,11 +81,19 @@ def _command_line(environment: core.Environment, locations: list[Path]) -> list[
         elif setting and not locations:
             gaps.append(f"{settings}: sessionDir {setting!r} lies in each project; name those under [locations]")
     places = [*(folder / "sessions" for folder in folders), *filter(None, named)]
-    variables = [AGENT_FOLDER, SESSION_FOLDER]
+    logs = partial(core.JsonLines, names=["*.jsonl"], version=VERSION, parser=SESSION_LOG)
     return [
-        core.JsonLines(places=places, names=["*.jsonl"], variables=variables, gaps=gaps, parser=SESSION_LOG),
-        core.JsonLines(places=folders, names=["*_*.jsonl"], depth=0, parser=SESSION_LOG),  # where Pi 0.30.0 wrote
+        logs(places=places, variables=[AGENT_FOLDER, SESSION_FOLDER], gaps=gaps, watch=folders, ignore=IGNORED),
+        logs(places=folders, names=["*_*.jsonl"], depth=0),  # where Pi 0.30.0 wrote
+        logs(places=_oh_my_pi(environment)),
     ]
+
+
+def _oh_my_pi(environment: core.Environment) -> list[Path]:
+    """oh-my-pi is a fork of Pi with the same session files. Each of its profiles has a folder of its own."""
+    home, data = environment.home / ".omp", environment.xdg_data / "omp"
+    profiles = [*home.glob("profiles/*/agent/sessions"), *data.glob("profiles/*/sessions")]
+    return [home / "agent/sessions", data / "sessions", *profiles]
 
 
 def _is_plain(path: Path) -> bool:
@@ -76,7 +102,7 @@ def _is_plain(path: Path) -> bool:
 
 
 def _is_agent_folder(path: Path) -> bool:
-    return _holds(path, "auth.json") or _holds(path, SETTINGS, "sessions")
+    return _holds(path, "auth.json") or _holds(path, "agent.db", "sessions") or _holds(path, SETTINGS, "sessions")
 
 
 def _is_buzz_folder(path: Path) -> bool:

@@ -5,11 +5,14 @@ from typing import Annotated
 
 from msgspec import Meta, Raw, Struct, field
 
-from agentcode_usage import Count, Request, decode_json
+from agentcode_usage import Count, Request, decode_json, unknown_format
 
 Milliseconds = Annotated[int, Meta(ge=0, le=10**14)]
 
-UNCOUNTABLE = "a model call without a time or token counts"
+HARNESS = "pi"
+UNCOUNTABLE = unknown_format("a model call without a time or token counts")
+NOT_SERVED = ("error", "aborted", "deferred")
+"""After these reasons to stop, counts of zero mean that nothing was served. Otherwise a gateway left them out."""
 
 
 class Cost(Struct, gc=False):
@@ -31,7 +34,6 @@ class Usage(Struct, rename="camel", gc=False):
 
     @property
     def has_tokens(self) -> bool:
-        """A request that failed before it was served is logged with zeros."""
         return bool(self.input or self.output or self.cache_read or self.cache_write)
 
     @property
@@ -42,6 +44,8 @@ class Usage(Struct, rename="camel", gc=False):
         """The key includes the counts, since a response id may be missing, or the same for every answer."""
         input, output, read, write = self.input, self.output, self.cache_read, self.cache_write
         key = (identity, input, output, read, write)
+        if not self.has_tokens:
+            input = output = read = write = None
         return Request(key, at, model, input, output, read, write, self.cache_write_1h or 0, 0, self.usd, provider)
 
 
@@ -57,6 +61,7 @@ class Message(Struct, rename="camel", gc=False):
     model: str | None = None
     response_model: str | None = None
     response_id: str | None = None
+    stop_reason: str | None = None
     tool_call_id: str | None = None
     tool_name: str | None = None
     content: Raw = Raw(b"null")
@@ -65,6 +70,14 @@ class Message(Struct, rename="camel", gc=False):
     @property
     def served_model(self) -> str | None:
         return self.response_model or self.model
+
+    def request(self, usage: Usage, identity: tuple[object, ...], at: datetime) -> Request | None:
+        if not usage.has_tokens and (self.role != "assistant" or self.stop_reason in NOT_SERVED):
+            return None
+        request = usage.request(identity, at, self.served_model, self.provider)
+        if self.role == "toolResult":  # The tool may have run a subagent that keeps a session of its own.
+            request.also_logged_by = HARNESS
+        return request
 
     def text(self) -> str:
         try:

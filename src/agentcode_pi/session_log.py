@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
 
-from agentcode_pi.messages import UNCOUNTABLE, Message, Usage
-from agentcode_usage import Instant, Lines, LogParser, Request, Session, decode_json, from_ms
+from agentcode_pi.messages import HARNESS, NOT_SERVED, UNCOUNTABLE, Message, Usage
+from agentcode_usage import Instant, Lines, LogParser, Request, Session, decode_json, from_ms, unknown_format
 
 LATEST_FORMAT = 3
 TITLE_LENGTH = 200
@@ -16,6 +17,13 @@ TITLE_LENGTH = 200
 _TOOL_RESULT = re.compile(rb'\{"type":"message",[^{]*+\{"role":"toolResult"')
 _EVENTS = ("message_", "turn_", "agent_", "tool_execution_")
 _SUMMARIES = ("compaction", "branch_summary")
+_WITHOUT_REQUESTS = {
+    *("model_change", "thinking_level_change", "context_edit", "label", "custom", "custom_message", *_SUMMARIES),
+    *("service_tier_change", "session_init", "mode_change"),  # oh-my-pi's
+}
+_is_session_name = re.compile(r"\d{4}-\d\d-\d\dT[\d-]+Z_[\w-]+\.jsonl").fullmatch
+# Pi puts the text of a skill or of an attached file before what was typed.
+_ATTACHMENTS = re.compile(r'(?:\s*<(skill|file) name="[^>]*>.*?</\1>)*\s*', re.DOTALL)
 
 Model = tuple[str | None, str | None]
 """A model and its provider."""
@@ -35,6 +43,9 @@ class Line(Struct, rename="camel", gc=False):
     model_id: str | None = None
     from_id: str | None = None
     name: str | None = None
+    title: str | None = None
+    kind: str | None = None
+    stop_reason: str | None = None
     cwd: str | None = None
     version: int = 1
 
@@ -89,10 +100,23 @@ def _id_in_name(lines: Lines) -> str:
     return lines.path.stem.rpartition("_")[2]
 
 
+def _parent_in_path(path: Path) -> str | None:
+    """oh-my-pi and Pi's subagent extensions keep a subagent's file in a folder that is named like its parent's file."""
+    names = (folder.name for folder in path.parents if _is_session_name(f"{folder.name}.jsonl"))
+    return next((name.rpartition("_")[2] for name in names), None)
+
+
+def _typed(prompt: str) -> str:
+    """What the person typed, or else the name of the skill or file that they sent."""
+    attached = re.match(r'\s*<(?:skill|file) name="([^"]*)', prompt)
+    return _ATTACHMENTS.sub("", prompt, count=1) or (attached[1] if attached else "")
+
+
 class SessionLog(LogParser, omit_defaults=True):
     session: str | None = None
     started_at: datetime | None = None
     directory: str | None = None
+    parent: str | None = None
     prompt: str | None = None
     name: str | None = None
     renamings: int = 0
@@ -103,15 +127,15 @@ class SessionLog(LogParser, omit_defaults=True):
         requests = []
         # While there is one model the shape of the tree does not matter, and so neither do most tool results.
         skip = None if branch.has_switched else _TOOL_RESULT
-        for line in lines.decode(Line, skip=skip, unless=b'"usage"', matters=self._matters):
+        for line in lines.decode(Line, skip=skip, unless=b'"usage"', matters=partial(self._matters, lines)):
             message = line.message
             if line.usage or (message and (message.usage or message.role == "assistant")):
                 if request := self._request(line, branch, lines):
                     requests.append(request)
-            elif line.type != "message":
+            elif line.type != "message" or not message:
                 self._read_header_or_name(line, lines)
             elif not self.prompt and message and message.role == "user":
-                self.prompt = message.text().lstrip()[:TITLE_LENGTH]
+                self.prompt = _typed(message.text())[:TITLE_LENGTH]
             branch.follow(line)
         if self.session:
             yield Session(
@@ -120,6 +144,7 @@ class SessionLog(LogParser, omit_defaults=True):
                 title=self.name or self.prompt,
                 title_rank=self.renamings,
                 directory=self.directory,
+                parent=self.parent,
                 started_at=self.started_at,
                 last_at=lines.last_timestamp(),
             )
@@ -127,39 +152,50 @@ class SessionLog(LogParser, omit_defaults=True):
     def _read_header_or_name(self, line: Line, lines: Lines) -> None:
         if line.type == "session" and not self.session:
             self.session, self.started_at, self.directory = line.id or _id_in_name(lines), line.timestamp, line.cwd
+            parent = _parent_in_path(lines.path)
+            self.parent, self.name = None if parent == self.session else parent, self.name or line.title
             if line.version > LATEST_FORMAT:
-                lines.reject(f"the header of format {line.version}, which is too new to be sure of")
-        elif line.type == "session_info":
-            self.name = (line.name or "").strip()[:TITLE_LENGTH]
+                lines.reject(unknown_format(f"the header of format {line.version}"))
+        elif line.type in ("session_info", "title", "title_change"):
+            self.name = (line.name or line.title or "").strip()[:TITLE_LENGTH]
             self.renamings += 1
+        elif line.type not in _WITHOUT_REQUESTS and self._is_entry(line, lines):
+            lines.skip_unknown(line.type)
+
+    def _is_entry(self, line: Line, lines: Lines) -> bool:
+        """An extension's own log, or a capture of `--mode json`, only repeats what a session holds."""
+        return bool(self.session or _is_session_name(lines.name)) and not line.type.startswith(_EVENTS)
 
     def _request(self, line: Line, branch: Branch, lines: Lines) -> Request | None:
-        message, written = line.message, line.timestamp
-        usage, at = line.usage, written
-        # A fork copies lines with their times. Their ids change when an old file is migrated.
-        identity: tuple[object, ...] = (written, line.type)
-        if message and line.type == "message":
-            usage = message.usage
-            identity = (written, message.timestamp, message.response_id or message.tool_call_id)
-            at = from_ms(message.timestamp) if message.timestamp else written
-            model, provider = message.served_model, message.provider
-        elif line.type == "usage":
-            model, provider = line.model, line.provider
-        elif line.type in _SUMMARIES:
-            model, provider = branch.model_at(line.from_id or line.parent_id, lines.path)
-        else:
-            # An extension's own log, or a capture of `--mode json`, repeats what a session holds.
-            if self.session and not line.type.startswith(_EVENTS):
-                lines.reject(f"of the unknown type {line.type!r}, and has usage")
+        message, written = line.message if line.type == "message" else None, line.timestamp
+        if not message and line.type not in ("usage", "model_usage", *_SUMMARIES):
+            if self._is_entry(line, lines):
+                lines.reject(unknown_format(f"of the unknown type {line.type!r}, and has usage"))
             return None
+        usage = message.usage if message else line.usage
+        at = from_ms(message.timestamp) if message and message.timestamp else written
         if not usage or not at or usage.is_unknown:
             lines.reject(UNCOUNTABLE)
             return None
         if not self.session:  # The header is lost.
             self.session, self.started_at = _id_in_name(lines), at
-        return usage.request(identity, at, model, provider) if usage.has_tokens else None
+        # A fork copies lines with their times. Their ids change when an old file is migrated.
+        if message:
+            return message.request(usage, (written, message.timestamp, message.response_id or message.tool_call_id), at)
+        is_extensions = line.type == "usage" and line.kind != "cache_warm"
+        if not usage.has_tokens and (is_extensions or line.stop_reason in NOT_SERVED):
+            return None
+        model: Model = (line.model, line.provider)
+        if line.type in _SUMMARIES:
+            model = branch.model_at(line.from_id or line.parent_id, lines.path)
+        request = usage.request((written, line.type), at, *model)
+        if is_extensions:  # It may stand for a subagent that keeps a session of its own.
+            request.also_logged_by = HARNESS
+        return request
 
-    def _matters(self, fields: dict[str, object]) -> bool:
+    def _matters(self, lines: Lines, fields: dict[str, object]) -> bool:
         kind, message = fields.get("type"), fields.get("message")
         has_usage = "usage" in fields or (isinstance(message, dict) and "usage" in message)
-        return kind == "session" or (has_usage and (kind == "message" or bool(self.session)))
+        return kind == "session" or (
+            has_usage and (kind == "message" or bool(self.session or _is_session_name(lines.name)))
+        )

@@ -442,3 +442,78 @@ def test_totals_and_commits_may_arrive_in_either_order(durable, configure):
     assert "doc-1.jsonl" in str(Host().report().gaps[0])
     write(document, late[document])
     assert (outputs(), Host().report().gaps) == ([1, 2, 30], [])
+
+
+NAME = "2026-12-15T12-00-00-000Z_s1"
+ZEROS = usage(0)
+
+
+@pytest.mark.parametrize(
+    "folder", [".omp/agent/sessions", ".local/share/omp/sessions", ".omp/profiles/a/agent/sessions"]
+)
+def test_oh_my_pi_is_read_with_its_titles_side_requests_and_subagents(home, folder):
+    side_request = line("b", "a", "model_usage", purpose="title", provider="openai", model="gpt-5", usage=usage(3))
+    title = compact({"type": "title", "v": 1, "title": "Cart"})
+    write(home / folder / "-shop" / f"{NAME}.jsonl", title, pi_head(), pi_answer(1), side_request)
+    write(home / folder / "-shop" / NAME / "Helper.jsonl", pi_head().replace(b"s1", b"s2"), pi_answer(2))
+    (session,) = Host().sessions()
+    assert (session.title, session.gaps, len(session.subagents)) == ("Cart", [], 1)
+    assert {r.output: r.model for r in session.requests} == {
+        10: "claude-sonnet-4-5",
+        20: "claude-sonnet-4-5",
+        3: "gpt-5",
+    }
+
+
+@pytest.mark.parametrize(
+    ("kind", "fields", "requests"),
+    [
+        ("message", {"message": {"role": "assistant", "stopReason": "stop", "usage": ZEROS}}, 1),
+        ("message", {"message": {"role": "assistant", "stopReason": "error", "usage": ZEROS}}, 0),
+        ("message", {"message": {"role": "toolResult", "usage": ZEROS}}, 0),
+        ("compaction", {"usage": ZEROS}, 1),
+        ("model_usage", {"stopReason": "stop", "usage": ZEROS}, 1),
+        ("model_usage", {"stopReason": "error", "usage": ZEROS}, 0),
+    ],
+)
+def test_an_answer_with_counts_of_zero_is_a_request_of_unknown_size(home, kind, fields, requests):
+    write(home / SESSIONS / "a.jsonl", pi_head(), line("a", None, kind, **fields))
+    report = Host().report()
+    assert (report.totals.requests, report.totals.incomplete_requests, report.gaps) == (requests, requests, [])
+
+
+def test_a_stored_answer_with_counts_of_zero_is_a_request_of_unknown_size(storage):
+    storage.answer(1, 0)
+    assert Host().report().totals.incomplete_requests == 1
+
+
+@pytest.mark.parametrize("head", [pi_head(), b""], ids=["after a header", "without one"])
+def test_counts_in_a_line_of_an_unknown_type_are_a_gap_that_says_to_upgrade(home, head):
+    path = write(home / SESSIONS / f"{NAME}.jsonl", head, line("a", None, "novelty", text="Hello"))
+    assert Host().report().gaps == []
+    write(path, path.read_bytes(), line("b", "a", "turn", result={"tokens": {"input": 5}}))
+    (gap,) = map(str, Host().report().gaps)
+    assert "upgrade" in gap
+
+
+def test_counts_in_an_entry_of_an_unknown_kind_are_a_gap(durable):
+    storage = durable(BUZZ)
+    record = json.dumps({"id": 90, "kind": "pi.turn", "data": {"usage": usage(5)}})
+    sql(storage.path, "INSERT INTO entries VALUES (90, 1, 9, ?)", record)
+    (gap,) = map(str, Host().report().gaps)
+    assert "upgrade" in gap
+
+
+@pytest.mark.parametrize(
+    ("prompt", "title"),
+    [
+        ('<skill name="review" location="/s">\nRules\n</skill>\n\nthe cart', "the cart"),
+        ('<file name="a">\nx\n</file>\n<file name="b">\ny\n</file>\nCompare', "Compare"),
+        ('<skill name="review" location="/s">\nRules\n</skill>', "review"),
+    ],
+)
+def test_the_title_leaves_out_what_pi_put_before_the_prompt(home, prompt, title):
+    write(
+        home / SESSIONS / "a.jsonl", pi_head(), line("u", None, "message", message={"role": "user", "content": prompt})
+    )
+    assert [session.title for session in Host().sessions()] == [title]

@@ -7,7 +7,9 @@ from typing import Any, Literal
 from msgspec import Raw, Struct, field
 
 from agentcode_pi.durable.storage import KINDS, Record, Reference, Revision, Storage, replay
-from agentcode_usage import AgentcodeError, Lines, LogParser, Session, decode_json
+from agentcode_usage import AgentcodeError, Lines, LogParser, Session, decode_json, holds_usage, unknown_format
+
+_WRITES = ("entry", "conversation", "document", "task", "submission")
 
 
 class Document(Struct, gc=False):
@@ -76,8 +78,7 @@ class CommitLog(LogParser):
     def _read_write(self, write: Write) -> None:
         document = write.record
         if write.type == "entry":
-            entry = decode_json(bytes(write.value), Record)
-            self.storage.add_entry(entry.conversation_id or 0, entry)
+            self.storage.add_entry(bytes(write.value))
         elif write.type == "conversation":
             self.storage.add_conversation(decode_json(bytes(write.value), Record))
         elif write.type == "document.create" and document and document.kind in KINDS:
@@ -88,6 +89,8 @@ class CommitLog(LogParser):
         elif write.type == "document.retire":
             self.documents.pop(write.id, None)
             self.changed.pop(write.id, None)
+        elif write.type.partition(".")[0] not in _WRITES and holds_usage(bytes(write.value)):
+            raise ValueError(unknown_format("its type is unknown, and it holds token counts"))
 
     def finish(self, path: Path) -> Iterator[Session]:
         """Raises for a document that is behind the commits, so that each scan tries it until it has caught up."""

@@ -9,7 +9,7 @@ from zlib import crc32
 from msgspec import Struct, field
 
 from agentcode_pi.durable.storage import KINDS, PLACES, Record, Storage, replay
-from agentcode_usage import AgentcodeError, DatabaseParser, Session, decode_json
+from agentcode_usage import AgentcodeError, DatabaseParser, Session, decode_json, unknown_format
 
 LATEST_SCHEMA = 2
 SCHEMA_TABLE = "durable_schema"
@@ -63,7 +63,7 @@ class _Reader:
     def read(self) -> Iterator[Session]:
         [(version,)] = self._query('SELECT coalesce(max(version), 0) FROM "{0}durable_schema"')
         if version > LATEST_SCHEMA:
-            self._faults.append(f"its schema {version} is newer than {LATEST_SCHEMA}, the latest that can be read")
+            self._faults.append(unknown_format(f"its schema {version} is newer than {LATEST_SCHEMA}"))
         if not 1 <= version <= LATEST_SCHEMA:
             return
         checksum = self._last_checksum()
@@ -88,7 +88,7 @@ class _Reader:
         for count, (id, conversation, commit, record) in enumerate(rows, 1):
             self._read_conversation(conversation)
             try:
-                storage.add_entry(conversation, decode_json(record, Record))
+                storage.add_entry(record, conversation)
             except ValueError as error:
                 storage.add_gap(conversation, f"entry {id} cannot be read: {error}")
                 storage.lose_entry(conversation, commit)

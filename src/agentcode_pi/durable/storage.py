@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from agentcode_pi.durable import buzz
 from agentcode_pi.messages import UNCOUNTABLE, Message, Usage
-from agentcode_usage import Request, Session, from_ms
+from agentcode_usage import Request, Session, decode_json, from_ms, holds_usage, unknown_format
 
 USAGE, AGENT, PLACES = KINDS = ("pi.usage", "pi.agent", "buzz.places")
 """The documents that are read."""
@@ -17,6 +17,7 @@ USAGE, AGENT, PLACES = KINDS = ("pi.usage", "pi.agent", "buzz.places")
 Revision = tuple[str, Any]
 """`base` with a value, or `delta` with a list of operations."""
 
+_ENTRIES = ("pi.user", "pi.system", "pi.assistant", "pi.tool-result", "pi.compaction", "pi.reset")
 _NOTHING = (0,) * 6
 
 
@@ -92,9 +93,16 @@ class Storage(Struct, array_like=True):
         conversation.owner = record.owner.conversation_id if record.owner else None
         conversation.forked_from = record.parent.conversation_id if record.parent else None
 
-    def add_entry(self, id: int, entry: Record) -> None:
-        """Raises `ValueError` for one that cannot be counted."""
+    def add_entry(self, raw: bytes, id: int | None = None) -> None:
+        """Add an entry to conversation `id`, or to the one it names. Raises `ValueError` if it cannot be counted."""
+        entry = decode_json(raw, Record)
+        id = id or entry.conversation_id or 0
+        is_read = any(message.usage for message in entry.model or ())
+        if not is_read and entry.kind not in _ENTRIES and holds_usage(raw):
+            raise ValueError(unknown_format(f"an entry of the unknown kind {entry.kind!r} holds token counts"))
         conversation, session = self._touch(id)
+        if entry.kind == "pi.assistant" and not entry.model:
+            raise ValueError(UNCOUNTABLE)
         for message in entry.model or ():
             at, usage = message.timestamp, message.usage
             if at and not conversation.name:
@@ -107,11 +115,8 @@ class Storage(Struct, array_like=True):
                 key = f"/{message.tool_name}" if message.role == "toolResult" else f"{message.provider}/{message.model}"
                 listed = conversation.listed.get(key, _NOTHING)
                 conversation.listed[key] = [a + (b or 0) for a, b in zip(listed, _amounts(usage), strict=True)]
-                if usage.has_tokens:
-                    identity = (at, entry.id, message.response_id)
-                    session.requests.append(
-                        usage.request(identity, from_ms(at), message.served_model, message.provider)
-                    )
+                if request := message.request(usage, (at, entry.id, message.response_id), from_ms(at)):
+                    session.requests.append(request)
             elif entry.kind == "pi.user" and not conversation.has_prompt:
                 conversation.has_prompt, session.title = True, buzz.title_of(message.text())
             elif entry.kind == "pi.system":
