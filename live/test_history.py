@@ -5,7 +5,7 @@ import json
 import pytest
 
 from live.model import Call
-from live.programs import Claude, Codex, Goose, Pi, each_of
+from live.programs import Claude, Codex, Goose, OpenCode, OpenCode2, Pi, each_of
 
 COUNTS = ("input", "output", "cache_read", "cache_write")
 
@@ -30,7 +30,7 @@ def check(run, model, program):
     return check
 
 
-@each_of(Claude, Codex, Goose, Pi)
+@each_of(Claude, Codex, Goose, OpenCode, OpenCode2, Pi)
 def test_a_tool_loop_then_a_resume_then_a_fork(program, model, check):
     model.plan += [program.shell("echo one"), program.shell("expr 6 '*' 7")]
     program.ask("Review the cart")
@@ -43,7 +43,7 @@ def test_a_tool_loop_then_a_resume_then_a_fork(program, model, check):
     check(requests=5, sessions=2)
 
 
-@each_of(Claude, Goose)
+@each_of(Claude, Goose, OpenCode, OpenCode2)
 def test_a_subagent_counts_into_its_parents_session(program, model, check):
     model.plan += [program.subagent, program.shell("echo one")]
     program.ask("Review the cart")
@@ -68,3 +68,39 @@ def test_a_compaction_is_counted(program, model, check):
     program.compact()
     program.resume("Go on")
     check(requests=4, sessions=1)
+
+
+@each_of(OpenCode)
+def test_opencode_is_upgraded_and_its_session_resumed(program, model, project, check):
+    program.ask("Review the cart")
+    program.resume("Now the checkout")
+    check(requests=2, sessions=1)
+    upgraded = OpenCode2(model, project)
+    upgraded.upgrade()
+    check(requests=2, sessions=1)
+    upgraded.resume("Go on")
+    assert "Review the cart" in json.dumps(model.requests[-1])
+    check(requests=3, sessions=1)
+    upgraded.fork("Try it another way")
+    check(requests=4, sessions=2)
+
+
+@each_of(OpenCode2)
+def test_opencodes_request_for_a_title_is_a_sum(program, model, run):
+    program.launch("run", *program.options, "Review the cart")
+    totals = json.loads(run("report", "--json").stdout)["totals"]
+    assert (len(model.served), totals["requests"]) == (2, 1)
+    assert [totals[name] for name in COUNTS] == [sum(each[name] for each in model.served) for name in COUNTS]
+
+
+@each_of(Goose)
+@pytest.mark.parametrize("provider", [Claude, Codex])
+def test_a_turn_that_goose_hands_to_another_program_counts_once(program, provider, model, project, run):
+    other = provider(model, project)
+    program.use_as_provider(other)
+    model.plan += [other.shell("echo one")]
+    program.ask("Review the cart")
+    program.resume("Now the checkout")
+    rows = json.loads(run("report", "--by", "harness", "--json").stdout)["rows"]
+    served = sum(each["output"] for each in model.served)
+    assert [(row["harness"], row["requests"], row["output"]) for row in rows] == [(other.harness, 3, served)]

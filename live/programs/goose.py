@@ -42,3 +42,11 @@ class Goose(Program):
 
     def use_mcp_config(self, text):
         write(Path(self.environment.get("XDG_CONFIG_HOME", self.home / ".config"), "goose/config.yaml"), text)
+
+    def use_as_provider(self, other):
+        """Have Claude Code or Codex answer in place of a model."""
+        provider, model = {"claude": ("claude-code", "claude-sonnet-4-6"), "codex": ("codex", "gpt-5.5")}[other.harness]
+        self.variables |= other.variables | {"GOOSE_PROVIDER": provider, "GOOSE_MODEL": model}
+        self.variables[f"{provider.upper().replace('-', '_')}_COMMAND"] = str(other.command[0])
+        # goose skips Claude Code's prompts for permission, which root may do only in a sandbox.
+        self.variables |= {"CODEX_SKIP_GIT_CHECK": "true", "IS_SANDBOX": "1"}

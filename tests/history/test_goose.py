@@ -77,6 +77,7 @@ def outputs(host):
         (FOLDER, {"GOOSE_PATH_ROOT": "relative"}, None),
         ("Library/Application Support/Block/goose/sessions", {}, None),
         ("Library/Application Support/Block/goose/data/sessions", {}, None),
+        (".local/share/Block/goose/sessions", {}, None),
         ("AppData/Roaming/Block/goose/data/sessions", {}, None),
         ("r/Block/goose/data/sessions", {"APPDATA": "{}/r"}, None),
         *(("b/data/sessions", {}, path) for path in ("b", "b/data", "b/data/sessions", "b/data/sessions/sessions.db")),
@@ -135,6 +136,7 @@ USED = [
     add_to_sums(2, 7),
     message(2, "assistant"),
 ]
+CLEAR = f"DELETE FROM messages WHERE session_id = '{ID}'; {message(20, 'assistant', 'Conversation cleared')}"
 RESUMED = [message(60, "user"), request(61, 5), message(61, "assistant", usage={"inputTokens": 100})]
 
 
@@ -145,6 +147,7 @@ RESUMED = [message(60, "user"), request(61, 5), message(61, "assistant", usage={
         pytest.param("plain", [create(100), request(101, 5), request(3, 6)], [5, 6], id="clock set back"),
         pytest.param("plain", IMPORT + RESUMED, [5], id="import"),
         pytest.param("plain", USED + RESUMED, [5, 7], id="older goose in a newer database"),
+        pytest.param("plain", [*IMPORT, CLEAR, *RESUMED], [5], id="import that was cleared"),
         pytest.param("old-schema", IMPORT, [], id="import without a ledger"),
         pytest.param("old-schema", [*IMPORT, UPGRADE, *RESUMED], [5], id="import resumed after an upgrade"),
         pytest.param("old-schema", [*USED, UPGRADE, *RESUMED], [5, 7], id="upgrade"),
@@ -280,3 +283,93 @@ def test_a_legacy_file_that_was_cut_after_its_sums_is_a_gap(recording, home):
     path.write_bytes(path.read_bytes().splitlines(keepends=True)[0])
     (gap,) = map(str, Host().report().gaps)
     assert "ends before its first message" in gap
+
+
+@pytest.mark.parametrize(
+    ("platform", "harness", "source", "target"),
+    [
+        ("win32", "goose/plain", FOLDER, "AppData/Roaming/Block/goose/data/sessions"),
+        ("darwin", "goose/plain", FOLDER, "Library/Application Support/Block/goose/sessions"),
+        ("win32", "opencode/fork", ".local/share/opencode", ".local/share/opencode"),
+        ("darwin", "opencode/fork", ".local/share/opencode", ".local/share/opencode"),
+        ("win32", "pi/buzz-basic", ".local/share/buzz/pi", "AppData/Local/Buzz/pi"),
+        ("darwin", "pi/buzz-basic", ".local/share/buzz/pi", "Library/Application Support/Buzz/pi"),
+    ],
+)
+def test_the_databases_are_found_on_windows_and_macos(recording, home, platform, harness, source, target):
+    truth = recording(harness)
+    (home / target).parent.mkdir(parents=True, exist_ok=True)
+    (home / source).rename(home / target)
+    report = Host(home=home, env={}, platform=platform).report()
+    assert (report.totals.output, report.gaps) == (truth["totals"]["output"], [])
+
+
+@pytest.mark.parametrize("name", ["20250612_093000", "shop-notes"])
+@pytest.mark.parametrize(
+    "suffix",
+    [".sync-conflict-20261201-120000-ABCDEFG", " (Pat's conflicted copy 2026-12-01)", " 2", " (1)", "-DESKTOP-4F2"],
+)
+def test_a_conflict_copy_of_a_legacy_file_adds_nothing(recording, home, name, suffix):
+    recording("goose/legacy-jsonl")
+    path = (home / FOLDER / "20250612_093000.jsonl").rename(home / FOLDER / f"{name}.jsonl")
+    host = Host()
+    before = host.report("session")
+    shutil.copy(path, path.with_stem(name + suffix))
+    assert host.report("session") == before
+
+
+def test_legacy_sessions_with_similar_names_stay_apart(recording, home):
+    truth = recording("goose/legacy-jsonl")
+    for path, name in zip(sorted((home / FOLDER).iterdir()), ["shop", "shop-2", "shop-Notes", "shop-x"], strict=False):
+        path.rename(path.with_stem(name))
+    assert Host().report().totals.output == truth["totals"]["output"]
+
+
+def test_a_conflict_copy_of_the_database_adds_only_what_the_original_lacks(recording, home, sql):
+    truth = recording("goose/upgraded")
+    sql(create(0), request(1, 5))
+    shutil.copy(home / FOLDER / "sessions.db", home / FOLDER / "sessions (conflicted copy).db")
+    sql(delete())
+    report = Host().report()
+    assert (report.totals.output, report.gaps) == (truth["totals"]["output"] + 5, [])
+
+
+ZERO_ROW = f"""INSERT INTO usage_ledger (session_id, created_timestamp, input_tokens, output_tokens)
+    VALUES ('{ID}', {NOON}, 0, 0)"""
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "is_partial"),
+    [
+        ("plain", ZERO_ROW, True),
+        ("old-schema", message(2, "assistant"), True),
+        ("old-schema", message(2, "assistant", "Ran into this error: refused"), False),
+        ("old-schema", message(2, "user"), False),
+    ],
+    ids=["zeros", "an answer without sums", "a refusal", "no answer yet"],
+)
+def test_an_answer_without_counts_spent_an_unknown_amount(recording, sql, name, change, is_partial):
+    recording(f"goose/{name}")
+    sql(create(0), change)
+    (session,) = added(Host())
+    assert ([request.input for request in session.requests], session.gaps) == ([None] * is_partial, [])
+
+
+@pytest.mark.parametrize(
+    "change",
+    ["CREATE TABLE turns AS SELECT 5 AS output_tokens", message(2, "assistant", usage={"inputTokens": 100})],
+    ids=["table", "message"],
+)
+def test_counts_in_an_unknown_place_are_a_gap(recording, sql, change):
+    recording("goose/plain")
+    sql(create(0), change)
+    (gap,) = map(str, Host().report().gaps)
+    assert "upgrade" in gap
+
+
+@pytest.mark.parametrize(("is_named_by_user", "title"), [(0, "Fix the cart"), (1, "CLI Session")])
+def test_a_placeholder_is_no_title(recording, sql, is_named_by_user, title):
+    recording("goose/plain")
+    naming = update(2, f"name = 'CLI Session', user_set_name = {is_named_by_user}")
+    sql(create(0), message(0, "user", "/clear", agentVisible=False), message(1, "user", "Fix the cart"), naming)
+    assert added(Host())[0].title == title

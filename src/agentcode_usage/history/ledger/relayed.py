@@ -75,8 +75,10 @@ class Relayed:
         for other in latest_first:
             by_session[self._session(other)].append(other)
         runs = [*by_session.values(), [other for requests in by_session.values() for other in requests]]
-        size = _size(record)
-        return any(size) and any(size in accumulate(map(_size, run), _add) for run in runs)
+        input, prompt, output = _size(record)
+        # Programs differ in which part of a prompt they report as cached, and some leave that part out.
+        totals = (total for run in runs for total in accumulate(map(_size, run), _add) if total[2] == output)
+        return bool(output) and any(total[0] == input or total[1] == prompt for total in totals)
 
     def _ran_beside(self, record: Record, before: list[Record], sessions: Mapping[int, SessionEntry]) -> bool:
         """Whether the other harness had just answered in the same directory. Relayed counts may be missing."""
@@ -100,11 +102,11 @@ def _periods(record: Record) -> range:
     return range(record[AT] // LONGEST_TURN_MS - 1, (record[AT] + LATE_MS) // LONGEST_TURN_MS + 1)
 
 
-def _size(record: Record) -> tuple[int, int]:
-    """The prompt and the output. Programs differ in which part of a prompt they report as cached."""
+def _size(record: Record) -> tuple[int, ...]:
+    """The input, the whole prompt and the output."""
     _, _, _, input, output, read, write, *_ = record
-    return input + read + write, output
+    return input, input + read + write, output
 
 
-def _add(total: tuple[int, int], size: tuple[int, int]) -> tuple[int, int]:
-    return total[0] + size[0], total[1] + size[1]
+def _add(total: tuple[int, ...], size: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(a + b for a, b in zip(total, size, strict=True))

@@ -6,21 +6,35 @@ from pathlib import Path
 
 import agentcode_usage as core  # Its names load at first use, so a command that reads no history stays quick.
 
-DATABASE = f"{__name__}.database:Database"
+VERSION = 2
+
+KNOWN_TABLES = ("sessions", "messages", "usage_ledger", "thread*", "provider_inventory_*", "schema_version")
 
 
 @core.hookimpl
 def usage(environment: core.Environment, locations: list[Path]) -> list[core.Source]:
     root = Path(environment.variables.get("GOOSE_PATH_ROOT", ""))
     variables = ["GOOSE_PATH_ROOT"] if root.is_absolute() else []  # goose ignores a relative one
-    macos, windows = environment.application_support / "Block/goose", environment.roaming_app_data / "Block/goose"
-    standard = [environment.xdg_data / "goose", macos, macos / "data", windows / "data"]
-    places = [folder / "sessions" for folder in ([root / "data"] if variables else standard)]
+    vendor = [environment.xdg_data, environment.application_support, environment.roaming_app_data]
+    standard = [folder / "Block/goose" / data for folder in vendor for data in ("", "data")]
+    folders = [root / "data"] if variables else [environment.xdg_data / "goose", *standard]
+    places = [folder / "sessions" for folder in folders]
     places += map(_sessions_at, locations)
     databases = [path for path in places if path.suffix != ".jsonl"]
     return [
-        core.Sqlite(places=databases, names=["sessions.db"], variables=variables, parser=DATABASE),
-        core.JsonLines(places=places, names=["*.jsonl"], depth=0, parser=f"{__name__}.legacy:LegacyLog"),
+        core.Sqlite(
+            places=databases,
+            names=["sessions*.db"],  # A sync tool's conflict copy may hold another machine's sessions.
+            variables=variables,
+            version=VERSION,
+            watch=folders,
+            ignore=["*.jsonl", "models", "apps", "logs", "*auth*", "*token*", "*secret*"],
+            tables=KNOWN_TABLES,
+            parser=f"{__name__}.database:Database",
+        ),
+        core.JsonLines(
+            places=places, names=["*.jsonl"], depth=0, version=VERSION, parser=f"{__name__}.legacy:LegacyLog"
+        ),
     ]
 
 

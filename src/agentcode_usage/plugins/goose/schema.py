@@ -2,14 +2,22 @@
 
 from sqlite3 import Connection
 
-from agentcode_usage import AgentcodeError
+from agentcode_usage import AgentcodeError, unknown_format
 
 COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "cost")
 SUMS = tuple(f"accumulated_{name}" for name in COUNTS)
 
 NEVER = 10**10
 
-_SESSION_TEXTS = ("name", "description", "working_dir", "provider_name", "model_config_json", "parent_session_id")
+_OPTIONAL = (
+    "name",
+    "user_set_name",
+    "description",
+    "working_dir",
+    "provider_name",
+    "model_config_json",
+    "parent_session_id",
+)
 
 
 class Schema:
@@ -18,8 +26,8 @@ class Schema:
     def __init__(self, db: Connection) -> None:
         self._db = db
         if not self._columns("sessions") >= {"id", "created_at", "updated_at", *SUMS[:2]}:
-            raise AgentcodeError("it has no table of goose sessions in a known shape")
-        self.sessions = self._table("sessions", ("id", "created_at", "updated_at"), (*_SESSION_TEXTS, *SUMS))
+            raise AgentcodeError(unknown_format("it has no table of goose sessions in a known shape"))
+        self.sessions = self._table("sessions", ("id", "created_at", "updated_at"), (*_OPTIONAL, *SUMS))
         self.ledger = self._table(
             "usage_ledger", ("id", "session_id", "created_timestamp", "model", "cost_source", *COUNTS)
         )
@@ -42,6 +50,6 @@ class Schema:
     def _table(self, name: str, required: tuple[str, ...], optional: tuple[str, ...] = ()) -> str:
         present = self._columns(name)
         if present and (missing := set(required) - present):
-            raise AgentcodeError(f"its table {name} has no column {min(missing)}")
+            raise AgentcodeError(unknown_format(f"its table {name} has no column {min(missing)}"))
         columns = ", ".join(column if column in present else f"NULL AS {column}" for column in required + optional)
         return f"(SELECT {columns} FROM {name})" if present else f"(SELECT {columns} WHERE 0)"
