@@ -38,7 +38,7 @@ class Acceptance(Struct, tag="accepted_gap"):
     """The id of the gap."""
     damage: Damage
     wording: HexId
-    """It identifies the same gap in an export of format 1, which describes no damage."""
+    """It identifies the gap where either side comes from format 1, which describes no damage."""
 
     @classmethod
     def of(cls, gap: StoredGap) -> "Acceptance":
@@ -46,7 +46,7 @@ class Acceptance(Struct, tag="accepted_gap"):
 
     def covers(self, gap: StoredGap) -> bool:
         ours, theirs = self.damage, gap.extent
-        if not gap.damage and gap.wording == self.wording:
+        if (not gap.damage or ours.scope == self.wording) and gap.wording == self.wording:
             return True
         # Another version of the plugin may word the same faults differently.
         is_reworded = theirs.version != ours.version and len(theirs.notes) <= len(ours.notes)

@@ -22,7 +22,8 @@ def open_gaps(db: Connection, gaps: Iterable[StoredGap]) -> list[StoredGap]:
     found: list[StoredGap] = []
     ids = set[str]()
     for gap in gaps:
-        earlier = [each for each in acceptances if each.damage.scope == gap.extent.scope or not gap.damage]
+        scope, wording = gap.extent.scope, gap.wording
+        earlier = [each for each in acceptances if each.damage.scope == scope or each.wording == wording]
         if not any(each.covers(gap) for each in earlier) and not (gap.is_imported and gap.id in ids):
             ids.add(gap.id)
             found.append(_completed(gap, [entries[id] for id in gap.sessions if id in entries], earlier))

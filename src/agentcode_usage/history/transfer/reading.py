@@ -45,10 +45,11 @@ from agentcode_usage.history.transfer.lines import (
 MAX_LINE_BYTES = 16 << 20
 
 _COMMON = Header | End | RequestLine | SumLine
-_DECODERS = {
-    1: msgspec.json.Decoder(_COMMON | SessionLine1 | GapLine1 | DuplicateLine1),
-    2: msgspec.json.Decoder(_COMMON | SessionLine | GapLine | DuplicateLine | Acceptance | Forgetting),
+LINE_TYPES = {
+    1: _COMMON | SessionLine1 | GapLine1 | DuplicateLine1,
+    2: _COMMON | SessionLine | GapLine | DuplicateLine | Acceptance | Forgetting,
 }
+_DECODERS = {format: msgspec.json.Decoder(types) for format, types in LINE_TYPES.items()}
 
 
 def import_ledger(db: Connection, file: BinaryIO, machine: str) -> int:
