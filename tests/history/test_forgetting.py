@@ -26,7 +26,7 @@ def private(claude):
 
 
 def test_the_command_forgets_a_session_and_explains_a_mistake(private, run):
-    assert "such as s1 (claude) or s2 (claude)" in run("forget", "--session", "s", status=2).stderr
+    assert "did you mean s1 (claude) or s2 (claude)" in run("forget", "--session", "s", status=2).stderr
     assert "owner's" in run("forget", "--session", "s1", status=2, env={"AGENTCODE_TOKEN": ""}).stderr
     assert run("forget", "--session", "s1").stdout.startswith("Forgot session s1, with 2 records.")
     assert outputs(Host()) == {"s2": 70}

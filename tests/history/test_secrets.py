@@ -64,7 +64,7 @@ def test_an_imported_title_is_masked(tmp_path):
     export = exported(host_with(Session("s", [request()], "TITLE"))).replace(b"TITLE", f"Use {KEY[:20]}…".encode())
     with Host(home=tmp_path / "there") as there:
         import_into(there, export)
-        assert there.sessions()[0].title == "Use [secret]"
+        assert there.sessions()[0].title == "Use [secret]…"
 
 
 def test_a_key_in_a_plugins_error_is_masked():

@@ -24,7 +24,7 @@ def find_family(db: Connection, session: str, harness: str | None) -> dict[int, 
         raise InputError(f"{' and '.join(harnesses)} each have a session {session}; choose one with --harness")
     if not harnesses:
         near = sorted(f"{name} ({owner})" for owner, name in known if session and session.lower() in name.lower())
-        advice = f"give its whole id, such as {' or '.join(near[:_SUGGESTIONS])}" if near else ""
+        advice = f"it takes a whole id, so did you mean {' or '.join(near[:_SUGGESTIONS])}?" if near else ""
         advice = advice or "`agentcode-usage report --by session --csv` lists the ids"
         raise InputError(printable(f"there is no session {session!r}{f' of {harness}' if harness else ''}; {advice}"))
     top = identify(harnesses[0], session)

@@ -17,40 +17,53 @@ _PREFIXES = (
 )
 _LABELS = r"(?i:(?<![a-z])(?:(?:api)?key|token|secret|pass(?:word|wd|phrase)|pwd|credentials?))"
 
-# In each pattern, the group `kept` is what stands before the secret. Ids do not match these.
-_CERTAIN = (
+_LABEL_WORDS = ("key", "token", "secret", "pass", "pwd", "credential")
+
+# In each pattern, the group `kept` is what stands before the secret. No id matches these.
+_PREFIXED_KEY = (
     # The second and third cases are a key that was cut off, and one without capitals or digits.
-    rf"(?P<kept>)(?<![A-Za-z0-9])(?:{_PREFIXES})"
-    r"(?:(?=[\w.-]{0,60}[0-9A-Z])(?:[\w.-]{15,}[\w=]|[\w.-]{4,}(?=…$))|[\w-]{0,20}[a-z]{20}[\w-]*)",
-    r"(?P<kept>://[^\s/:@]{0,100}:)(?!\[secret)(?:[^\s/]+(?=@)|(?![0-9]*…)[^\s/]+(?=…$))",
-    r"(?P<kept>-----BEGIN [A-Z ]*PRIVATE KEY-----\s*)(?!\[secret)\S(?s:.*)",
-    r"(?P<kept>\b(?i:bearer|basic) +)(?=[\w.~+/-]{0,60}[0-9])[\w.~+/=-]{12,}",
-    # A value after a label counts only if it has a digit or is quoted, so that "token: refresh it" stays.
-    rf"""(?P<kept>{_LABELS}["']?(?: *[=:] *| +is +)["']?)(?=[^\s"']{{0,60}}[0-9])[^\s"']{{8,}}""",
-    rf"""(?P<kept>{_LABELS}["']? *[=:] *["'])(?!\[secret)[^"'\n]{{6,}}""",
-    r"(?P<kept>(?i:pass(?:word|wd|phrase)|secret)\w{0,20}=)(?![\"']?\[secret)\S{4,}",
-    r"(?P<kept>)\b[0-9a-f]{32}\.[A-Za-z0-9]{16}\b",
+    rf"(?P<kept>)(?<![A-Za-z0-9])(?:(?:{_PREFIXES})"
+    r"(?:(?=[\w.-]{0,60}[0-9A-Z])(?:[\w.-]{15,}[\w=]|[\w.-]{4,}(?=…$))|[\w-]{0,20}[a-z]{20}[\w-]*)"
+    r"|[0-9a-f]{32}\.[A-Za-z0-9]{16}\b)"
 )
-# These also match some ids, so they apply only to titles. A commit's hash and a UUID have no capitals, and stay.
-_LIKELY = (
-    r"(?P<kept>)(?<![A-Za-z0-9+/])(?=[\w+/-]*?[A-Z][a-z]{0,3}[0-9])(?=[\w+/-]*?[0-9][A-Z]{0,3}[a-z])"
-    r"(?=[\w+/-]*?[A-Za-z0-9]{16})[A-Za-z0-9+][A-Za-z0-9+/_-]{31,}=*",
-    rf"(?P<kept>{_LABELS} +)(?=[\w-]*[0-9])[\w-]{{20,}}",
-)
-_MAY_HOLD_A_SECRET = r"[A-Za-z0-9_+/.-]{12}|[=:…]|-----| is "
-
-
-@cache
-def _compiled(*patterns: str) -> list[re.Pattern[str]]:
-    return [re.compile(pattern) for pattern in patterns]
+# These are tried only on a text that has one of their words, which spares most titles all of them.
+_PATTERNS_BY_WORDS = {
+    ("://",): [r"(?P<kept>://[^\s/:@]{0,100}:)(?!\[secret)(?:[^\s/]+(?=@)|(?![0-9]*…)[^\s/]+(?=…$))"],
+    ("-----",): [r"(?P<kept>-----BEGIN [A-Z ]*PRIVATE KEY-----\s*)(?!\[secret)\S(?s:.*)"],
+    ("bearer", "basic"): [r"(?P<kept>\b(?i:bearer|basic) +)(?=[\w.~+/-]{0,60}[0-9])[\w.~+/=-]{12,}"],
+    _LABEL_WORDS: [
+        # A value after a label counts only if it has a digit or is quoted, so that "token: refresh it" stays.
+        rf"""(?P<kept>{_LABELS}["']?(?: *[=:] *| +is +)["']?)(?=[^\s"']{{0,60}}[0-9])[^\s"']{{8,}}""",
+        rf"""(?P<kept>{_LABELS}["']? *[=:] *["'])(?!\[secret)[^"'\n]{{6,}}""",
+        r"(?P<kept>(?i:pass(?:word|wd|phrase)|secret)\w{0,20}=)(?![\"']?\[secret)\S{4,}",
+        rf"(?P<kept>{_LABELS} +)(?=[\w-]*[0-9])[\w-]{{20,}}",
+    ],
+}
+_SHORTEST_KEY = 18
+_SHORTEST_RANDOM_WORD = 32
 
 
 def mask(text: str, *, is_prose: bool = False) -> str:
-    """Replace each secret in `text`. In prose, long random-looking words count as secrets too."""
-    if re.search(_MAY_HOLD_A_SECRET, text):  # most titles end here, and compile none of the patterns
-        for pattern in _compiled(*_CERTAIN, *_LIKELY * is_prose):
-            text = pattern.sub(rf"\g<kept>{MASK}", text)
+    """Replace each secret in `text`. In prose, long random-looking words count too; elsewhere they are ids."""
+    lower, longest_word = text.lower(), max(map(len, text.split()), default=0)
+    patterns = [_PREFIXED_KEY] if longest_word >= _SHORTEST_KEY or text.endswith("…") else []
+    for words, more in _PATTERNS_BY_WORDS.items():
+        if any(map(lower.__contains__, words)):
+            patterns += more
+    for pattern in patterns:
+        text = re.sub(pattern, rf"\g<kept>{MASK}", text)
+    if is_prose and longest_word >= _SHORTEST_RANDOM_WORD:
+        long_word = rf"[A-Za-z0-9+/_-]{{{_SHORTEST_RANDOM_WORD},}}=*"
+        text = re.sub(long_word, lambda word: MASK if _looks_random(word[0]) else word[0], text)
     return text
+
+
+def _looks_random(word: str) -> bool:
+    """Names and paths consist of longer syllables. A commit's hash and a UUID do not mix cases."""
+    syllables = re.findall(r"[A-Z]?[a-z]+|[A-Z]+|[0-9]+", word)
+    has_all_kinds = all(re.search(kind, word) for kind in ("[A-Z]", "[a-z]", "[0-9]"))
+    is_unbroken = re.search(r"[A-Za-z0-9]{16}", word)
+    return bool(has_all_kinds and is_unbroken) and sum(map(len, syllables)) < 3.5 * len(syllables)
 
 
 def clean_title(text: str) -> str:
@@ -64,17 +77,18 @@ def mask_state(packed: bytes, titles: Collection[str] = ()) -> bytes:
 
     def masked(value: object) -> object:
         if isinstance(value, str):
-            is_prose = value in titles
-            return mask(value, is_prose=is_prose) if is_prose or " " in value or "=" in value else _mask_word(value)
+            # Most texts here are ids, which the quick tests let pass.
+            is_suspect = value in titles or " " in value or "=" in value or _prefix().match(value)
+            return mask(value, is_prose=value in titles) if is_suspect else value
         if isinstance(value, list):
-            return list(map(masked, value))
-        return {key: masked(each) for key, each in value.items()} if isinstance(value, dict) else value
+            return [each if type(each) is int else masked(each) for each in value]
+        return {key: each and masked(each) for key, each in value.items()} if isinstance(value, dict) else value
 
     before = msgspec.msgpack.decode(packed)
     after = masked(before)
     return packed if after == before else msgspec.msgpack.encode(after)
 
 
-def _mask_word(word: str) -> str:
-    """Most texts in a bookmark are ids, which need only this quick test."""
-    return mask(word) if re.match(_PREFIXES, word) else word
+@cache
+def _prefix() -> re.Pattern[str]:
+    return re.compile(_PREFIXES)

@@ -65,7 +65,8 @@ def import_ledger(db: Connection, file: BinaryIO, machine: str) -> int:
         except UnicodeDecodeError:
             raise InputError(f"{name}, line {number}: not UTF-8 text; nothing was imported") from None
         except (ValueError, ArithmeticError, RecursionError) as error:
-            raise InputError(f"{name}, line {number}: {error}; nothing was imported") from None
+            advice = "" if importer.format else ". Give it a file just as `agentcode-usage export` printed it"
+            raise InputError(f"{name}, line {number}: {error}; nothing was imported{advice}") from None
         if len(importer.batch) >= BATCH_SIZE:
             new, importer.batch = new + merge(db, importer.batch), Batch()
     if not importer.has_ended:
