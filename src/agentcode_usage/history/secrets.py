@@ -1,8 +1,8 @@
 """Masks the keys and passwords that people paste into prompts, before a title or a parser's state is stored."""
 
 import re
-from collections.abc import Collection
-from functools import cache
+from collections.abc import Iterable
+from functools import cache, lru_cache
 
 import msgspec
 
@@ -43,6 +43,7 @@ _SHORTEST_KEY = 18
 _SHORTEST_RANDOM_WORD = 32
 
 
+@lru_cache(maxsize=16)  # a log gives the same title with every part
 def mask(text: str, *, is_prose: bool = False) -> str:
     """Replace each secret in `text`. In prose, long random-looking words count too; elsewhere they are ids."""
     lower, longest_word = text.lower(), max(map(len, text.split()), default=0)
@@ -72,17 +73,22 @@ def clean_title(text: str) -> str:
     return printable(line if len(line) <= TITLE_LENGTH else f"{line[: TITLE_LENGTH - 1]}…")
 
 
-def mask_state(packed: bytes, titles: Collection[str] = ()) -> bytes:
-    """Mask the texts in a bookmark, where a parser may remember a prompt. Those among `titles` are prose."""
+def may_hold_secret(packed: bytes, titles: Iterable[str]) -> bool:
+    """A quick test of whether a bookmark needs `mask_state`, given the titles that its parser returned."""
+    starts = (title.lstrip()[:_EXAMINED_LENGTH] for title in titles)
+    return any(mask(start, is_prose=True) != start for start in starts) or bool(_prefix().search(packed))
+
+
+def mask_state(packed: bytes, titles: Iterable[str]) -> bytes:
+    """Mask the texts in a bookmark, where a parser may remember a prompt. Those that begin like a title are prose."""
+    starts = tuple(filter(None, (title.lstrip().removesuffix("…")[:TITLE_LENGTH] for title in titles)))
 
     def masked(value: object) -> object:
         if isinstance(value, str):
-            # Most texts here are ids, which the quick tests let pass.
-            is_suspect = value in titles or " " in value or "=" in value or _prefix().match(value)
-            return mask(value, is_prose=value in titles) if is_suspect else value
+            return mask(value, is_prose=value.lstrip().startswith(starts))
         if isinstance(value, list):
-            return [each if type(each) is int else masked(each) for each in value]
-        return {key: each and masked(each) for key, each in value.items()} if isinstance(value, dict) else value
+            return list(map(masked, value))
+        return {key: masked(each) for key, each in value.items()} if isinstance(value, dict) else value
 
     before = msgspec.msgpack.decode(packed)
     after = masked(before)
@@ -90,5 +96,5 @@ def mask_state(packed: bytes, titles: Collection[str] = ()) -> bytes:
 
 
 @cache
-def _prefix() -> re.Pattern[str]:
-    return re.compile(_PREFIXES)
+def _prefix() -> re.Pattern[bytes]:
+    return re.compile(_PREFIXES.encode())

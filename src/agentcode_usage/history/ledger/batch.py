@@ -2,7 +2,7 @@
 
 import sys
 from datetime import datetime
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from pathlib import Path
 
 from msgspec import Struct
@@ -111,7 +111,6 @@ class BatchBuilder:
 
     def __init__(self, home: Path, platform: str = sys.platform) -> None:
         self._locate = cache(partial(locate, home=home, platform=platform))
-        self._title = lru_cache(maxsize=1)(clean_title)  # a long log gives the same title with every part
         self._profiles: dict[RequestKind, int] = {}  # the profiles that the batch already has
         self.batch = Batch()
 
@@ -180,7 +179,7 @@ class BatchBuilder:
     def _facts(self, session: Session, began: int) -> dict[str, Fact]:
         texts = {name: getattr(session, name) for name in ("directory", "parent", "agent", "channel", "thread")}
         facts = {name: Fact(0, -began, _name(text)) for name, text in texts.items() if text}
-        if title := session.title and self._title(_name(session.title)):
+        if title := session.title and clean_title(_name(session.title)):
             facts["title"] = Fact(int(session.title_rank), -began, title)
         if session.directory or session.project:
             places = (_name(text) if text else None for text in (session.directory, session.project, session.remote))

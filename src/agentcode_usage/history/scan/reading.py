@@ -14,7 +14,7 @@ from agentcode_usage.history.ledger.batch import Batch, BatchBuilder, Correction
 from agentcode_usage.history.ledger.schema import Damage, StoredGap, digest, identify
 from agentcode_usage.history.records import Session
 from agentcode_usage.history.scan.changes import Job, file_id, log_name
-from agentcode_usage.history.secrets import mask_state
+from agentcode_usage.history.secrets import mask_state, may_hold_secret
 from agentcode_usage.history.sources.base import Bookmark, read_file
 from agentcode_usage.history.sources.json_lines import JsonLines
 from agentcode_usage.history.sources.unknown import UPGRADE
@@ -167,7 +167,9 @@ class _FileReader:
 
     def _save(self, size: int, stamp: str) -> None:
         self._bookmark.size = size
-        self._saved = mask_state(msgspec.msgpack.encode(self._bookmark), self._titles)
+        self._saved = msgspec.msgpack.encode(self._bookmark)
+        if may_hold_secret(self._saved, self._titles):
+            self._saved = mask_state(self._saved, self._titles)
         self._put(self._saved, stamp)
 
     def _put(self, bookmark: bytes, stamp: str) -> None:
