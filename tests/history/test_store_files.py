@@ -77,11 +77,12 @@ def test_without_locks_a_report_comes_at_once_from_a_copy(claude, monkeypatch):
     claude.write(claude.answer(1))
     with Host() as host:
         host.history.scan()
+    claude.append(claude.answer(2))
     monkeypatch.setattr("fcntl.lockf", refuse)
     with closing(sqlite3.connect(host.environment.data_folder / "ledger.db", isolation_level=None)) as db:
         db.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE")
         report = Host().report()
-    assert (report.totals.requests, "its file system has no locks" in report.notes[0]) == (1, True)
+    assert (report.totals.requests, "its file system has no locks" in report.notes[0]) == (2, True)
 
 
 def test_the_manual_explains_every_table_of_the_ledger():

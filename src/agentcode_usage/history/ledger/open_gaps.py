@@ -44,7 +44,7 @@ def _completed(gap: StoredGap, sessions: list[SessionEntry], earlier: list[Accep
     if sessions and all(session.first < LAST_MS for session in sessions):
         gap.since = min(session.first for session in sessions)
     # A file's modification time says little: the file may have been copied, or be a database of many sessions.
-    is_within_sessions = gap.path and gap.cause == "damage" and not damage.is_at_end
+    is_within_sessions = gap.cause == "damage" and not damage.is_at_end
     if is_within_sessions and sessions and all(session.latest for session in sessions):
         latest = max(session.latest for session in sessions)
         gap.until = max(min(gap.until, latest + _LONGEST_REQUEST_MS), latest)
