@@ -170,3 +170,13 @@ def test_the_gap_of_a_hooks_session_can_be_accepted():
     accept_all(host_with(Session("s", gaps=["one"])))
     assert host_with(Session("s", gaps=["one"])).history.gaps() == []
     assert host_with(Session("s", gaps=["one", "two"])).history.gaps()[0].sessions == ("s",)
+
+
+def test_an_accepted_file_that_no_source_reads_is_a_gap_again_when_it_grows(claude):
+    claude.path = claude.path.with_suffix(".ndjson")
+    claude.write(claude.answer(1))
+    assert "[locations]" in Host().history.gaps()[0].remedy
+    accept_all(Host())
+    assert Host().history.gaps() == []
+    claude.append(claude.answer(2))
+    assert len(Host().history.gaps()) == 1

@@ -39,8 +39,8 @@ def ticks(*numbers):
 
 @pytest.mark.parametrize(
     "now",
-    [ticks(2, 3), ticks(1, 3), ticks(1), ticks(1) + "garbage\n" + ticks(3)],
-    ids=["start", "middle", "end", "torn"],
+    [ticks(2, 3), ticks(1, 3), ticks(1), ticks(1) + "\0" * 7 + "\n" + ticks(3)],
+    ids=["start", "middle", "end", "zeroed"],
 )
 @pytest.mark.parametrize("is_seen_by_the_old_version", [False, True])
 def test_a_log_that_lost_lines_before_the_upgrade_keeps_each_request_once(home, now, is_seen_by_the_old_version):

@@ -57,5 +57,5 @@ class ProjectNames:
 
 def _unsuitability(path: str) -> tuple[object, ...]:
     """Harnesses keep worktrees in hidden folders, and one of them writes Windows paths in lower case."""
-    is_hidden = "/." in path or "\\." in path
+    is_hidden = any(mark in path for mark in ("/.", "\\.", "\\?\\"))
     return is_hidden, not os.path.isdir(path), -sum(map(str.isupper, path)), -path.count("\\"), len(path), path

@@ -7,6 +7,7 @@ _REPAIRS = {
     "gone": "The file is gone. Put an undamaged copy back",
     "import": "It came with an import. Import a later export in which it could be read",
     "format": "Upgrade agentcode-usage or the plugin to a version that reads this format",
+    "other_file": "If it is a copy of a log, name it under [locations] in config.toml, or else upgrade agentcode-usage",
     "unreadable": "Make the file readable or restore it from a backup",
     "missing_path": "Create or mount the path, or correct or remove the setting that names it",
     "search": "Make it readable, or move it out of the folders that are searched",
@@ -15,7 +16,7 @@ _REPAIRS = {
 
 
 def remedy_for(situation: str, id: str, harness: str, path: str | None, other_machine: str | None) -> str:
-    """`situation` is the gap's cause, or "gone", "import" or "server"."""
+    """`situation` is the gap's cause, or "gone", "import", "other_file" or "server"."""
     if situation == "server":
         return "Start the fleet's server or correct `store` in config.toml. `agentcode-usage doctor` shows the cause."
     repair = _REPAIRS[situation].format(harness=shlex.quote(harness))

@@ -49,7 +49,7 @@ class Acceptance(Struct, tag="accepted_gap"):
         if (not gap.damage or ours.scope == self.wording) and gap.wording == self.wording:
             return True
         # Another version of the plugin may word the same faults differently.
-        is_reworded = theirs.version != ours.version and len(theirs.notes) <= len(ours.notes)
+        is_reworded = 0 < ours.version != theirs.version and len(theirs.notes) <= len(ours.notes)
         has_same_lines = theirs.lines <= ours.lines and theirs.last_line <= ours.last_line
         return theirs.scope == ours.scope and has_same_lines and (is_reworded or {*theirs.notes} <= {*ours.notes})
 

@@ -266,6 +266,8 @@ class StoredGap(Struct, omit_defaults=True):
 
         is_server = self.harness == STORE
         situation = "server" if is_server else "gone" if self.is_gone else "import" if self.is_imported else self.cause
+        if situation == "format" and self.extent.notes and not self.extent.version:  # no source reads this file
+            situation = "other_file"
         return Gap(
             None if is_server else self.harness,
             tuple(self.reasons),

@@ -127,9 +127,10 @@ class _FileReader:
         if not bookmark.is_correcting:
             self._save(job.size, job.stamp)
             return
-        # The ledger is the only copy of what a database has deleted since, and of what new damage hides in a log.
+        # The ledger is the only copy of what a database has deleted since, or damage has overwritten in a log.
         scope = None if self._is_log else sorted(self._sessions - self._incomplete_sessions)
-        if bookmark.damaged_lines <= self._damaged_lines_before:
+        has_block = bookmark.damaged_lines and bookmark.max_hidden_requests is None
+        if bookmark.damaged_lines <= self._damaged_lines_before and not has_block:
             self._builder.batch.corrections.append(Correction(bookmark.origin, job.source.version, scope))
         # The file is read once more, because its requests may have lost to another file's old rows, which now go.
         bookmark.is_correcting = False
@@ -148,8 +149,10 @@ class _FileReader:
             notes = [digest(printable(note)) for note in bookmark.notes]
         else:  # other files are read whole while they have a gap, so each fault is seen each time
             scope = digest(job.harness, os.fsencode(job.path))
-            notes = [digest(printable(note)) for note in bookmark.notes] if not self._faults else []
-            notes += [digest(id, note, n) for (id, note), count in Counter(self._faults).items() for n in range(count)]
+            notes = [digest(id, note, n) for (id, note), count in Counter(self._faults).items() for n in range(count)]
+            # A fault of the file as a whole hides more whenever the file grows.
+            of_file = set(bookmark.notes) - {note for _, note in self._faults}
+            notes += [digest(printable(note), job.size) for note in of_file]
         damage = Damage(scope, sorted(notes), job.source.version, bookmark.damaged_lines, bookmark.last_damaged_line)
         damage.requests = bookmark.max_hidden_requests
         damage.is_at_end = damage.requests is None and 0 < bookmark.lines <= bookmark.last_damaged_line
