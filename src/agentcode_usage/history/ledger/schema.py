@@ -1,4 +1,4 @@
-"""The ledger's tables, and their rows as Python sees them.
+"""The ledger's rows as Python sees them. `migrations.py` creates the tables, and `docs/ledger.md` explains each.
 
 A record is ten integers, because storing it is the hottest path there is. Each text is stored once, in a
 session or a profile. Ids are hashes of content, so any process or machine can make them without asking. Where rows
@@ -12,69 +12,22 @@ import msgspec
 from msgspec import Meta, Struct, field
 from xxhash import xxh3_64_intdigest
 
-from agentcode_usage.base.database import Connection, Schema
+from agentcode_usage.base.database import Schema
 from agentcode_usage.base.text import printable
 from agentcode_usage.base.times import from_ms
 from agentcode_usage.history.gaps import Cause, Gap
+from agentcode_usage.history.ledger.migrations import FORMAT_1, FORMAT_2, convert_format_1
 from agentcode_usage.history.records import Count
-
-_FORMAT_1 = """
-CREATE TABLE records (
-    id INTEGER PRIMARY KEY, strand INTEGER, at INTEGER,
-    input INTEGER, output INTEGER, cache_read INTEGER, cache_write INTEGER,
-    cache_write_1h INTEGER, web_searches INTEGER, recorded INTEGER
-);
-CREATE TABLE strands (
-    id INTEGER PRIMARY KEY, session INTEGER, profile INTEGER,
-    began INTEGER, is_copy INTEGER, origin INTEGER, version INTEGER
-);
-CREATE TABLE profiles (id INTEGER PRIMARY KEY, body TEXT);
-CREATE TABLE sessions (id BIGINT PRIMARY KEY, body TEXT);
-CREATE TABLE gaps (id INTEGER PRIMARY KEY, body TEXT);
-CREATE TABLE files (id BIGINT PRIMARY KEY, harness TEXT, path BLOB, stamp TEXT);
-CREATE TABLE bookmarks (id BIGINT PRIMARY KEY, body BLOB);
-CREATE TABLE copies (id INTEGER PRIMARY KEY, is_echo INTEGER);
-CREATE TABLE withdrawn (id INTEGER PRIMARY KEY, origin INTEGER, version INTEGER, session INTEGER);
-CREATE TABLE outbox (position INTEGER PRIMARY KEY AUTOINCREMENT, receipt INTEGER, body BLOB);
-CREATE TABLE membership (id INTEGER PRIMARY KEY);
-CREATE TABLE thresholds (tokens INTEGER PRIMARY KEY);
-INSERT INTO thresholds VALUES (100000), (199999), (200000), (272000);
-CREATE TABLE rollup (
-    quarter INTEGER, session INTEGER, profile INTEGER, band INTEGER, records INTEGER,
-    input INTEGER, output INTEGER, cache_read INTEGER, cache_write INTEGER,
-    cache_write_1h INTEGER, web_searches INTEGER, recorded INTEGER,
-    PRIMARY KEY (quarter, session, profile, band)
-) WITHOUT ROWID
-"""
-
-_FORMAT_2 = """
-ALTER TABLE strands RENAME TO record_groups;
-ALTER TABLE records RENAME COLUMN strand TO group_id;
-ALTER TABLE copies RENAME COLUMN is_echo TO is_duplicate;
-ALTER TABLE outbox RENAME COLUMN receipt TO entry_id;
-CREATE INDEX groups_by_session ON record_groups (session);
-CREATE TABLE decisions (id INTEGER PRIMARY KEY, body TEXT);
-CREATE TABLE projects (id INTEGER PRIMARY KEY, body TEXT);
-CREATE TABLE unseen (id INTEGER PRIMARY KEY, body TEXT);
-CREATE TABLE scans (harness TEXT PRIMARY KEY, at INTEGER)
-"""
-
-
-def _convert_rows(db: Connection, version: int) -> None:
-    if version == 1:
-        from agentcode_usage.history.ledger.upgrade import upgrade_format_1
-
-        upgrade_format_1(db, identify)
-
+from agentcode_usage.history.secrets import mask
 
 LEDGER = Schema(
     "ledger",
-    [_FORMAT_1, _FORMAT_2],
+    [FORMAT_1, FORMAT_2],
     durable=False,  # a commit that a power cut undoes takes its bookmarks with it, so it is read again
     lock_seconds=120,
     page_bytes=16 << 10,  # a first scan writes a tenth faster
     checkpoint_seconds=0,
-    convert_rows=_convert_rows,
+    convert_rows=lambda db, version: convert_format_1(db, identify) if version == 1 else None,
 )
 
 COUNTS = ("input", "output", "cache_read", "cache_write")
@@ -235,8 +188,6 @@ class StoredGap(Struct, omit_defaults=True):
     is_of_other_member: bool = False
 
     def __post_init__(self) -> None:
-        from agentcode_usage.history.secrets import mask
-
         # Errors and paths can hold anything, also bytes that no database or JSON takes.
         self.reasons = [printable(mask(reason)) for reason in self.reasons]
         self.path = self.path and printable(self.path)
@@ -261,15 +212,20 @@ class StoredGap(Struct, omit_defaults=True):
         return digest(damage.scope, damage.notes, damage.lines, damage.last_line)[:8]
 
     @property
+    def _situation(self) -> str:
+        if self.harness == STORE:
+            return "server"
+        if self.is_gone or self.is_imported:
+            return "gone" if self.is_gone else "import"
+        has_no_source = self.cause == "format" and self.extent.notes and not self.extent.version
+        return "other_file" if has_no_source else self.cause
+
+    @property
     def public(self) -> Gap:
         from agentcode_usage.history.remedies import remedy_for
 
-        is_server = self.harness == STORE
-        situation = "server" if is_server else "gone" if self.is_gone else "import" if self.is_imported else self.cause
-        if situation == "format" and self.extent.notes and not self.extent.version:  # no source reads this file
-            situation = "other_file"
         return Gap(
-            None if is_server else self.harness,
+            None if self.harness == STORE else self.harness,
             tuple(self.reasons),
             self.path,
             self.machine,
@@ -278,7 +234,9 @@ class StoredGap(Struct, omit_defaults=True):
             from_ms(self.since) if self.since else None,
             from_ms(self.until) if self.until < LAST_MS else None,
             self.requests,
-            remedy_for(situation, self.id, self.harness, self.path, self.machine if self.is_of_other_member else None),
+            remedy_for(
+                self._situation, self.id, self.harness, self.path, self.machine if self.is_of_other_member else None
+            ),
         )
 
 

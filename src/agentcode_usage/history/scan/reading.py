@@ -144,20 +144,22 @@ class _FileReader:
         reasons += bookmark.notes[:SHOWN_NOTES]
         if len(bookmark.notes) > SHOWN_NOTES:
             reasons.append(f"and {len(bookmark.notes) - SHOWN_NOTES:,} more")
+        sessions = sorted(bookmark.sessions)
         if self._is_log:  # a log keeps its name and first line when it is moved or compressed
             scope = digest(job.harness, os.fsencode(log_name(job.path)), bookmark.checksums[:1])
             notes = [digest(printable(note)) for note in bookmark.notes]
         else:  # other files are read whole while they have a gap, so each fault is seen each time
             scope = digest(job.harness, os.fsencode(job.path))
             notes = [digest(id, note, n) for (id, note), count in Counter(self._faults).items() for n in range(count)]
-            # A fault of the file as a whole hides more whenever the file grows.
-            of_file = set(bookmark.notes) - {note for _, note in self._faults}
-            notes += [digest(printable(note), job.size) for note in of_file]
+            if of_file := set(bookmark.notes) - {note for _, note in self._faults}:
+                sessions = []  # a fault of the file as a whole may touch any session
+                size = 0 if job.source.version else job.size  # a file that no source reads hides more as it grows
+                notes += [digest(printable(note), size) for note in of_file]
         damage = Damage(scope, sorted(notes), job.source.version, bookmark.damaged_lines, bookmark.last_damaged_line)
         damage.requests = bookmark.max_hidden_requests
         damage.is_at_end = damage.requests is None and 0 < bookmark.lines <= bookmark.last_damaged_line
         cause: Cause = "format" if any(UPGRADE in reason for reason in reasons) else "damage"
-        return StoredGap(job.harness, reasons, job.path, sorted(bookmark.sessions), job.modified, None, cause, damage)
+        return StoredGap(job.harness, reasons, job.path, sessions, job.modified, None, cause, damage)
 
     def _fail(self, reason: str) -> None:
         """The file is stored without a stamp, so the next scan tries it again. Whenever it grows, more is lost."""
