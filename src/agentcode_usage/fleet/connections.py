@@ -2,12 +2,14 @@
 
 import os
 import re
+import ssl
 import threading
 import time
 import weakref
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
+from pathlib import Path
 from typing import Any, TypeVar
 
 import psycopg
@@ -15,6 +17,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.errors import InsufficientPrivilege, InvalidSchemaName
 from psycopg.types.numeric import Int8BinaryDumper
 
+from agentcode_usage.base.environment import APP
 from agentcode_usage.base.errors import ConfigError, StoreError
 from agentcode_usage.base.times import from_ms
 
@@ -24,17 +27,23 @@ NAMESPACE = "agentcode_usage"
 ANSWER_SECONDS = 2
 """How long a server may take to connect, or to answer what takes no work."""
 
-_DEFAULTS = {"connect_timeout": ANSWER_SECONDS, "application_name": "agentcode-usage"}
-_SETTINGS = (
-    f"SET search_path = {NAMESPACE}; SET statement_timeout = '5s'; SET jit = off; SET work_mem = '32MB';"
-    "SET plan_cache_mode = force_custom_plan"  # a plan made for an empty table must not outlive its filling
-)
+_NO_TLS = "no secure connection could be made"
 _CAUSES = {
-    "password": "the server did not accept the user and password",
+    "root certificate file": f"{_NO_TLS}: the file of trusted certificates is missing or unreadable; "
+    "name one with sslrootcert=PATH in the address",
+    "certificate verify failed": f"{_NO_TLS}: the server's certificate has expired, or no trusted authority signed it; "
+    "for an authority of your own, add sslrootcert=PATH to the address",
+    "does not match host name": f"{_NO_TLS}: the server's certificate is for another name; use that name as the host",
+    "does not support SSL": f"{_NO_TLS}: the server offers no TLS; set `ssl = on` there",
+    "weak sslmode": f"{_NO_TLS}: sslrootcert=system needs sslmode=verify-full in the address",
+    "private key|certificate file|client certificate": f"{_NO_TLS}: this machine's certificate or its key cannot be "
+    "used; check sslcert and sslkey in the address, and that only you can read the key",
+    "password|authentication failed": "the server did not accept the user and password",
     "pg_hba.conf": "the server's pg_hba.conf does not let this machine in",
-    "certificate|SSL": "no secure connection could be made",
-    "(database|role) .* does not exist": "the server has no such database or user",
-    "too many|slots are reserved": "the server has too many connections",
+    "certificate|SSL (error|required)": f"{_NO_TLS}; check sslmode in the address",
+    "(database|role) .* does not exist|no such (database|user)": "the server has no such database or user",
+    "too many|slots are reserved|no more connections": "the server has too many connections",
+    "statement pooling": "the pooler allows no transactions; set its pool_mode to transaction or session",
     "resolve host|translate host": "the server's name is unknown",
     "timeout": "the server did not answer in time",
     "invalid .*value": "an option in the address has a wrong value",
@@ -63,7 +72,8 @@ class PostgresConnection(psycopg.Connection[Any]):
 
 class PostgresServer:
     def __init__(self, address: str) -> None:
-        self._options = _DEFAULTS | _parse(address) | {"client_encoding": "utf8"}
+        given = _with_trusted_certificates(_parse(address))
+        self._options = {"connect_timeout": ANSWER_SECONDS, **given, "client_encoding": "utf8"}
         self._idle: dict[int, list[PostgresConnection]] = {}  # by process: a connection must not cross a fork
         self._last_failure = (0.0, "")
         self._asking_time = threading.Lock()  # or each calling thread would open a connection for it
@@ -112,16 +122,47 @@ class PostgresServer:
         started, (until, cause) = time.monotonic(), self._last_failure
         if started >= until:
             try:
-                connection = PostgresConnection.connect(autocommit=True, **self._options)  # type: ignore[arg-type]
-                # One type for all integers lets a statement be prepared once, which halves the time of inserts.
-                connection.adapters.register_dumper(int, Int8BinaryDumper)
-                connection.execute(_SETTINGS)
-                return connection
+                return _open(self._options)
             except (psycopg.Error, UnicodeError) as error:
                 # A slow failure is remembered for longer, so that one report waits for it only once.
                 now, cause = time.monotonic(), _cause(error)
                 self._last_failure = (now + 3 * (now - started), cause)
         raise StoreError(f"store: {cause}")
+
+
+def _open(options: dict[str, Any]) -> PostgresConnection:
+    """Behind a pooler nothing is left in the session, which goes to another client after each transaction."""
+    connection = PostgresConnection.connect(autocommit=True, **options)
+    try:
+        # One type for all integers lets a statement be prepared once, which halves the time of inserts.
+        connection.adapters.register_dumper(int, Int8BinaryDumper)
+        # A pooler makes up the process id that it announces.
+        if connection.execute("SELECT pg_backend_pid()").fetchone() != (connection.info.backend_pid,):
+            connection.prepare_threshold = None
+            connection.execute("BEGIN")  # a pooler in statement mode refuses this
+            connection.commit()
+        elif not connection.info.parameter_status("application_name"):
+            connection.execute(f"SET application_name = '{APP}'")
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+def _with_trusted_certificates(options: dict[str, Any]) -> dict[str, Any]:
+    """Where `verify-full` has no certificates to go by, use the system's.
+
+    Python is asked where they are, since the OpenSSL in psycopg's wheels looks in a folder of its own.
+    """
+    if "service" in options or "PGSERVICE" in os.environ:  # its file may name certificates
+        return options
+    named = options.get("sslrootcert", os.environ.get("PGSSLROOTCERT"))
+    mode = options.get("sslmode", os.environ.get("PGSSLMODE", "verify-full" if named == "system" else None))
+    usual = Path(os.environ.get("APPDATA", ""), "postgresql") if os.name == "nt" else Path("~/.postgresql")
+    has_own = named != "system" if named else os.path.exists(os.path.expanduser(usual / "root.crt"))
+    if has_own or mode != "verify-full":
+        return options
+    return options | {"sslmode": mode, "sslrootcert": ssl.get_default_verify_paths().cafile or "system"}
 
 
 def _parse(address: str) -> dict[str, Any]:
@@ -152,7 +193,8 @@ def _explain(error: psycopg.Error) -> str:
 def _cause(error: Exception) -> str:
     if isinstance(error, psycopg.DataError):
         return "it takes no text with a NUL in it"
-    return next((cause for sign, cause in _CAUSES.items() if re.search(sign, str(error))), "the server is away")
+    text = re.sub(r'"[^"]*"', '""', str(error))  # a quoted name or path may hold any of the words
+    return next((cause for sign, cause in _CAUSES.items() if re.search(sign, text)), "the server is away")
 
 
 def _take(idle: dict[int, list[PostgresConnection]]) -> PostgresConnection | None:

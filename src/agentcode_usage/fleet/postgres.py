@@ -9,7 +9,7 @@ from itertools import count
 from typing import Any, TypeVar
 from zlib import crc32
 
-from psycopg import RawCursor
+from psycopg import ClientCursor, RawCursor
 from psycopg.errors import UndefinedTable
 
 from agentcode_usage.base.database import Connection, Rows, Schema
@@ -20,6 +20,12 @@ from agentcode_usage.fleet.connections import ANSWER_SECONDS, NAMESPACE, Postgre
 T = TypeVar("T")
 
 READERS = 3
+
+# These last for one transaction only, so that they work behind a pooler and never reach its next client.
+_SETTINGS = (
+    f"SET LOCAL search_path = {NAMESPACE}; SET LOCAL jit = off; SET LOCAL work_mem = '32MB';"
+    "SET LOCAL plan_cache_mode = force_custom_plan"  # a plan made for an empty table must not outlive its filling
+)
 
 _TYPES = {
     "INTEGER PRIMARY KEY AUTOINCREMENT": "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
@@ -40,13 +46,22 @@ class PostgresDatabase:
         self._writer = threading.Semaphore()
         self._long_seconds = schema.lock_seconds + ANSWER_SECONDS
         self._limit_ms = round(schema.lock_seconds * 1000)
+        self._settings = f"{_SETTINGS}; SET LOCAL statement_timeout = {self._limit_ms}"
 
     def fetch(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
-        with self._borrow(self._readers, lambda db: _Statements(db).execute(sql, parameters)) as (_, rows):
-            return rows.fetchall()
+        def query(connection: PostgresConnection) -> list[Any]:
+            # Statements that are sent together form one transaction. Only the client can bind their parameters.
+            statements = f"{self._settings}; {sql.replace('%', '%%').replace('?', '%s')}"
+            cursor = ClientCursor(connection).execute(statements, parameters)
+            while cursor.nextset():
+                pass
+            return cursor.fetchall()
+
+        with self._borrow(self._readers, query) as (_, rows):
+            return rows
 
     def read(self) -> AbstractContextManager[Connection]:
-        begin = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL statement_timeout = {self._limit_ms}"
+        begin = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {self._settings}"
         return self._transaction(self._readers, begin, ANSWER_SECONDS)
 
     def write(self) -> AbstractContextManager[Connection]:
@@ -61,7 +76,7 @@ class PostgresDatabase:
     def _begin_exclusive(self, lock: str) -> str:
         """A machine that falls silent while it holds the lock is cut off, so that the others can go on."""
         return (
-            f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = {self._limit_ms};"
+            f"BEGIN ISOLATION LEVEL READ COMMITTED; {self._settings};"
             f"SET LOCAL idle_in_transaction_session_timeout = {self._limit_ms};"
             f"{'' if self._schema.durable else 'SET LOCAL synchronous_commit = off;'}"
             f"SELECT pg_advisory_xact_lock({crc32(f'{NAMESPACE}.{lock}'.encode())})"
@@ -126,7 +141,8 @@ class PostgresDatabase:
         self._is_migrated = True
 
     def _pending(self, connection: PostgresConnection) -> list[str]:
-        row = connection.execute("SELECT version FROM versions WHERE name = %s", (self._schema.name,)).fetchone()
+        query = f"SELECT version FROM {NAMESPACE}.versions WHERE name = %s"
+        row = connection.execute(query, (self._schema.name,)).fetchone()
         try:
             return self._schema.pending(row[0] if row else 0)
         except StoreError as error:
