@@ -2,12 +2,17 @@
 
 import json
 import os
+import shutil
 import subprocess
+import sys
 import tomllib
 
 import pytest
 
-from agentcode_usage import Host, Source
+from agentcode_usage import Environment, Host, Source
+from agentcode_usage.cli.agent_config import budget_hook, mcp_config
+
+POWERSHELL = shutil.which("pwsh")  # found at import, since the tests empty PATH
 
 
 @pytest.fixture(params=["default", "moved"])
@@ -37,3 +42,45 @@ def test_codex_is_told_to_pass_on_every_variable_that_moves_logs_but_no_value(ru
     declared = {name for answer in answers for source in answer.results for name in source.variables}
     assert {"CODEX_HOME"} < declared < set(tomllib.loads(printed)["mcp_servers"]["agentcode"]["env_vars"])
     assert "made-up" not in printed
+
+
+def test_a_configuration_is_utf_8_whatever_the_consoles_encoding(run, tmp_path):
+    variables = {"HOME": str(tmp_path / "José 田中"), "PYTHONIOENCODING": "cp1252"}
+    printed = run("agent", "add", "w", "--harness", "claude", "--mcp-config", env=variables).stdout
+    assert json.loads(printed)["mcpServers"]["agentcode"]["env"]["HOME"] == variables["HOME"]
+
+
+def test_on_windows_the_server_is_given_the_folder_of_the_owners_store(tmp_path):
+    owner = Environment(tmp_path / "José", {"LOCALAPPDATA": str(tmp_path / "local")}, platform="win32")
+    variables = json.loads(mcp_config(owner, "claude", "token", []))["mcpServers"]["agentcode"]["env"]
+    assert variables["USERPROFILE"] == str(owner.home)
+    assert Environment(tmp_path / "apart", variables, platform="win32").data_folder == owner.data_folder
+
+
+def windows_hook(home, name):
+    hooks = json.loads(budget_hook(Environment(home, {}, platform="win32"), "claude", name))["hooks"]
+    assert hooks["UserPromptSubmit"] == hooks["PostToolBatch"]
+    return hooks["PostToolBatch"][0]["hooks"][0]
+
+
+def test_on_windows_the_hook_names_powershell_and_is_quoted_for_it(home):
+    hook = windows_hook(home / "O'Neil\u2019s $x", "w")
+    assert hook["shell"] == "powershell"
+    assert hook["command"].startswith(f"$env:LOCALAPPDATA = '{home}/O''Neil\u2019\u2019s $x/AppData/Local'; ")
+    assert f"& '{sys.executable}' '-P' '-m' 'agentcode_usage' 'guard' '--agent=w'" in hook["command"]
+
+
+@pytest.mark.skipif(not POWERSHELL, reason="PowerShell is not installed")
+def test_in_powershell_the_hook_stops_the_run_unless_the_agent_has_room(home):
+    def answer(command):
+        words, variables = [POWERSHELL, "-NoProfile", "-Command", command], os.environ | {"PATH": os.defpath}
+        done = subprocess.run(words, env=variables, capture_output=True, check=True)
+        return json.loads(done.stdout or "{}").get("continue", True)
+
+    with Host() as host:
+        host.access.agents.add("w", harness="claude")
+        command = windows_hook(home / "O'Neil\u2019s $x", "w")["command"]
+        assert answer(command) is True
+        assert answer(command.replace(sys.executable, "no-python")) is False
+        host.access.agents.revoke("w")
+        assert answer(command) is False

@@ -65,10 +65,13 @@ def add(
         check_has_template(BUDGET_HOOKS, "budget hook", harness)
     if options["budget_usd"]:
         options["budget_usd"] = options["budget_usd"].removeprefix("$")
+    log_variables = host.history.variables if wants_config else []  # first, since a failure later would lose the token
     new = acting_agents(host).add(name, harness=harness, **options)
-    config = {"mcp_config": mcp_config(harness, new.token)} if wants_config else {}
-    if wants_hook:
-        config["budget_hook"] = budget_hook(harness, f"{name}#{new.caller.id}")  # a name can be used again
+    config = {}
+    if wants_config:
+        config["mcp_config"] = mcp_config(host.environment, harness, new.token, log_variables)
+    if wants_hook:  # the hook holds the id too, since a name can be used again
+        config["budget_hook"] = budget_hook(host.environment, harness, f"{name}#{new.caller.id}")
     if as_json:
         print_json(new.to_dict() | config)
         return
@@ -79,7 +82,8 @@ def add(
         click.echo(f"No plugin reads a harness named {harness}, so this agent's spending cannot be seen.", err=True)
     if wants_hook and not wants_config:
         click.echo(f"Its token is {new.token}", err=True)
-    click.echo("\n\n".join(config.values()) or new.token)
+    printed = "\n\n".join(config.values()) or new.token
+    click.echo(printed.encode(errors="surrogateescape"))  # harnesses read UTF-8, whatever the console's encoding is
 
 
 @agent.command("list")
