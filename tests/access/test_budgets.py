@@ -2,7 +2,7 @@ from collections import defaultdict
 
 import pytest
 
-from agentcode_usage import InputError, RefusedError, Spending
+from agentcode_usage import Host, InputError, RefusedError, Spending
 
 
 @pytest.fixture
@@ -89,3 +89,13 @@ def test_a_token_may_link_a_directory_that_takes_nothing_from_a_budget(world, sp
     with pytest.raises(InputError, match="out from under a budget"):
         inner.add("beside", harness="claude", directory="~/all/docs")
     assert [agent.name for agent in inner.list()] == ["in-its-own", "other-harness"]
+
+
+@pytest.mark.parametrize("platform", ["darwin", "win32"])
+def test_another_spelling_of_a_directory_takes_nothing_from_a_budget(home, platform):
+    with Host(home=home, platform=platform, entry_points=False) as host:
+        host.access.agents.add("capped", harness="claude", budget_usd=5, directory="~/Caf\u00e9")
+        free = host.access.agents.acting_as(host.access.agents.add("free", harness="claude").token)
+        with pytest.raises(InputError, match="out from under a budget"):
+            free.add("child", harness="claude", directory="~/cafe\u0301/tests")
+        free.add("child", harness="claude", directory="~/caf\u00e9-2")

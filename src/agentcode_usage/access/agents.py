@@ -89,7 +89,7 @@ class Agents:
         )
         link = None if directory is None else self._new_link(agent, None, directory)
         if link and self.holder and above:
-            check_link(link, above, now, self._all())
+            check_link(link, above, now, self._all(), self._environment.platform)
 
         taken = InputError(f"there is a live agent named {name!r}; revoke it first, or choose another name")
         namesakes = self._store.agents(name)
@@ -102,6 +102,8 @@ class Agents:
         if link:  # first, so that a failure cannot leave a live agent whose token nobody got
             self._save_link(agent, link)
         with self._writing():
+            if namesakes:  # if it has only expired, a clock that is set back must not revive it beside the new one
+                self._store.revoke(namesakes[-1].id)
             if self._store.add(agent, grant, _hash(token), len(namesakes)):
                 return NewAgent(name=name, token=token, caller=agent.caller, **dict(clamped))
         raise taken
@@ -134,7 +136,7 @@ class Agents:
         agent = self.get(name)
         link = self._new_link(agent, session, directory)
         if self.holder:
-            check_link(link, self._chain(agent), agent.created_at, self._all())
+            check_link(link, self._chain(agent), agent.created_at, self._all(), self._environment.platform)
         self._save_link(agent, link)
         return link
 

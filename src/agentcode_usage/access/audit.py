@@ -8,10 +8,10 @@ from pydantic import AwareDatetime
 
 from agentcode_usage.access.model import Dropped, Kind
 from agentcode_usage.access.refusals import Reason
-from agentcode_usage.base.database import Database, Schema
+from agentcode_usage.base.database import Connection, Database, Schema
 from agentcode_usage.base.environment import Clock
 from agentcode_usage.base.models import Model
-from agentcode_usage.base.times import to_ms
+from agentcode_usage.base.times import MILLISECOND, to_ms
 
 Outcome = Literal["succeeded", "failed", "interrupted"]
 EventType = Literal["allowed", "refused", "succeeded", "failed", "interrupted", "added", "revoked", "linked"]
@@ -28,14 +28,15 @@ SCHEMA = Schema(
             kind TEXT,
             body TEXT NOT NULL
         )
-        """
+        """,
+        "CREATE INDEX events_by_time ON events (at_ms)",
     ],
-    durable=False,
     lock_seconds=10,
 )
 
 _BATCH = 1000
 _PRUNE_EVERY = timedelta(hours=1)
+_LONGEST_PAUSE_MS = timedelta(days=7) // MILLISECOND
 
 
 class AuditEvent(Model):
@@ -86,19 +87,16 @@ class AuditTrail:
         self._database = database
         self._clock = clock
         self._keep = keep
-        self._prune_at: datetime | None = None
+        self._pruned_at: datetime | None = None
 
     def record(self, event: AuditEvent) -> None:
         row = (to_ms(event.at), event.agent, event.event, event.kind, event.model_dump_json(exclude_defaults=True))
         with self._database.write() as db:
             db.execute("INSERT INTO events (at_ms, agent, event, kind, body) VALUES (?, ?, ?, ?, ?)", row)
-            if self._prune_at is None or event.at >= self._prune_at:
-                pruned = db.execute(
-                    "DELETE FROM events WHERE at_ms < ? "
-                    "AND position IN (SELECT position FROM events ORDER BY position LIMIT ?)",
-                    (to_ms(event.at - self._keep), _BATCH),
-                )
-                self._prune_at = None if pruned.rowcount else event.at + _PRUNE_EVERY
+            if self._pruned_at is None or abs(event.at - self._pruned_at) >= _PRUNE_EVERY:
+                old = f"SELECT position FROM events WHERE at_ms < ? LIMIT {_BATCH}"
+                pruned = db.execute(f"DELETE FROM events WHERE position IN ({old})", (self._cutoff(db, event.at),))
+                self._pruned_at = event.at if pruned.rowcount < _BATCH else None
 
     def events(
         self,
@@ -130,6 +128,24 @@ class AuditTrail:
         while page := self._page(next_page, *given.values(), after):
             yield from page.values()
             after = max(page)
+
+    def _cutoff(self, db: Connection, now: datetime) -> int:
+        """The time before which events may be deleted, found by walking back through the trail.
+
+        A pause of more than a week does not count towards an event's age, since it may be a wrong clock's jump.
+        """
+        within_a_week = "SELECT MIN(at_ms) FROM events WHERE at_ms >= ? AND at_ms < ?"
+        reached, left = to_ms(now), self._keep // MILLISECOND
+        while left > 0:
+            (earlier,) = db.execute(within_a_week, (reached - _LONGEST_PAUSE_MS, reached)).fetchone()
+            if earlier is None:
+                (earlier,) = db.execute("SELECT MAX(at_ms) FROM events WHERE at_ms < ?", (reached,)).fetchone()
+                if earlier is None:
+                    return reached
+            else:
+                left -= reached - earlier
+            reached = earlier
+        return reached - left
 
     def _page(self, query: str, *parameters: object) -> dict[int, AuditEvent]:
         with self._database.read() as db:

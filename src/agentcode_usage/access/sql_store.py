@@ -44,7 +44,9 @@ SCHEMA = Schema(
 )
 
 # A charge is kept only so that it can be given back, which happens as soon as the audit sink has failed.
+# The latest ones are kept whatever the clock says, since their calls may still be under way.
 _CHARGES_KEPT = timedelta(days=1)
+_LATEST_CHARGES = "SELECT at_ms FROM charges ORDER BY at_ms DESC LIMIT 1 OFFSET 1000"
 
 
 class SqlStore:
@@ -75,7 +77,9 @@ class SqlStore:
                 return False
             db.execute(f"UPDATE grants SET used = used + 1 {chain}", ids)
             db.execute(f"INSERT INTO charges SELECT ?, id, ? FROM grants {chain}", (decision_id, to_ms(now), *ids))
-            db.execute("DELETE FROM charges WHERE at_ms < ?", (to_ms(now - _CHARGES_KEPT),))
+            db.execute(
+                f"DELETE FROM charges WHERE at_ms < ? AND at_ms < ({_LATEST_CHARGES})", (to_ms(now - _CHARGES_KEPT),)
+            )
         return True
 
     def release(self, decision_id: str) -> None:
