@@ -1,9 +1,11 @@
 import subprocess
 import sys
+import threading
+import time
 
 import pytest
 
-from agentcode_usage import Domain, Host, InputError, Tool
+from agentcode_usage import Domain, Host, InputError, Tool, hookimpl
 
 
 def reasons(clamped):
@@ -76,7 +78,7 @@ def test_defaults_and_choices_are_clamped_too(world):
 
 
 def test_an_unknown_domain_fails_a_request_but_is_ignored_in_settings(world):
-    with pytest.raises(InputError, match="no domain 'wrok'"):
+    with pytest.raises(InputError, match="no domain 'wrok'; did you mean 'work'"):
         world.add(domains=["wrok"])
     world.store_settings("gone", harness="claude")
     assert world.add("a", domains=None).granted == ["notes"]
@@ -168,3 +170,27 @@ print(access.tools(caller), access.call(caller, "spend_read").refusal, "mcp" in 
     printed = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert printed.split() == ["[Tool('usage_read')]", "no_matching_grant", "False"]
     assert not list(home.rglob("access.db"))
+
+
+def test_a_plugin_that_hangs_costs_only_its_own_domains_and_only_until_it_answers(configure):
+    go, calls = threading.Event(), []
+
+    class Plugin:
+        def __init__(self, id):
+            self.id = id
+
+        @hookimpl
+        def mcp_domains(self):
+            calls.append(self.id)
+            if self.id == "slow":
+                go.wait(20)
+            return Domain(id=self.id, title=self.id)
+
+    configure("plugin_timeout = 0.3")
+    domains = Host(plugins={id: Plugin(id) for id in ("quick", "slow")}, entry_points=False).access.domains
+    assert (list(domains.offered()), list(domains.errors())) == (["quick"], ["slow"])
+    go.set()
+    deadline = time.monotonic() + 20
+    while domains.errors() and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert (set(domains.offered()), calls.count("quick")) == ({"quick", "slow"}, 1)

@@ -150,6 +150,3 @@ class AuditTrail:
     def _page(self, query: str, *parameters: object) -> dict[int, AuditEvent]:
         with self._database.read() as db:
             return {position: AuditEvent.model_validate_json(body) for position, body in db.execute(query, parameters)}
-
-
-SqlAudit = AuditTrail

@@ -8,9 +8,8 @@ from agentcode_usage.access.domain import Domain, DomainInfo, HarnessDefault, To
 from agentcode_usage.access.model import Clamped, Dropped, DropReason
 from agentcode_usage.base.environment import APP
 from agentcode_usage.base.errors import InputError
-from agentcode_usage.base.threads import holding
-from agentcode_usage.loading.calls import ASYNC_SECONDS
-from agentcode_usage.loading.registry import Registry
+from agentcode_usage.base.spelling import suggest
+from agentcode_usage.loading.registry import HookResult, Registry
 from agentcode_usage.loading.switches import Switches
 
 
@@ -23,15 +22,14 @@ def check_name(name: str, what: str) -> str:
 class _Discovered:
     """The domains of one set of plugins. A plugin that uses a name that is taken contributes nothing."""
 
-    def __init__(self, registry: Registry, plugins: list[str]) -> None:
-        self.plugins = plugins
+    def __init__(self, registry: Registry, answers: list[HookResult[Domain]]) -> None:
+        self.answers = answers
         self.domains: dict[str, Domain] = {}
         self.owners: dict[tuple[str, str], str] = {}
         self.errors: dict[str, str] = {}
-        for plugin in sorted(plugins, key=lambda name: registry.package_of(name) != APP):  # built-in names come first
-            answer = registry.call(plugin, "mcp_domains", Domain)
-            if error := answer.error or self._claim_names(plugin, answer.results):
-                self.errors[plugin] = error
+        for answer in sorted(answers, key=lambda each: registry.package_of(each.plugin) != APP):  # built-in ones first
+            if error := answer.error or self._claim_names(answer.plugin, answer.results):
+                self.errors[answer.plugin] = error
             else:
                 self.domains |= {domain.id: domain for domain in answer.results}
 
@@ -50,7 +48,7 @@ class Domains:
     def __init__(self, registry: Registry, switches: Switches) -> None:
         self._registry = registry
         self._switches = switches
-        self._discovering = threading.RLock()
+        self._discovering = threading.Lock()
         self._discovered = _Discovered(registry, [])
 
     def offered(self, ids: Iterable[str] | None = None) -> dict[str, Domain]:
@@ -61,7 +59,7 @@ class Domains:
         try:
             return {id: domains[id] for id in (domains if ids is None else ids)}
         except KeyError as unknown:
-            raise InputError(f"there is no domain {unknown}; there are: {', '.join(domains) or 'none'}") from None
+            raise InputError(f"there is no domain {unknown}; {suggest(str(unknown.args[0]), domains)}") from None
 
     def errors(self) -> dict[str, str]:
         """Why each plugin whose hook failed, or whose names were taken, gives no domains."""
@@ -148,11 +146,14 @@ class Domains:
         )
 
     def _discover(self) -> _Discovered:
-        """The hooks are called again only when a plugin has been switched on or off."""
-        with holding(self._discovering, ASYNC_SECONDS + 5, "the plugins took too long to list their domains"):
-            plugins = self._registry.implementing("mcp_domains")
-            if plugins != self._discovered.plugins:
-                self._discovered = _Discovered(self._registry, plugins)
+        """The hooks are called again when a plugin has been switched on or off. So is one that has not answered."""
+        with self._discovering:
+            registry, answers = self._registry, self._discovered.answers
+            if registry.implementing("mcp_domains") != [answer.plugin for answer in answers]:
+                self._discovered = _Discovered(registry, registry.call_each("mcp_domains", Domain))
+            elif any(answer.timed_out for answer in answers):
+                again = [registry.call(old.plugin, "mcp_domains", Domain) if old.timed_out else old for old in answers]
+                self._discovered = _Discovered(registry, again)
             return self._discovered
 
     def _configurable(self, id: str) -> Domain:
