@@ -144,6 +144,42 @@ def test_a_block_that_a_crash_zeroed_is_a_gap_wherever_it_lies(tmp_path, writer)
     assert (len(whole) > 5 * 4096, silent) == (True, [])
 
 
+@pytest.mark.parametrize(
+    "filler", [b"\xff" * 64, b"\xaa\x91" * 32, b"x" * 64, b""], ids=["ff", "binary", "text", "cut"]
+)
+@pytest.mark.parametrize("writer", [ClaudeSession, CodexSession, LegacyCodexSession])
+def test_damage_from_one_tools_output_to_the_next_is_a_gap_of_unknown_size(home, writer, filler):
+    """Both ends lie at the same place in a string, so what is left is valid JSON."""
+    session = writer(home, Plan(tool_output=2000), seed=1, start=1_790_000_000_000)
+    session.append(8)
+    whole = session.path.read_bytes()
+    start, end = [found.end() for found in re.finditer(rb'"tool_result","content":"|"output":"', whole)][1:3]
+    session.path.write_bytes(whole[:start] + filler * ((end - start) // 64) + whole[end:])
+    (gap,) = Host().report().gaps
+    assert gap.requests is None or gap.requests >= whole.count(b"\n", start, end)
+
+
+@pytest.mark.parametrize(
+    ("damage", "hidden"),
+    [
+        (lambda line: line[:-30] + b"\n", 1),
+        (lambda line: line[:60], 1),
+        (lambda line: line[:12] + b"\n" + line[:40] + b"\n", 2),
+        (lambda line: line[:60] + bytes(512) + line[-30:], None),
+        (lambda line: line[:-30] + b"\n" + line[-30:], None),
+    ],
+    ids=["torn", "torn and written on to", "two torn", "a block", "a block with a newline"],
+)
+def test_a_torn_line_hides_one_request_and_a_block_any_number(log, damage, hidden):
+    log.write(log.answer(1), damage(log.answer(2)), log.answer(3))
+    assert [gap.requests for gap in Host().report().gaps] == [hidden]
+
+
+def test_a_binary_block_at_the_end_is_not_taken_for_a_write_in_progress(claude):
+    claude.write(claude.answer(1), claude_prompt("Fix")[:68] + b"\xff" * 1024)
+    assert len(Host().report().gaps) == 1
+
+
 def test_a_gateways_first_guess_at_the_prompt_is_not_a_request_of_its_own(claude):
     guess = claude.answer(1, stop=None, input_tokens=20_000, output_tokens=0)
     final = claude.answer(2, input_tokens=1500, cache_read_input_tokens=18_500).replace(b'"p"', b'"u1"')

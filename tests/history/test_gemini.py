@@ -6,6 +6,7 @@ from hashlib import sha256
 import pytest
 
 from agentcode_usage import Host
+from tests.history.logs import claude_prompt
 
 AT = "2026-12-01T12:00:00.000Z"
 HEADER = {"sessionId": "s", "startTime": AT}
@@ -76,6 +77,21 @@ def test_the_title_is_the_first_typed_prompt_until_there_is_a_summary(home):
     assert host.sessions()[0].title == "Fix it"
     write(home, {"$set": {"summary": "Cart"}})
     assert host.sessions()[0].title == "Cart"
+
+
+def test_markers_are_no_title_but_a_path_is(home):
+    markers = ["<state_snapshot>Earlier</state_snapshot>", "System: Please continue.", "/chat save"]
+    write(home, HEADER, *map(prompt, markers), prompt("<hook_context>Note</hook_context>\n/srv/a.py fails"))
+    assert Host().sessions()[0].title == "/srv/a.py fails"
+
+
+@pytest.mark.parametrize("root", [r"c:\users\dev\shop", r"c:\users\dev\shop\.gemini\worktrees\tax"])
+def test_a_path_in_lower_case_is_the_project_that_other_harnesses_name(home, claude, root):
+    claude.path.write_bytes(claude_prompt(cwd=r"C:\Users\Dev\Shop") + claude.answer(1))
+    write(home, HEADER, answer(1))
+    (home / ".gemini/tmp/shop/.project_root").write_text(root)
+    rows = Host(home=home, env={}, platform="win32").report("project").rows
+    assert [(row.project, row.requests) for row in rows] == [(r"C:\Users\Dev\Shop", 2)]
 
 
 @pytest.mark.parametrize("folder", ["shop", sha256(b"/work/shop").hexdigest()])

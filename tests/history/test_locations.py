@@ -33,6 +33,80 @@ def test_claude_code_is_found_on_every_system(home, folder, env):
     assert (report.totals.output, report.gaps) == (10, [])
 
 
+@pytest.mark.parametrize(
+    ("platform", "folder"),
+    [("darwin", "Library/Application Support"), ("win32", "AppData/Local"), ("win32", "AppData/Roaming")],
+)
+def test_the_desktop_app_for_other_providers_is_found(home, platform, folder):
+    task = TASK.replace("Claude", "Claude-3p")
+    put(home, f"{folder}/{task}/local_1/.claude/projects/shop/s1.jsonl", claude_answer(1))
+    assert Host(home=home, env={}, platform=platform).report().totals.output == 10
+
+
+@pytest.mark.parametrize(
+    ("platform", "folder", "env"),
+    [
+        ("darwin", "Library/Developer/Xcode/CodingAssistant/codex", {"CODEX_HOME": "~"}),
+        ("darwin", "Library/Caches/JetBrains/PyCharm2026.3/aia/codex", {}),
+        ("win32", "AppData/Local/JetBrains/Rider2026.3/aia/codex", {}),
+        ("linux", ".cache/JetBrains/GoLand2026.3/aia/codex", {}),
+        ("linux", "caches/JetBrains/GoLand2026.3/aia/codex", {"XDG_CACHE_HOME": "~/caches"}),
+    ],
+)
+def test_codex_is_found_inside_editors(home, platform, folder, env):
+    put(home, f"{folder}/sessions/2026/12/15/rollout.jsonl", codex_head() + codex_answer(1))
+    report = Host(home=home, env=env, platform=platform).report()
+    assert (report.totals.output, report.gaps) == (10, [])
+
+
+@pytest.mark.parametrize(
+    ("directory", "note"),
+    [
+        ("/srv/shop/.claude/worktrees/tax/src", {"type": "mode"}),
+        (
+            "/opt/tax",
+            {"type": "worktree-state", "worktreeSession": {"originalCwd": "/srv/shop", "worktreePath": "/opt/tax"}},
+        ),
+    ],
+)
+def test_a_removed_claude_worktree_belongs_to_its_repository(claude, directory, note):
+    claude.path.write_bytes(compact(note))
+    Host().report()
+    claude.append(claude_prompt(cwd=directory), claude_answer(1))
+    assert [row.project for row in Host().report("project").rows] == ["/srv/shop"]
+
+
+def test_a_removed_codex_worktree_belongs_to_the_repository_that_its_log_names(home):
+    for n, directory in enumerate(["/home/dev/.codex/worktrees/ab12/shop", "/srv/shop"], 1):
+        head = codex_line(0, "session_meta", id=f"t{n}", cwd=directory, git={"repository_url": "https://a.test/shop"})
+        put(home, f".codex/sessions/{n}.jsonl", head + codex_answer(n))
+    assert [(row.project, row.requests) for row in Host().report("project").rows] == [("/srv/shop", 2)]
+
+
+@pytest.mark.parametrize(
+    "prompts",
+    [
+        ["[Request interrupted by user for tool use]", "Fix it"],
+        ["<bash-input>ls</bash-input>", "<bash-stdout>a</bash-stdout><bash-stderr></bash-stderr>", "Fix it"],
+        ["This session is being continued from a previous conversation.", "[Image: source: a.png]", "Fix it"],
+        ["<system-reminder>\nNote\n</system-reminder>\n[Image #1] Fix it"],
+    ],
+)
+def test_claude_codes_own_markers_are_no_title(claude, prompts):
+    claude.path.write_bytes(b"".join(map(claude_prompt, prompts)))
+    assert Host().sessions()[0].title == "Fix it"
+
+
+def test_codexs_own_markers_are_no_title(home):
+    prompts = [
+        "<turn_aborted>\nStopped\n</turn_aborted>",
+        "# AGENTS.md instructions for /srv",
+        "[Image #1] <b> is bold",
+    ]
+    Log(home, "codex").write(*(codex_line(1, "event_msg", type="user_message", message=text) for text in prompts))
+    assert Host().sessions()[0].title == "<b> is bold"
+
+
 @pytest.mark.parametrize("named", ["~/backup", "~/backup/{inner}", "~/backup/{inner}/x/log.jsonl", "../../backup"])
 @pytest.mark.parametrize(
     ("harness", "inner", "content"),

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from agentcode_usage.base.environment import APP
 from agentcode_usage.base.errors import describe
 from agentcode_usage.history.sources.base import Source
 from agentcode_usage.history.sources.other_files import OtherFiles
@@ -53,7 +54,8 @@ def find_other_files(source: Source, inside: Iterable[str]) -> Iterator[tuple[So
 
 
 def _walk_around(source: Source) -> Iterator[str]:
-    is_store, is_ignored = _matcher(_STORES), _matcher((*_NEVER_LOGS, *_NEVER_NEW_FORMATS, *source.ignore))
+    is_store = _matcher(_STORES)
+    is_ignored = _matcher((APP, *_NEVER_LOGS, *_NEVER_NEW_FORMATS, *source.ignore))  # APP is our own data folder
     places, folders = set(map(str, source.places)), list(map(str, source.watch))
     for folder in folders:
         with suppress(OSError), os.scandir(folder) as entries:

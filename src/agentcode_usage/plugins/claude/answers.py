@@ -37,6 +37,10 @@ class Counts(Struct, gc=False):
     def prompt(self) -> Prompt:
         return self.input_tokens, self.cache_read_input_tokens or 0, self.cache_creation_input_tokens or 0
 
+    def lacks_a_count(self) -> bool:
+        cache = (self.cache_read_input_tokens, self.cache_creation_input_tokens)
+        return None in cache or self.input_tokens is None or self.output_tokens is None
+
     def is_empty(self) -> bool:
         return not (self.output_tokens or any(self.prompt))
 
@@ -118,7 +122,7 @@ class Answer(Struct, gc=False, array_like=True):
 
 def _looks_unique(id: str | None) -> bool:
     """Whether an id has a long part that looks random or is a precise time, unlike `msg_7` or `chatcmpl-123`."""
-    run = _long_run((id or "").removeprefix("chatcmpl-"))
+    run = _long_run((id or "").removeprefix("chatcmpl-")[:200])
     return bool(run and len(set(run[0])) > 4)
 
 

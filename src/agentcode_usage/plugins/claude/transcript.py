@@ -7,28 +7,20 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import TypeVar
 
-from msgspec import Struct, field
-
-from agentcode_usage import Instant, Lines, LogParser, Request, Session, decode_json, holds_usage, unknown_format
+from agentcode_usage import Lines, LogParser, Request, Session, decode_json, holds_usage, unknown_format
 from agentcode_usage.plugins.claude.answers import Answer, Message, Usage, requests_of, unknown_counts
+from agentcode_usage.plugins.claude.shapes import (
+    BULK,
+    KNOWN_TYPES,
+    CallLine,
+    Line,
+    ModelCall,
+    Opening,
+    RawAnswer,
+    Worktree,
+    may_hold_usage,
+)
 
-# A line whose first keys show it to be neither a message nor a title is decoded only if it mentions an assistant.
-_BULK = re.compile(
-    rb'\{"(?:type":"(?:api-request|file-history-snapshot|queue-operation|last-prompt)'
-    rb'|[^{]*+(?:(?<="attachment":)|(?<="type":"progress","data":)))'
-)
-# Whatever these types of line say about usage is a copy, a total or a limit.
-_KNOWN_TYPES = frozenset(
-    "user system attachment progress cost-state result queue-operation file-history-snapshot"  # noqa: SIM905
-    " api-request api-request-blob api-request-route api-request-shape".split()
-)
-# What Claude Code itself puts at the start of a prompt, or logs in place of one.
-_MARKERS = re.compile(
-    r"(?:\s*(?:<((?:command|local-command|bash|task|teammate|fork|session-start|user-memory|user-prompt)-[\w-]+"
-    r"|ide_\w+|system-reminder|tick)\b.*?(?:</\1>|$)|\[(?:Request interrupted|Image[ :])[^\]]*\]"
-    r"|(?:Caveat:|Unknown skill:|This session is being continued from).*))*\s*",
-    re.DOTALL,
-)
 _WORKTREE = re.compile(r"(.+?)[/\\]\.claude[/\\]worktrees[/\\]")
 _NOT_A_SUMMARY = ("Invalid API key", "API Error", "Credit balance")
 _is_uuid = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}").fullmatch
@@ -43,93 +35,6 @@ UUID_START = 4
 PROMPT, SUMMARY, GENERATED, CUSTOM = 1, 2, 3, 4  # the ranks of titles
 
 
-class Origin(Struct, rename="camel", gc=False):
-    message_uuid: str | None = None
-
-
-class Worktree(Struct, rename="camel", gc=False):
-    original_cwd: str | None = None
-    worktree_path: str | None = None
-
-
-class Line(Struct, rename="camel", gc=False, omit_defaults=True):
-    type: str
-    message: Message | None = None
-    timestamp: Instant | None = None
-    session_id: str | None = None
-    request_ref: str | None = None
-    request_id: str | None = None
-    uuid: str | None = None
-    parent_uuid: str | None = None
-    cost_usd: float | None = field(default=None, name="costUSD")
-    custom_title: str | None = None
-    ai_title: str | None = None
-    summary: str | None = None
-    leaf_uuid: str = ""
-    version: str | None = None
-    called_by: str | None = field(default=None, name="sourceToolAssistantUUID")
-    forked_from: Origin | None = None
-    worktree_session: Worktree | None = None
-
-
-class RawMessage(Struct):
-    usage: dict[str, object]
-
-
-class RawAnswer(Struct):
-    message: RawMessage
-
-
-class Block(Struct, gc=False):
-    type: str = ""
-    text: str = ""
-
-
-class Prompt(Struct, gc=False):
-    content: str | list[Block] = ""
-
-
-class Opening(Struct, rename="camel", gc=False):
-    type: str = ""
-    timestamp: Instant | None = None
-    session_id: str | None = None
-    cwd: str | None = None
-    message: Prompt | None = None
-    is_sidechain: bool | None = None
-    is_meta: bool | None = None
-    is_compact_summary: bool | None = None
-
-    def typed_prompt(self) -> str | None:
-        if self.type != "user" or not self.message or self.is_meta or self.is_compact_summary:
-            return None
-        content = self.message.content
-        blocks = [Block(text=content)] if isinstance(content, str) else content
-        if any(block.type == "tool_result" for block in blocks):
-            return None
-        return next(filter(None, (_MARKERS.sub("", block.text, count=1) for block in blocks)), None)
-
-
-class Sent(Struct, gc=False):
-    model: str | None = None
-
-
-class Came(Struct, rename="camel", gc=False):
-    request_id: str | None = None
-    usage: Usage | None = None
-
-
-class ModelCall(Struct, gc=False):
-    sent: Sent | None = None
-    came: Came | None = None
-
-
-class CallLine(Struct, rename="camel", gc=False):
-    timestamp: Instant | None = None
-    uuid: str = ""
-    parent_uuid: str | None = None
-    attachment: ModelCall | None = None
-
-
 class Transcript(LogParser, omit_defaults=True):
     session: str | None = None
     started_at: datetime | None = None
@@ -140,7 +45,7 @@ class Transcript(LogParser, omit_defaults=True):
     title_rank: int = 0
     summaries: dict[str, str] = {}
     """Summaries by the uuid of the answer that they end at, which may be in another conversation's file."""
-    project: str | None = None
+    worktree: Worktree | None = None
     last_answer: str | None = None
     recent_answers: str = ""
     """The first characters of the latest answers' uuids."""
@@ -162,7 +67,7 @@ class Transcript(LogParser, omit_defaults=True):
         answers = self._read_calls(lines) if is_record else self._read_answers(lines)
         if not self.started_at and not self.title:
             return
-        own = self.session or name
+        own, project = self.session or name, self._project()
         yield Session(
             f"{own}/{name}" if is_subagent else own,
             answers.pop(own, []) + answers.pop(None, []),
@@ -170,22 +75,24 @@ class Transcript(LogParser, omit_defaults=True):
             title=self.title,
             title_rank=self.title_rank,
             directory=self.directory,
-            project=self.project,
+            project=project,
             started_at=self.started_at,
             last_at=lines.last_timestamp(),
         )
         for other, requests in answers.items():
-            yield Session(
-                other or own, requests, directory=self.directory, project=self.project, started_at=self.started_at
-            )
+            yield Session(other or own, requests, directory=self.directory, project=project, started_at=self.started_at)
+
+    def _project(self) -> str | None:
+        """Name the repository of a worktree, which may have been removed since."""
+        if inside := _WORKTREE.match(self.directory or ""):
+            return inside[1]
+        return self.worktree.original_cwd if self.worktree and self.worktree.worktree_path == self.directory else None
 
     def _read_opening(self, lines: Lines, name: str, is_subagent: bool) -> None:
         for line in lines.decode(Opening, matters=None):
             self.opening_lines += 1
             self.started_at = self.started_at or line.timestamp
-            if line.cwd and not self.directory:
-                self.directory, worktree = line.cwd, _WORKTREE.match(line.cwd)
-                self.project = worktree[1] if worktree else None
+            self.directory = self.directory or line.cwd
             if line.timestamp and not self.session:
                 self.session = line.session_id or name
             if not self.has_prompt and (is_subagent or not line.is_sidechain) and (prompt := line.typed_prompt()):
@@ -199,7 +106,7 @@ class Transcript(LogParser, omit_defaults=True):
 
     def _read_answers(self, lines: Lines) -> Answers:
         answers: Answers = defaultdict(list)
-        for line in lines.decode(Line, skip=_BULK, unless=b"ssistant", matters=_may_hold_usage):
+        for line in lines.decode(Line, skip=BULK, unless=b"ssistant", matters=may_hold_usage):
             if line.called_by and line.called_by != line.parent_uuid and not line.forked_from:
                 self._check_result(line.called_by, lines)
             if line.type == "assistant":
@@ -235,12 +142,7 @@ class Transcript(LogParser, omit_defaults=True):
             lines.reject(unknown_format("an answer without a time or token counts"))
             return []
         usage = message.usage
-        if None in (
-            usage.input_tokens,
-            usage.output_tokens,
-            usage.cache_read_input_tokens,
-            usage.cache_creation_input_tokens,
-        ):
+        if usage.lacks_a_count():
             logged = decode_json(lines.raw, RawAnswer).message.usage
             if names := unknown_counts(message.id, logged):
                 lines.reject(unknown_format(f"an answer with the unknown count {names[0]!r}"))
@@ -282,9 +184,9 @@ class Transcript(LogParser, omit_defaults=True):
                 self.summaries = _latest(self.summaries | {line.leaf_uuid: line.summary[:200]})
         elif line.type == "fork-context-ref":
             self.is_inheriting = True
-        elif (worktree := line.worktree_session) and worktree.worktree_path == self.directory:
-            self.project = self.project or worktree.original_cwd
-        elif line.type not in _KNOWN_TYPES:
+        elif line.worktree_session:
+            self.worktree = self.worktree or line.worktree_session
+        elif line.type not in KNOWN_TYPES:
             lines.skip_unknown(line.type)
 
     def _offer_title(self, text: str, rank: int) -> None:
@@ -305,13 +207,6 @@ class Transcript(LogParser, omit_defaults=True):
             else:
                 self.call_models = _latest(self.call_models | {line.uuid: model})
         return {None: requests}
-
-
-def _may_hold_usage(fields: dict[str, object]) -> bool:
-    message, kind = fields.get("message"), fields.get("type")
-    if isinstance(message, dict) and "usage" in message:
-        return True
-    return not (isinstance(kind, str) and kind in _KNOWN_TYPES) and holds_usage(fields)
 
 
 def _repeats(line: Line, previous: Line) -> bool:

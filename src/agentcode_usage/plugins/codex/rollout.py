@@ -49,6 +49,9 @@ class Rollout(LogParser, omit_defaults=True):
     has_counts_line: bool = False
     has_counts: bool = False
     """Whether this turn has had a line for token counts, and whether one of those had counts."""
+    logs_attribution: bool = False
+    is_manual_compaction: bool = False
+    """Where Codex logs who asked for a turn, it leaves that out for a compaction that the user started."""
     continuity: Continuity = field(default_factory=Continuity)
 
     def parse(self, lines: Lines) -> Iterator[Session]:
@@ -111,6 +114,8 @@ class Rollout(LogParser, omit_defaults=True):
                 self.turn_line = lines.number
             elif kind == "task_started":
                 self.has_begun_turn |= self._enter_turn(payload.turn_id)
+                self.is_manual_compaction = self.logs_attribution and not payload.turn_attribution
+                self.logs_attribution |= bool(payload.turn_attribution)
             elif kind == "thread_settings_applied" and payload.thread_settings:
                 self.set_model, self.set_tier = payload.thread_settings.model, payload.thread_settings.service_tier
             elif kind == "thread_name_updated" and payload.thread_name and self.head:
@@ -193,7 +198,7 @@ class Rollout(LogParser, omit_defaults=True):
         self.record_turn, self.has_counts = self.turn, True
         request = self._request(at, usage, None)
         # A switch of model can first compact on the old one, yet the record names the new.
-        if payload.model and (self.context_turn == self.turn or not self.model):
+        if payload.model and (self.context_turn == self.turn or self.is_manual_compaction or not self.model):
             request.model = payload.model
         return request
 

@@ -67,6 +67,7 @@ class Payload(Struct, gc=False):
     thread_id: str | None = None
     input_tokens: Any = None
     last_agent_message: Any = None
+    turn_attribution: Any = None
 
 
 class Line(Struct, gc=False):
