@@ -19,7 +19,6 @@ T = TypeVar("T")
 Hooks = dict[str, list[pluggy.HookImpl]]
 
 HOOKS = ("usage", "quota", "mcp_domains")
-ASYNC_SECONDS = 10.0
 
 
 def load_hooks(name: str, plugin: object) -> Hooks:
