@@ -21,6 +21,7 @@ _WITHOUT_REQUESTS = {
     *("model_change", "thinking_level_change", "context_edit", "label", "custom", "custom_message", *_SUMMARIES),
     *("service_tier_change", "session_init", "mode_change"),  # oh-my-pi's
 }
+_ROLES = ("user", "system", "developer", "toolResult", "bashExecution", "pythonExecution", "custom", "hookMessage")
 _is_session_name = re.compile(r"\d{4}-\d\d-\d\dT[\d-]+Z_[\w-]+\.jsonl").fullmatch
 # Pi puts the text of a skill or of an attached file before what was typed.
 _ATTACHMENTS = re.compile(r'(?:\s*<(skill|file) name="[^>]*>.*?</\1>)*\s*', re.DOTALL)
@@ -134,7 +135,9 @@ class SessionLog(LogParser, omit_defaults=True):
                     requests.append(request)
             elif line.type != "message" or not message:
                 self._read_header_or_name(line, lines)
-            elif not self.prompt and message and message.role == "user":
+            elif message.role not in _ROLES:
+                lines.skip_unknown(message.role)
+            elif not self.prompt and message.role == "user":
                 self.prompt = _typed(message.text())[:TITLE_LENGTH]
             branch.follow(line)
         if self.session:

@@ -279,6 +279,7 @@ def test_a_count_that_is_missing_is_unknown(home):
         [pi_head().replace(b'"version":3', b'"version":4')],
         [pi_head(), line("a", None, "message", message={"role": "assistant"})],
         [pi_head(), line("a", None, "novelty", usage=usage(1))],
+        [pi_head(), line("a", None, "message", message={"role": "advisor", "tokens": usage(1)})],
     ],
 )
 def test_a_line_that_is_not_understood_is_a_gap_and_costs_only_itself(home, lines):

@@ -44,11 +44,12 @@ class Tables:
         return session
 
     def parts_with_counts(self, messages: Iterable[str]) -> dict[str, list[bytes]]:
-        """By message, the parts that have a key such as `tokens`, `inputTokens` or `usage`."""
+        """By message, the parts with a key such as `tokens`, `inputTokens` or `usage`, except for tool calls."""
         parts: dict[str, list[bytes]] = defaultdict(list)
         if "part" in self.names and (ids := list(messages)):
             sql = f"""SELECT message_id, {DATA} FROM part WHERE message_id IN ({", ".join("?" * len(ids))})
-                AND (instr(data, 'okens"') OR instr(data, '"usage"')) ORDER BY message_id, id"""
+                AND data NOT GLOB '{{"type":"tool",*' AND (instr(data, 'okens"') OR instr(data, '"usage"'))
+                ORDER BY message_id, id"""
             for id, data in self.db.execute(sql, ids):
                 parts[id].append(data)
         return parts
