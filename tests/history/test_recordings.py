@@ -30,7 +30,10 @@ def test_the_requests_are_those_that_the_mock_served(recording, name):
     host = Host()
     report = host.report()
     assert report.gaps == []
-    assert {count: getattr(report.totals, count) for count in COUNTS} == {c: truth["totals"][c] for c in COUNTS}
+    expected = {count: truth["totals"][count] for count in COUNTS}
+    if name in ("goose/legacy-jsonl", "goose/old-schema"):  # These versions did not store the cache apart.
+        expected |= {"cache_read": None, "cache_write": None}
+    assert {count: getattr(report.totals, count) for count in COUNTS} == expected
     served = [r for r in truth["requests"] if not r.get("summed") and r.get("source") != "ledger"]
     found = [r for session in host.sessions() for r in session.requests if not r.is_sum]
     assert report.totals.requests == len(served)
