@@ -102,9 +102,8 @@ class Host:
         **selection: Unpack[Selection],
     ) -> Overview:
         """A period at a glance, with a table for each key in `by`. Without dates, it covers the last `days`."""
-        if days and selection.get("since") is None and selection.get("until") is None:
-            today = self.calendar(selection.get("tz")).today
-            selection |= {"since": today - timedelta(days - 1), "until": today}
+        if days is not None and selection.get("since") is None and selection.get("until") is None:
+            selection["since"], selection["until"] = self.calendar(selection.get("tz")).last_days(days)
         return self._reporter.overview(self._query(by, selection, scan, cancel), self._attribution())
 
     def sessions(

@@ -3,7 +3,9 @@
 from datetime import date, timedelta
 from decimal import Decimal
 
-from agentcode_usage import Session, Sums
+import pytest
+
+from agentcode_usage import InputError, Session, Sums
 from tests.history.logs import NOON, host_with, request
 
 
@@ -34,3 +36,9 @@ def test_cost_is_compared_with_as_many_days_before():
     overview = host.overview(days=7)
     assert (overview.totals.cost_usd, overview.before.cost_usd, overview.change) == (3, 2, Decimal("0.5"))
     assert host.overview(since="30h").before is None
+
+
+@pytest.mark.parametrize("days", [0, -1, 10**7])
+def test_an_impossible_number_of_days_is_refused(days):
+    with pytest.raises(InputError, match="days must be a number from 1 to 9999"):
+        host_with().overview(days=days)

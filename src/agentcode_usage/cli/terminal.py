@@ -3,12 +3,11 @@
 import os
 import shutil
 import sys
-import textwrap
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 
 import click
-from rich.cells import cell_len, chop_cells, set_cell_size
+from rich.cells import cell_len, set_cell_size
 
 from agentcode_usage.base.text import printable
 
@@ -36,37 +35,71 @@ def show(lines: Iterable[str], *, stderr: bool = False) -> None:
         click.echo(text, stream, nl=False, color=stream.isatty() and not os.environ.get("NO_COLOR"))
 
 
-def columns(
-    headings: Sequence[str], rows: Iterable[Sequence[str]], labels: int, width: int, *, wrap: bool = False
-) -> list[str]:
-    """The first `labels` columns are text, which is cut or wrapped to fit `width`. The rest are figures."""
-    table = [headings, *([printable(cell) for cell in row] for row in rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
-    widths[:labels] = [min(each, width) for each in widths[:labels]]
-    for _ in range(sum(widths) + len(GUTTER) * (len(widths) - 1) - width):
-        widest = max(range(labels), key=widths.__getitem__)
-        widths[widest] = max(widths[widest] - 1, min(widths[widest], NARROWEST))
-
-    def line(row: Sequence[str]) -> str:
-        cells = (_fit(cell, widths[i]) if i < labels else cell.rjust(widths[i]) for i, cell in enumerate(row))
-        return GUTTER.join(cells).rstrip()
-
-    def wrapped(row: Sequence[str]) -> str:
-        return "\n".join(map(line, zip_longest(*map(_wrapped, row, widths), fillvalue="")))
-
-    heading, *lines = map(wrapped if wrap else line, table)
+def columns(headings: Sequence[str], rows: Iterable[Sequence[str]], labels: int, width: int) -> list[str]:
+    """One line for each row. The first `labels` columns are text, which is cut to fit `width`. The rest are figures."""
+    table = _printable(headings, rows)
+    widths = _widths(table, width, [NARROWEST] * labels)
+    heading, *lines = (_line(row, widths, labels) for row in table)
     return [click.style(heading, dim=True), *lines]
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, labels: int | None = None) -> None:
-    """A table of which no text is lost: a long cell goes on in the next line."""
-    show(columns(headings, rows, len(headings) if labels is None else labels, table_width(), wrap=True))
+    """A table that cuts nothing and breaks no word. Where its columns cannot fit, each row becomes a list."""
+    table, width, labels = _printable(headings, rows), table_width(), len(headings) if labels is None else labels
+    longest_words = [max(map(cell_len, " ".join(column).split()), default=0) for column in zip(*table, strict=True)]
+    widths = _widths(table, width, longest_words[:labels])
+    if _total(widths) > width:
+        show(["\n\n".join(_as_list(headings, row, width) for row in table[1:])])
+        return
+    heading, *lines = (_wrapped(row, widths, labels) for row in table)
+    show(
+        [click.style(heading, dim=True), click.style(("─" if is_unicode() else "-") * _total(widths), dim=True), *lines]
+    )
 
 
-def _wrapped(text: str, width: int) -> list[str]:
-    return [
-        part for line in textwrap.wrap(text, width or 1, break_on_hyphens=False) for part in chop_cells(line, width)
-    ]
+def _printable(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> list[Sequence[str]]:
+    return [headings, *([printable(cell) for cell in row] for row in rows)]
+
+
+def _widths(table: list[Sequence[str]], width: int, narrowest: Sequence[int]) -> list[int]:
+    """Narrows the widest of the first columns, down to `narrowest`, until the table fits."""
+    widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
+    widths[: len(narrowest)] = [min(each, max(width, least)) for each, least in zip(widths, narrowest, strict=False)]
+    for _ in range(_total(widths) - width):
+        if spare := [index for index, least in enumerate(narrowest) if widths[index] > least]:
+            widths[max(spare, key=widths.__getitem__)] -= 1
+    return widths
+
+
+def _total(widths: list[int]) -> int:
+    return sum(widths) + len(GUTTER) * (len(widths) - 1)
+
+
+def _line(row: Sequence[str], widths: list[int], labels: int) -> str:
+    cells = (_fit(cell, widths[i]) if i < labels else cell.rjust(widths[i]) for i, cell in enumerate(row))
+    return GUTTER.join(cells).rstrip()
+
+
+def _wrapped(row: Sequence[str], widths: list[int], labels: int) -> str:
+    return "\n".join(_line(part, widths, labels) for part in zip_longest(*map(_wrap, row, widths), fillvalue=""))
+
+
+def _as_list(headings: Sequence[str], row: Sequence[str], width: int) -> str:
+    margin = max(map(len, headings)) + len(GUTTER)
+    return "\n".join(
+        click.style(heading.ljust(margin), dim=True) + f"\n{' ' * margin}".join(_wrap(cell, width - margin))
+        for heading, cell in zip(headings, row, strict=True)
+        if cell.strip()
+    )
+
+
+def _wrap(text: str, width: int) -> list[str]:
+    lines = [""]
+    for word in text.split():
+        if lines[-1] and cell_len(f"{lines[-1]} {word}") > width:
+            lines.append("")
+        lines[-1] = f"{lines[-1]} {word}".lstrip()
+    return lines
 
 
 def _fit(text: str, width: int) -> str:

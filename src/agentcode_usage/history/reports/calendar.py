@@ -28,6 +28,12 @@ class Calendar:
     def today(self) -> date:
         return self._now.astimezone(self.zone).date()
 
+    def last_days(self, count: int) -> tuple[date, date]:
+        """The first and the last of that many days, which end with today."""
+        if not 1 <= count <= 9999:
+            raise InputError(f"days must be a number from 1 to 9999, unlike {count}")
+        return self.today - timedelta(count - 1), self.today
+
     def start_of(self, when: When) -> datetime:
         """The instant at which a range begins that is `since` then."""
         return from_ms(self.bound(when, is_end=False))

@@ -1,6 +1,5 @@
 """The pages about what was spent: a period at a glance, one whole table, and one session."""
 
-from datetime import timedelta
 from typing import Any, cast
 
 from agentcode_usage import InputError, Overview, Report, Selection
@@ -78,8 +77,8 @@ def _period(visit: Visit, default_days: int | None) -> Selection:
         raise InputError("give either days, or since and until")
     if since or until or days == "all" or not (days or default_days):
         return {"since": since, "until": until, "tz": zone}
-    today = visit.calendar.today
-    return {"since": today - timedelta(visit.number("days", default_days or 0) - 1), "until": today, "tz": zone}
+    first, last = visit.calendar.last_days(visit.number("days", default_days or 0))
+    return {"since": first, "until": last, "tz": zone}
 
 
 def _filters(visit: Visit) -> Selection:
