@@ -247,3 +247,10 @@ def test_a_plugin_switched_off_before_joining_sends_nothing_until_it_is_switched
     assert by_machine(host) == {}
     host.plugins.switch("acme", True)
     assert by_machine(host) == {"a": 1}
+
+
+def test_an_emptied_server_gets_its_switches_back_and_nothing_that_was_switched_off(machine, server):
+    host = machine("a", spent("private"))
+    host.plugins.switch("acme", False)
+    server.empty()
+    assert [by_machine(machine(name, spent("private"))) for name in "ab"] == [{}, {}]
