@@ -179,6 +179,21 @@ def test_an_unknown_table_is_a_gap_while_it_holds_usage(database, table, row, is
     assert upgrade_gaps(host) == []
 
 
+def test_more_unread_usage_is_a_new_gap_after_the_first_was_accepted(home, database, claude):
+    unknown = compact({"type": "model-turn", "spent": COUNTS})
+    execute(database, "CREATE TABLE new (output_tokens)")
+    hosts = (Host(), host_of(database))
+    for count in (1, 2):
+        claude.append(unknown)
+        put(home, ".claude/projects/shop/s2.ndjson", compact({"image": "x" * 600_000}) + unknown * count)
+        execute(database, "INSERT INTO new VALUES (5)")
+        for host, gaps in zip(hosts, (2, 1), strict=True):
+            assert len(upgrade_gaps(host)) == gaps
+            for gap in host.history.gaps():
+                host.history.accept_gap(gap.id)
+            assert upgrade_gaps(host) == []
+
+
 def test_a_renamed_column_says_to_upgrade(database):
     execute(database, "ALTER TABLE calls RENAME output_tokens TO reply")
     assert upgrade_gaps(host_of(database)) == [str(database)]

@@ -90,6 +90,7 @@ def test_a_removed_codex_worktree_belongs_to_the_repository_that_its_log_names(h
         ["<bash-input>ls</bash-input>", "<bash-stdout>a</bash-stdout><bash-stderr></bash-stderr>", "Fix it"],
         ["This session is being continued from a previous conversation.", "[Image: source: a.png]", "Fix it"],
         ["<system-reminder>\nNote\n</system-reminder>\n[Image #1] Fix it"],
+        ["Human: Fix it\n<turn-context>From goose</turn-context>"],
     ],
 )
 def test_claude_codes_own_markers_are_no_title(claude, prompts):
@@ -97,11 +98,12 @@ def test_claude_codes_own_markers_are_no_title(claude, prompts):
     assert Host().sessions()[0].title == "Fix it"
 
 
-def test_codexs_own_markers_are_no_title(home):
+@pytest.mark.parametrize("start", ["[Image #1] ", "You are a general-purpose AI agent called goose.\n\nHuman: "])
+def test_codexs_own_markers_are_no_title(home, start):
     prompts = [
         "<turn_aborted>\nStopped\n</turn_aborted>",
         "# AGENTS.md instructions for /srv",
-        "[Image #1] <b> is bold",
+        f"{start}<b> is bold",
     ]
     Log(home, "codex").write(*(codex_line(1, "event_msg", type="user_message", message=text) for text in prompts))
     assert Host().sessions()[0].title == "<b> is bold"

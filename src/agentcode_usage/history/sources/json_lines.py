@@ -28,7 +28,8 @@ ALWAYS_EXPANDED_BYTES = 1 << 30
 _COMPRESSED = (".zst", ".gz")
 _BAD_ENDING = "its last line is not valid JSON"
 _SAMPLE_STEP = 128
-_NOT_ASCII_RUN = re.compile(rb"[\x80-\xff]{3,}")
+_HIGH_BITS = bytes(byte >> 7 for byte in range(256))
+_NOT_ASCII_RUN = re.compile(rb"\x01\x01\x01+")
 
 
 class LogParser(Struct):
@@ -184,7 +185,8 @@ def open_log(path: str) -> BinaryIO:
 
 def _has_binary(data: bytes) -> bool:
     """Whether a few hundred bytes in a row are not UTF-8. Within a string, such a block leaves a line valid JSON."""
-    for run in _NOT_ASCII_RUN.finditer(data[::_SAMPLE_STEP]):  # to decode it all would double the time of a scan
+    samples = data[::_SAMPLE_STEP].translate(_HIGH_BITS)  # to decode it all would double the time of a scan
+    for run in _NOT_ASCII_RUN.finditer(samples):
         part = data[run.start() * _SAMPLE_STEP : run.end() * _SAMPLE_STEP]
         if len(part) - len(part.decode("utf-8", "ignore").encode()) > _SAMPLE_STEP:
             return True

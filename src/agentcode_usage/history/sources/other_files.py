@@ -6,10 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from agentcode_usage.history.records import Session
-from agentcode_usage.history.sources.base import Bookmark, Files, Source, imported, read_file
+from agentcode_usage.history.sources.base import Bookmark, Files, Source, file_stamp, imported, read_file
 from agentcode_usage.history.sources.json_lines import JsonLines, open_log
 from agentcode_usage.history.sources.lines import Lines
-from agentcode_usage.history.sources.sqlite import SIGNATURE, open_database, tables_with_usage
+from agentcode_usage.history.sources.sqlite import SIGNATURE, open_database, stamp_database, tables_with_usage
 from agentcode_usage.history.sources.unknown import holds_answer, holds_usage, unknown_format
 
 SAMPLE_BYTES = 1 << 19
@@ -24,26 +24,37 @@ class OtherFiles(Source, kw_only=True):
     version: int = 0  # no real source has this one, so a file is read anew once a source takes it on
 
 
+@file_stamp.register(OtherFiles)
+def _stamp(source: OtherFiles, path: str, status: os.stat_result) -> str:
+    return (stamp_database if os.path.exists(f"{path}-wal") else file_stamp.dispatch(Source))(source, path, status)
+
+
 @read_file.register(OtherFiles)
 def _look_into(source: OtherFiles, path: str, bookmark: Bookmark, *, resume: bool) -> Iterator[Iterable[Session]]:
     bookmark.rewind()
     with suppress(Exception):  # a file that cannot be opened or decoded shows no sign of being the harness's
-        if _has_usage(source, path):
-            bookmark.notes = [unknown_format("it holds usage, but no file of this name or in this folder is read")]
+        if extent := _find_usage(source, path):
+            reason = f"no file of this name or in this folder is read, but it holds usage in {extent}"
+            bookmark.notes = [unknown_format(reason)]
     yield ()
 
 
-def _has_usage(source: OtherFiles, path: str) -> bool:
+def _find_usage(source: OtherFiles, path: str) -> str | None:
+    """Say how much there is to read. When that grows, a gap that was accepted is a new one."""
+    size = os.path.getsize(path)
     with open_log(path) as file:
         sample = file.read(SAMPLE_BYTES)
+        if size > SAMPLE_BYTES:  # long instructions or images can come before the first answer
+            file.seek(max(size - SAMPLE_BYTES, SAMPLE_BYTES))
+            sample += file.read(SAMPLE_BYTES)
     if sample.startswith(SIGNATURE):
         with open_database(Path(path)) as db:
-            return bool(tables_with_usage(db, known=()))
-    if source.is_inside:
-        return holds_usage(sample)
-    if not holds_usage(sample, answers=False):
-        return False
-    return holds_answer(sample) or any(session.requests for session in _parse(source.near, path, sample))
+            return ", ".join(tables_with_usage(db, known=()))
+    if not holds_usage(sample, answers=source.is_inside):
+        return None
+    if source.is_inside or holds_answer(sample) or any(each.requests for each in _parse(source.near, path, sample)):
+        return f"{size:,} bytes"
+    return None
 
 
 def _parse(source: Source, path: str, sample: bytes) -> Iterable[Session]:

@@ -50,7 +50,7 @@ class Sqlite(Source, kw_only=True):
 
 
 @file_stamp.register(Sqlite)
-def _stamp_database(source: Sqlite, path: str, status: os.stat_result) -> str:
+def stamp_database(source: Source, path: str, status: os.stat_result) -> str:
     # Between checkpoints only the write-ahead log changes, and it is overwritten in place.
     log = _write_ahead_log(Path(path))
     statuses = [status, log.stat()] if log else [status]
@@ -95,7 +95,9 @@ def tables_with_usage(db: sqlite3.Connection, known: Sequence[str]) -> list[str]
         rows = db.execute(f'SELECT * FROM "{quoted}" {order} LIMIT {SAMPLE_ROWS}')
         columns = [column[0] for column in rows.description]
         if any(holds_usage(dict(zip(columns, row, strict=True))) or any(map(holds_usage, row)) for row in rows):
-            found.append(name)
+            # The size makes later rows a new gap once this one is accepted. To count them all would be slow.
+            (size,) = db.execute(f'SELECT {"max(rowid)" if order else "count(*)"} FROM "{quoted}"').fetchone()
+            found.append(f"{name} (up to row {size:,})")
     return found
 
 

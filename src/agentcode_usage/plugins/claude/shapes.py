@@ -17,10 +17,10 @@ KNOWN_TYPES = (
     *("user", "system", "attachment", "progress", "cost-state", "result", "queue-operation", "file-history-snapshot"),
     *("api-request", "api-request-blob", "api-request-route", "api-request-shape"),
 )
-# What Claude Code itself puts at the start of a prompt, or logs in place of one.
+# What Claude Code, or goose when it runs it, puts at the start of a prompt or logs in place of one.
 _MARKERS = re.compile(
     r"(?:\s*(?:<((?:command|local-command|bash|task|teammate|fork|session-start|user-memory|user-prompt)-[\w-]+"
-    r"|ide_\w+|system-reminder|tick)\b.*?(?:</\1>|$)|\[(?:Request interrupted|Image[ :])[^\]]*\]"
+    r"|ide_\w+|system-reminder|tick)\b.*?(?:</\1>|$)|\[(?:Request interrupted|Image[ :])[^\]]*\]|Human: "
     r"|(?:Caveat:|Unknown skill:|This session is being continued from).*))*\s*",
     re.DOTALL,
 )

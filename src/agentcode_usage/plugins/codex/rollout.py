@@ -143,7 +143,7 @@ class Rollout(LogParser, omit_defaults=True):
                 bool(self.turn) and self.record_turn == self.turn and ("", usage.fingerprint()) not in self.repeats
             )
             self.continuity.check_total(info, self.totals, lines, lacks_record=lacks_record)
-        if self._is_request(info) or self._is_request_without_counts(info):
+        if self._is_request(info) or (not usage.input_tokens and self._is_request_without_counts(info)):
             yield self._request(line.timestamp, usage, total)
         self.has_counts = True
 

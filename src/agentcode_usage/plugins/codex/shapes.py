@@ -26,10 +26,11 @@ _BULK_EVENTS = b"agent_message|agent_reasoning|exec_command_|patch_apply_|mcp_to
 NOT_COUNTED = re.compile(_START % (_BULK_TYPES, _BULK_EVENTS + b"|item_completed|user_message"))
 NO_PROMPT = re.compile(_START % (_BULK_TYPES + b"|turn_context|token_", _BULK_EVENTS + b"|token_count|task_"))
 
-# What Codex itself puts at the start of a prompt, or logs in place of one.
+# What Codex, or goose when it runs it, puts at the start of a prompt or logs in place of one.
 _MARKERS = re.compile(
     r"(?:\s*(?:<(environment_context|user_instructions|user_shell_command|user_action|turn_aborted|skill|image"
-    r"|subagent_notification|recommended_plugins)\b.*?(?:</\1>|$)|\[Image #\d+\]|# AGENTS\.md instructions.*))*",
+    r"|subagent_notification|recommended_plugins)\b.*?(?:</\1>|$)|\[Image #\d+\]|# AGENTS\.md instructions.*"
+    r"|You are a general-purpose AI agent called goose.*?\nHuman: ))*",
     re.DOTALL,
 )
 
