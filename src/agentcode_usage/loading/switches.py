@@ -34,7 +34,7 @@ class Switches:
     def replace_all(self, switches: Mapping[str, bool]) -> None:
         with self._database.write() as db:
             db.execute("DELETE FROM switches")
-            db.executemany("INSERT INTO switches VALUES (?, ?)", switches.items())
+            db.executemany("INSERT INTO switches VALUES (?, ?)", [(name, int(on)) for name, on in switches.items()])
 
     def _stored(self) -> dict[str, bool]:
         rows = self._database.fetch("SELECT name, is_on FROM switches") if self._database.exists() else []
