@@ -97,3 +97,10 @@ def test_calls_are_refused_while_the_server_is_away_and_pass_once_it_is_back(mac
     server.start()
     assert [turn(each, agent.caller) for each in (idle, host)] == [None, None]
     assert host.access.agents.get("worker").uses == 3
+
+
+def test_equal_refusals_on_several_machines_are_one_count(machine):
+    a, b = machine("a"), machine("b")
+    agent = a.access.agents.add("worker", harness="acme", max_uses=1)
+    assert [turn(host, agent.caller) for host in (a, b, a, b)] == [None, *["grant_exhausted"] * 3]
+    assert [event.count for event in a.access.trail.events(event="refused")] == [3]

@@ -18,7 +18,11 @@ from tests.server import workshop
 
 ERAS = {"auto": "2026-07-28", "legacy": "2025-11-25"}
 OUTAGE = "Access could not be checked, so nothing ran. Try again later."
-NO_GRANT = {"ok": False, "reason": "no_matching_grant", "message": "This agent holds no live grant for this call."}
+NO_GRANT = {
+    "ok": False,
+    "reason": "no_matching_grant",
+    "message": "None of this agent's domains offers this. Use a tool that it has, or ask the owner for the domain.",
+}
 LIST_TOOLS = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
 
 

@@ -14,11 +14,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from agentcode_usage.access.audit import AuditEvent, EventType
+from agentcode_usage.access.audit import AuditEvent
 from agentcode_usage.access.budgets import Budgets, check_budgets
 from agentcode_usage.access.chain import Chain
 from agentcode_usage.access.domains import Domains, check_name
-from agentcode_usage.access.gate import Gatekeeper
+from agentcode_usage.access.gate import Gatekeeper, refusal_fields
 from agentcode_usage.access.links import check_link, links_by_agent
 from agentcode_usage.access.model import Agent, AgentRecord, Caller, Grant, Link, NewAgent
 from agentcode_usage.access.refusals import RefusedError, failing_closed
@@ -44,8 +44,9 @@ class Agents:
         """The view of the agent that holds this token. It is an `InputError` unless that agent is live."""
         with failing_closed():
             agent = self._store.holder(_hash(token))
-        if agent is None or not self._keeper.live_chains(agent.caller):
+        if agent is None:
             raise InputError(_NO_HOLDER)
+        self._live_chain(agent.caller, _NO_HOLDER, "use its token")
         return replace(self, holder=agent.caller)
 
     def add(
@@ -65,7 +66,7 @@ class Agents:
         """Add an agent with the `domains` that the clamp leaves it; without a list, with its defaults."""
         check_name(name, "an agent")
         check_name(harness, "a harness")
-        above = self._parent_chain(parent)
+        above = self._parent_chain(parent, f"add {name}")
         clamped = self._domains.clamp(
             harness, domains, parent_holds=above.own.domains if above else None, confirmed=confirm, agent=name
         )
@@ -89,14 +90,14 @@ class Agents:
         )
         link = None if directory is None else self._new_link(agent, None, directory)
         if link and self.holder and above:
-            check_link(link, above, now, self._all(), self._environment.platform)
+            self._check_link(self.holder, link, above, now, f"add {name}")
 
         taken = InputError(f"there is a live agent named {name!r}; revoke it first, or choose another name")
         namesakes = self._store.agents(name)
-        if namesakes and self._keeper.live_chains(namesakes[-1].caller):
+        if namesakes and self._keeper.chains(namesakes[-1].caller)[0]:
             raise taken
         self._keeper.record(
-            self._event("added", agent, grant_id=grant.id, granted=grant.domains, dropped=agent.dropped)
+            self._event(agent, event="added", grant_id=grant.id, granted=grant.domains, dropped=agent.dropped)
         )
         token = f"acu_{secrets.token_urlsafe(32)}"
         if link:  # first, so that a failure cannot leave a live agent whose token nobody got
@@ -110,12 +111,12 @@ class Agents:
 
     def list(self) -> Sequence[Agent]:
         """Oldest first, ended ones included."""
-        self._holder_chain()
+        self._check_holder()
         return [agent for agent, chain in self._all() if self._reaches(chain)]
 
     def get(self, name: str) -> Agent:
         """The latest agent of this name, which is the live one if any is."""
-        self._holder_chain()
+        self._check_holder()
         for record in reversed(self._store.agents(check_name(name, "an agent"))):
             chain = self._chain(record)
             if self._reaches(chain):
@@ -127,7 +128,7 @@ class Agents:
         agent = self.get(name)
         with self._writing():
             self._store.revoke(agent.id)
-        self._keeper.record_done(self._event("revoked", agent))
+        self._keeper.record_done(self._event(agent, event="revoked"))
 
     def link(self, name: str, *, session: str | None = None, directory: str | os.PathLike[str] | None = None) -> Link:
         """Count a session of the agent's harness, or those begun in a directory, as this agent's spending."""
@@ -136,7 +137,7 @@ class Agents:
         agent = self.get(name)
         link = self._new_link(agent, session, directory)
         if self.holder:
-            check_link(link, self._chain(agent), agent.created_at, self._all(), self._environment.platform)
+            self._check_link(self.holder, link, self._chain(agent), agent.created_at, f"link {name}")
         self._save_link(agent, link)
         return link
 
@@ -154,26 +155,43 @@ class Agents:
         chains = [(record, Chain(first[record.id], grants.get, used.__getitem__)) for record in records]
         return [(chain.describe(record, links[record.id], now), chain) for record, chain in chains]
 
-    def _parent_chain(self, parent: str | None) -> Chain | None:
-        if self.holder and parent not in (None, self.holder.name):
+    def _parent_chain(self, name: str | None, attempt: str) -> Chain | None:
+        if self.holder and name not in (None, self.holder.name):
             raise InputError("only the owner can name a parent: an agent's children are its own")
-        chain = self._holder_chain()
-        if chain is None and parent is not None:
-            chain = self._live_chain(self.get(parent).caller, f"the agent {parent!r} has ended")
-        if chain:
+        parent = self.holder or (None if name is None else self.get(name).caller)
+        if parent is None:
+            return None
+        chain = self._live_chain(parent, _NO_HOLDER if self.holder else f"the agent {name!r} has ended", attempt)
+        try:
             if not chain.allows_children:
                 raise RefusedError("depth_exceeded")
             check_budgets(chain, self._budgets.meter, allow_unseen=True)
+        except RefusedError as refusal:
+            self._record_refusal(parent, attempt, refusal)
+            raise
         return chain
 
-    def _holder_chain(self) -> Chain | None:
-        """The chain is read each time, so that a view that outlives its agent can do nothing."""
-        return self._live_chain(self.holder, _NO_HOLDER) if self.holder else None
+    def _check_holder(self) -> None:
+        """The grants are read each time, so that a view that outlives its agent can do nothing."""
+        if self.holder:
+            self._live_chain(self.holder, _NO_HOLDER, "use its token")
 
-    def _live_chain(self, caller: Caller, otherwise: str) -> Chain:
-        if chains := self._keeper.live_chains(caller):
-            return chains[0]
+    def _live_chain(self, caller: Caller, otherwise: str, attempt: str) -> Chain:
+        live, ended = self._keeper.chains(caller)
+        if live:
+            return live[0]
+        self._record_refusal(caller, attempt, ended[0] if ended else RefusedError("no_matching_grant"))
         raise InputError(otherwise)
+
+    def _check_link(self, holder: Caller, link: Link, chain: Chain, created_at: datetime, attempt: str) -> None:
+        try:
+            check_link(link, chain, created_at, self._all(), self._environment.platform)
+        except InputError as error:  # its text is fixed
+            self._keeper.record_done(self._event(holder, event="refused", target=attempt, detail=str(error)))
+            raise
+
+    def _record_refusal(self, caller: Caller, attempt: str, refusal: RefusedError) -> None:
+        self._keeper.record_done(self._event(caller, target=attempt, **refusal_fields(refusal)))
 
     def _reaches(self, chain: Chain) -> bool:
         return self.holder is None or self.holder.id in chain.agent_ids[1:]
@@ -194,15 +212,15 @@ class Agents:
     def _save_link(self, agent: AgentRecord, link: Link) -> None:
         with self._writing():
             self._store.link(link)
-        self._keeper.record_done(self._event("linked", agent, target=link.session or str(link.directory)))
+        self._keeper.record_done(self._event(agent, event="linked", target=link.session or str(link.directory)))
 
     def _writing(self) -> AbstractContextManager[None]:
         """The owner learns why the store failed. An agent gets a fixed sentence, without the store's path."""
         return failing_closed() if self.holder else nullcontext()
 
-    def _event(self, event: EventType, agent: AgentRecord, **fields: Any) -> AuditEvent:
+    def _event(self, agent: AgentRecord | Caller, **fields: Any) -> AuditEvent:
         by = self.holder.name if self.holder else None
-        return AuditEvent(at=self._environment.now(), event=event, agent=agent.name, agent_id=agent.id, by=by, **fields)
+        return AuditEvent(at=self._environment.now(), agent=agent.name, agent_id=agent.id, by=by, **fields)
 
 
 def _hash(token: str) -> str:

@@ -29,12 +29,17 @@ SCHEMA = Schema(
             body TEXT NOT NULL
         )
         """,
-        "CREATE INDEX events_by_time ON events (at_ms)",
+        """
+        CREATE INDEX events_by_time ON events (at_ms);
+        CREATE INDEX refusals_by_agent ON events (agent, at_ms) WHERE event = 'refused'
+        """,
     ],
     lock_seconds=10,
 )
 
 _BATCH = 1000
+_FOLD_WITHIN = timedelta(hours=1)
+_MAX_TARGETS = 20
 _PRUNE_EVERY = timedelta(hours=1)
 _LONGEST_PAUSE_MS = timedelta(days=7) // MILLISECOND
 
@@ -63,6 +68,10 @@ class AuditEvent(Model):
     """The agent whose token made a change; None for the owner."""
     granted: tuple[str, ...] = ()
     dropped: tuple[Dropped, ...] = ()
+    count: int = 1
+    """How many equal refusals this event stands for. `at` and `decision_id` are those of the latest."""
+    first_at: AwareDatetime | None = None
+    """The time of the first of them, where there are several."""
 
 
 class AuditSink(Protocol):
@@ -90,8 +99,10 @@ class AuditTrail:
         self._pruned_at: datetime | None = None
 
     def record(self, event: AuditEvent) -> None:
-        row = (to_ms(event.at), event.agent, event.event, event.kind, event.model_dump_json(exclude_defaults=True))
         with self._database.write() as db:
+            if event.event == "refused":
+                event = _fold(db, event)
+            row = (to_ms(event.at), event.agent, event.event, event.kind, event.model_dump_json(exclude_defaults=True))
             db.execute("INSERT INTO events (at_ms, agent, event, kind, body) VALUES (?, ?, ?, ?, ?)", row)
             if self._pruned_at is None or abs(event.at - self._pruned_at) >= _PRUNE_EVERY:
                 old = f"SELECT position FROM events WHERE at_ms < ? LIMIT {_BATCH}"
@@ -150,3 +161,27 @@ class AuditTrail:
     def _page(self, query: str, *parameters: object) -> dict[int, AuditEvent]:
         with self._database.read() as db:
             return {position: AuditEvent.model_validate_json(body) for position, body in db.execute(query, parameters)}
+
+
+def _fold(db: Connection, refusal: AuditEvent) -> AuditEvent:
+    """Delete an equal refusal of the last hour, and return one event for both, so that retries take no room."""
+    start = refusal.at - _FOLD_WITHIN
+    rows = db.execute(
+        "SELECT position, body FROM events WHERE event = 'refused' AND agent = ? AND at_ms BETWEEN ? AND ? "
+        "ORDER BY at_ms DESC LIMIT 200",
+        (refusal.agent, to_ms(start), to_ms(refusal.at + _FOLD_WITHIN)),  # another thread's may be a little later
+    )
+    stored = [(position, AuditEvent.model_validate_json(body)) for position, body in rows]
+    recent = {_identity(old): (position, old) for position, old in stored if (old.first_at or old.at) > start}
+    if _identity(refusal) not in recent and len(recent) >= _MAX_TARGETS:  # an agent can make up names without end
+        refusal = refusal.model_copy(update={"target": None})
+    if _identity(refusal) not in recent:
+        return refusal
+    position, old = recent[_identity(refusal)]
+    db.execute("DELETE FROM events WHERE position = ?", (position,))
+    times = (old.first_at or old.at, old.at, refusal.at)
+    return refusal.model_copy(update={"count": old.count + refusal.count, "first_at": min(times), "at": max(times)})
+
+
+def _identity(event: AuditEvent) -> str:
+    return event.model_dump_json(exclude={"at", "decision_id", "count", "first_at"})

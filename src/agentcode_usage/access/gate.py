@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
-from typing import Self, get_args
+from typing import Any, Self, get_args
 
 from agentcode_usage.access.audit import AuditEvent, AuditSink, Outcome
 from agentcode_usage.access.budgets import Budgets, check_budgets
 from agentcode_usage.access.chain import Chain
 from agentcode_usage.access.model import Caller, Grant, Kind, new_id
-from agentcode_usage.access.refusals import OUTAGES, SENTENCES, Reason, RefusedError, failing_closed
+from agentcode_usage.access.refusals import NO_DOMAIN, OUTAGES, SENTENCES, Reason, RefusedError, failing_closed
 from agentcode_usage.access.store import GrantStore
 from agentcode_usage.base.environment import Clock
 from agentcode_usage.base.errors import InputError, log_kind_only
@@ -79,6 +79,18 @@ class Admission:
         await to_thread(lambda: self.__exit__(None, error, None))
 
 
+def refusal_fields(refusal: RefusedError) -> dict[str, Any]:
+    """The fields of the audit event that records a refusal."""
+    return {
+        "event": "refused",
+        "decision_id": new_id(),
+        "reason": refusal.reason,
+        "grant_id": refusal.grant_id,
+        "detail": refusal.detail,
+        "fail_closed": refusal.reason in OUTAGES or refusal.__cause__ is not None,
+    }
+
+
 class Gatekeeper:
     """Makes and records the decisions for the `Gate`, for tool calls and for changes to agents."""
 
@@ -90,16 +102,18 @@ class Gatekeeper:
         self._clock = clock
         self._latest: dict[str, datetime] = {}
 
-    def live_chains(self, caller: Caller) -> list[Chain]:
-        chains = []
+    def chains(self, caller: Caller) -> tuple[list[Chain], list[RefusedError]]:
+        """The caller's live chains, and why each of its other grants is not live."""
+        live, ended = [], []
         with failing_closed():
             for grant in self._grants(caller):
                 try:
-                    chains.append(self._live_chain(grant))
+                    live.append(self._live_chain(grant))
                 except RefusedError as refusal:
                     if refusal.__cause__:  # an outage must not be mistaken for an ended agent
                         raise
-        return chains
+                    ended.append(refusal)
+        return live, ended
 
     def choose(self, call: Call, pay: Callable[[Chain], bool]) -> Chain:
         """The first of the caller's grants that covers the call and can pay for it."""
@@ -122,7 +136,8 @@ class Gatekeeper:
                 except RefusedError as refusal:
                     refusals.append(refusal)
         precedence = list(SENTENCES)
-        raise min([*refusals, RefusedError("no_matching_grant")], key=lambda refusal: precedence.index(refusal.reason))
+        unmatched = RefusedError("no_matching_grant", detail=call.domain and NO_DOMAIN)
+        raise min(refusals, key=lambda refusal: precedence.index(refusal.reason), default=unmatched)
 
     def decide(self, call: Call, validate: Callable[[], object] = lambda: None) -> AuditEvent:
         """Spend and record, or refuse. `validate` runs once a grant covers the call, and may refuse it for free."""
@@ -151,9 +166,7 @@ class Gatekeeper:
     def refuse(self, call: Call, refusal: RefusedError) -> None:
         if refusal.__cause__:
             self.report(f"a call was refused ({refusal.reason})", refusal.__cause__)
-        why = {"reason": refusal.reason, "grant_id": refusal.grant_id, "detail": refusal.detail}
-        fail_closed = refusal.reason in OUTAGES or refusal.__cause__ is not None
-        self.record(self._event(call, event="refused", decision_id=new_id(), fail_closed=fail_closed, **why))
+        self.record(self._event(call, **refusal_fields(refusal)))
 
     def finish(self, decision: AuditEvent, outcome: Outcome, reason: Reason | None = None) -> None:
         self.record_done(decision.model_copy(update={"at": self._clock(), "event": outcome, "reason": reason}))

@@ -40,6 +40,9 @@ SENTENCES: dict[Reason, str] = {
     "no_matching_grant": "This agent holds no live grant for this call.",
     "depth_exceeded": "This agent may not have children.",
 }
+# These details of `no_matching_grant` share a sentence, so that an agent cannot tell which tools exist.
+NO_DOMAIN, NO_TOOL = "domain not held", "no such tool"
+_NOT_OFFERED = "None of this agent's domains offers this. Use a tool that it has, or ask the owner for the domain."
 OUTAGES: frozenset[Reason] = frozenset({"usage_store_unavailable", "delegation_chain_unverified", "spending_unknown"})
 
 
@@ -60,7 +63,8 @@ class RefusedError(AgentcodeError):
         return self.reason in OUTAGES or self.reason == "audit_unavailable" or self.reason.startswith("spending_")
 
     def __str__(self) -> str:
-        return f"{SENTENCES[self.reason]} {self.args[1]}".rstrip()
+        sentence = _NOT_OFFERED if self.detail in (NO_DOMAIN, NO_TOOL) else SENTENCES[self.reason]
+        return f"{sentence} {self.args[1]}".rstrip()
 
 
 @contextmanager

@@ -85,5 +85,6 @@ class Access:
     def _usable(self, caller: Caller) -> list[Domain]:
         with failing_closed():
             offered = [domain for domain in self.domains.offered().values() if domain.supports(caller.harness)]
-            held = {id for chain in self._keeper.live_chains(caller) if chain.has_uses() for id in chain.own.domains}
+            live, _ = self._keeper.chains(caller)
+            held = {id for chain in live if chain.has_uses() for id in chain.own.domains}
         return [domain for domain in offered if domain.id in held and caller.may_use(domain.id)]

@@ -12,7 +12,7 @@ from agentcode_usage.access.audit import Outcome
 from agentcode_usage.access.domain import tools_of
 from agentcode_usage.access.domains import Domains
 from agentcode_usage.access.gate import Call, Gatekeeper
-from agentcode_usage.access.refusals import RefusedError, failing_closed
+from agentcode_usage.access.refusals import NO_TOOL, RefusedError, failing_closed
 from agentcode_usage.access.tools import CallContext, ToolError, ToolResult, checked_arguments, checked_result
 from agentcode_usage.base.threads import start_coroutine, to_thread
 
@@ -59,7 +59,7 @@ class ToolCall:
                         if tool.name == self._name and domain.supports(caller.harness):
                             self._tool = tool
                             return Call(caller=caller, kind="tool", target=tool.name, domain=domain.id)
-            raise RefusedError("no_matching_grant", detail="no such tool")
+            raise RefusedError("no_matching_grant", detail=NO_TOOL)
         except RefusedError as refusal:
             self._keeper.refuse(Call(caller=caller, kind="tool"), refusal)  # an unknown name is the agent's own text
             raise

@@ -51,6 +51,7 @@ def _row(event: AuditEvent) -> list[str]:
     notes = [
         event.reason,
         event.detail,
+        f"{event.count:,} times since {event.first_at.astimezone():%H:%M:%S}" if event.first_at else None,
         event.by and f"by {event.by}",
         "spent a use" if event.consumed and event.event == "allowed" else None,
         *(f"dropped {dropped.domain} ({dropped.reason})" for dropped in event.dropped),
