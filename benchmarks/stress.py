@@ -23,7 +23,6 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from agentcode_usage import Domain, Host, ToolContext, hookimpl
-from agentcode_usage.access.refusals import OUTAGES
 
 THREADS = 16
 
@@ -65,7 +64,13 @@ class Rig:
     def over_threads(self, callers):
         with ThreadPoolExecutor(THREADS) as pool:
             results = list(pool.map(lambda caller: self.access.call(caller, "work"), callers))
-        unexpected = {result.refusal for result in results} - {None, "audit_unavailable", "grant_exhausted", *OUTAGES}
+        unexpected = {result.refusal for result in results} - {
+            None,
+            "audit_unavailable",
+            "grant_exhausted",
+            "usage_store_unavailable",
+            "delegation_chain_unverified",
+        }
         assert not unexpected, unexpected
 
     async def over_tasks(self, callers):

@@ -14,19 +14,25 @@ from .access.domain import (
 )
 from .access.domains import Domains as Domains
 from .access.gate import Admission as Admission, Call as Call, Gate as Gate
+from .access.memory_store import MemoryStore as MemoryStore
 from .access.model import (
     Agent as Agent,
     AgentRecord as AgentRecord,
     Caller as Caller,
+    Changes as Changes,
+    Claim as Claim,
     Clamped as Clamped,
     Dropped as Dropped,
     Grant as Grant,
     Link as Link,
     NewAgent as NewAgent,
+    Reservation as Reservation,
+    StoredAgent as StoredAgent,
 )
 from .access.refusals import RefusedError as RefusedError
+from .access.reservations import Reservations as Reservations
 from .access.service import Access as Access
-from .access.store import AccessStore as AccessStore, GrantStore as GrantStore, MemoryStore as MemoryStore
+from .access.store import AccessStore as AccessStore, BudgetStore as BudgetStore, GrantStore as GrantStore
 from .access.tools import Tool as Tool, ToolError as ToolError, ToolResult as ToolResult
 from .base.environment import Environment as Environment
 from .base.errors import (

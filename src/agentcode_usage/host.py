@@ -177,14 +177,16 @@ class Host:
 
     @cached_property
     def access(self) -> Access:
-        from agentcode_usage.access import audit, sql_store
+        from agentcode_usage.access import audit, schema, sql_store
+        from agentcode_usage.access.agents import ThisMachine
         from agentcode_usage.access.domains import Domains
         from agentcode_usage.access.service import Access
         from agentcode_usage.budgets.context import ToolContext
 
         store, sink, now = self._access_store, self._audit_sink, self.environment.now
         if store is None:
-            store = sql_store.SqlStore(self._database(sql_store.SCHEMA), self._server.now if self._server else now)
+            clock, own_machine = (self._server.now, None) if self._server else (now, lambda: self.machine)
+            store = sql_store.SqlStore(self._database(schema.SCHEMA), clock, own_machine)
         if sink is None:
             sink = audit.AuditTrail(self._database(audit.SCHEMA), now, timedelta(days=self._config.audit.keep_days))
         return Access(
@@ -192,8 +194,10 @@ class Host:
             Domains(self._registry, self._switches),
             store,
             sink,
+            ThisMachine(lambda: self.machine, lambda harness: harness in self._registry.implementing("usage")),
             context_for=lambda caller: ToolContext(caller, self.report, self.spending, lambda: self.quota),
             meter=lambda agent_id: self._accounts(scan=True).meter(agent_id),
+            scanner=lambda: self.history.scan(),
         )
 
     def close(self) -> None:

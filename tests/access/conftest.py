@@ -4,7 +4,8 @@ import msgspec
 import pytest
 
 from agentcode_usage import Domain, Environment, Host, MemoryAudit, MemoryStore, Tool, hookimpl
-from agentcode_usage.access.sql_store import SCHEMA, SqlStore
+from agentcode_usage.access.schema import SCHEMA
+from agentcode_usage.access.sql_store import SqlStore
 from agentcode_usage.base.sqlite import SqliteDatabase
 
 

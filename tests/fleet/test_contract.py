@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 
 from agentcode_usage import Host, Session, StoreError
-from agentcode_usage.access import sql_store
+from agentcode_usage.access import schema, sql_store
 from agentcode_usage.base.database import Schema
 from agentcode_usage.fleet.schema import FLEET_LEDGER
 from agentcode_usage.history.ledger.schema import LEDGER
@@ -99,7 +99,7 @@ def test_the_access_store_and_the_trail_keep_their_contracts(store):
         check_sink(host.access.trail, host.access.trail.events)
         check_store(
             sql_store.SqlStore(
-                host._database(sql_store.SCHEMA), host._server.now if host._server else host.environment.now
+                host._database(schema.SCHEMA), host._server.now if host._server else host.environment.now
             )
         )
 

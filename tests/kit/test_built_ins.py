@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from agentcode_usage import MemoryAudit, MemoryStore
-from agentcode_usage.access.sql_store import SCHEMA, SqlStore
+from agentcode_usage.access.schema import SCHEMA
+from agentcode_usage.access.sql_store import SqlStore
 from agentcode_usage.base.sqlite import SqliteDatabase
 from agentcode_usage.testing import check_domains, check_quota, check_sink, check_store, check_usage, isolated_host
 from tests.history.recordings import unpack

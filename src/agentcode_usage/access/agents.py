@@ -1,43 +1,65 @@
-"""Adding, listing, linking and revoking agents, as the owner or as the holder of a token."""
+"""Adding, listing, linking, changing and revoking agents, as the owner or as the holder of a token."""
 
 from __future__ import annotations
 
 import hashlib
 import os
+import re
 import secrets
-from collections.abc import Collection, Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from decimal import Decimal
-from typing import Any
-
-from pydantic import ValidationError
+from functools import cached_property
+from itertools import islice
+from pathlib import Path, PureWindowsPath
+from typing import Any, NamedTuple, TypedDict, Unpack
 
 from agentcode_usage.access.audit import AuditEvent
-from agentcode_usage.access.budgets import Budgets, check_budgets
+from agentcode_usage.access.budgets import Budgets
 from agentcode_usage.access.chain import Chain
 from agentcode_usage.access.domains import Domains, check_name
 from agentcode_usage.access.gate import Gatekeeper, refusal_fields
-from agentcode_usage.access.links import check_link, links_by_agent
-from agentcode_usage.access.model import Agent, AgentRecord, Caller, Grant, Link, NewAgent
+from agentcode_usage.access.links import check_directory, check_session
+from agentcode_usage.access.model import Agent, AgentRecord, Caller, Changes, Claim, Grant, Link, NewAgent, checked
 from agentcode_usage.access.refusals import RefusedError, failing_closed
-from agentcode_usage.access.store import AccessStore
+from agentcode_usage.access.roster import Roster
+from agentcode_usage.access.store import AccessStore, budget_store, missing_methods
 from agentcode_usage.base.environment import Environment
 from agentcode_usage.base.errors import InputError
+from agentcode_usage.base.times import MILLISECOND, from_ms, to_ms
 
 _NO_HOLDER = "the token is empty or unknown, or its agent has ended"
 
 
+class ThisMachine(NamedTuple):
+    name: Callable[[], str]
+    can_read: Callable[[str], bool]
+    """Whether a working plugin reads this harness's logs."""
+
+
+class Limits(TypedDict, total=False):
+    """What `Agents.set` can change. One that is left out stays, and None removes it."""
+
+    budget_usd: Decimal | float | str | None
+    max_uses: int | None
+    expires: timedelta | datetime | None
+
+
 @dataclass(frozen=True)
 class Agents:
-    """The owner's view of all agents or, from `acting_as`, an agent's view of its descendants."""
+    """The owner's view of all agents or, from `acting_as`, an agent's view of its descendants.
+
+    Where a method takes an existing agent's name, `NAME#ID` picks one of those that have had it.
+    """
 
     _store: AccessStore
     _keeper: Gatekeeper
     _domains: Domains
     _budgets: Budgets
     _environment: Environment
+    _machine: ThisMachine
     holder: Caller | None = None
 
     def acting_as(self, token: str) -> Agents:
@@ -62,10 +84,18 @@ class Agents:
         budget_usd: Decimal | float | str | None = None,
         depth: int | None = None,
         directory: str | os.PathLike[str] | None = None,
+        session: str | None = None,
+        machine: str | None = None,
+        in_process: bool = False,
+        launched: bool = False,
     ) -> NewAgent:
         """Add an agent with the `domains` that the clamp leaves it; without a list, with its defaults."""
         check_name(name, "an agent")
         check_name(harness, "a harness")
+        if in_process or launched:
+            budget_store(self._store, "`in_process` agents" if in_process else "`run`")
+        if machine is not None and directory is None and session is None:
+            raise InputError("a machine says where a link holds, so give a directory or a session with it")
         above = self._parent_chain(parent, f"add {name}")
         clamped = self._domains.clamp(
             harness, domains, parent_holds=above.own.domains if above else None, confirmed=confirm, agent=name
@@ -77,6 +107,9 @@ class Agents:
             parent_id=above.own.agent_id if above else None,
             created_at=now,
             dropped=tuple(clamped.dropped),
+            in_process=in_process,
+            launched=launched,
+            has_plugin=self._machine.can_read(harness),
         )
         grant = _checked_grant(
             now,
@@ -84,44 +117,56 @@ class Agents:
             parent_id=above.own.id if above else None,
             domains=clamped.granted,
             max_uses=max_uses,
-            expires_at=now + expires if isinstance(expires, timedelta) else expires,
+            expires_at=expires,
             budget_usd=budget_usd,
             depth=depth,
         )
-        link = None if directory is None else self._new_link(agent, None, directory)
-        if link and self.holder and above:
-            self._check_link(self.holder, link, above, now, f"add {name}")
+        folder_link = None if directory is None else self._new_link(agent, machine, directory=directory)
+        session_link = None if session is None else self._new_link(agent, machine, session=session)
+        if above:
+            for link in filter(None, (folder_link, session_link)):
+                self._check_move(link, above, now, f"add {name}")
 
         taken = InputError(f"there is a live agent named {name!r}; revoke it first, or choose another name")
-        namesakes = self._store.agents(name)
-        if namesakes and self._keeper.chains(namesakes[-1].caller)[0]:
+        former, namesakes = self._roster.latest(name)
+        if former and self._keeper.chains(former.caller)[0]:
             raise taken
         self._keeper.record(
             self._event(agent, event="added", grant_id=grant.id, granted=grant.domains, dropped=agent.dropped)
         )
         token = f"acu_{secrets.token_urlsafe(32)}"
-        if link:  # first, so that a failure cannot leave a live agent whose token nobody got
-            self._save_link(agent, link)
+        if folder_link:  # first, so that a failure cannot leave a live agent whose token nobody got
+            self._save_link(agent, folder_link)
         with self._writing():
-            if namesakes:  # if it has only expired, a clock that is set back must not revive it beside the new one
-                self._store.revoke(namesakes[-1].id)
-            if self._store.add(agent, grant, _hash(token), len(namesakes)):
-                return NewAgent(name=name, token=token, caller=agent.caller, **dict(clamped))
-        raise taken
+            if former:  # if it has only expired, a clock that is set back must not revive it beside the new one
+                self._store.revoke(former.id)
+            if not self._store.add(agent, grant, _hash(token), namesakes):
+                raise taken
+            if session_link:  # last, so that an agent that was never added takes nobody's session
+                try:
+                    self._save_link(agent, session_link)
+                except BaseException:
+                    self._store.revoke(agent.id)
+                    raise
+        return NewAgent(name=name, token=token, caller=agent.caller, **dict(clamped))
 
     def list(self) -> Sequence[Agent]:
         """Oldest first, ended ones included."""
-        self._check_holder()
-        return [agent for agent, chain in self._all() if self._reaches(chain)]
+        return self.by_ids(None)
 
-    def get(self, name: str) -> Agent:
-        """The latest agent of this name, which is the live one if any is."""
+    def by_ids(self, ids: Collection[str] | None) -> Sequence[Agent]:
+        """Those of these agents that exist, oldest first, without reading the others."""
         self._check_holder()
-        for record in reversed(self._store.agents(check_name(name, "an agent"))):
-            chain = self._chain(record)
-            if self._reaches(chain):
-                return chain.describe(record, links_by_agent(self._store.links())[record.id], self._store.now())
-        raise InputError(f"there is no agent named {name!r}{' under this one' if self.holder else ''}")
+        return [agent for agent, chain in self._roster.load(ids) if self._reaches(chain)]
+
+    def changes(self, cursor: str | None = None) -> Changes:
+        """The agents that were added or changed since `cursor`, for keeping a copy. Uses and expiry are no change."""
+        self._require_owner("follow the changes to all agents")
+        return self._roster.changes(cursor)
+
+    def get(self, name: str, *, or_self: bool = False) -> Agent:
+        """The latest agent of this name, which is the live one if any is. With `or_self`, the holder is found too."""
+        return self._find(name, or_self=or_self)[0]
 
     def revoke(self, name: str) -> None:
         """End an agent and all its descendants, from their next call. Nothing is refunded."""
@@ -130,33 +175,112 @@ class Agents:
             self._store.revoke(agent.id)
         self._keeper.record_done(self._event(agent, event="revoked"))
 
-    def link(self, name: str, *, session: str | None = None, directory: str | os.PathLike[str] | None = None) -> Link:
-        """Count a session of the agent's harness, or those begun in a directory, as this agent's spending."""
-        if (session is None) == (directory is None):
+    def set(self, name: str, **limits: Unpack[Limits]) -> Agent:
+        """Change a live agent's `budget_usd`, `max_uses` or `expires`. The limits above it still bind."""
+        if not limits or not limits.keys() <= Limits.__optional_keys__:
+            raise InputError("give one or more of budget_usd, max_uses and expires; None removes a limit")
+        store = budget_store(self._store, "changing limits")
+        agent, chain = self._find(name)
+        given: dict[str, Any] = {"expires_at" if key == "expires" else key: value for key, value in limits.items()}
+        wanted = _checked_grant(store.now(), agent_id=agent.id, **given)
+        fields = {key: getattr(wanted, key) for key in given}
+        ended = InputError(f"the agent {name!r} has ended, and nothing revives it; add a new one")
+        if not self._keeper.chains(agent.caller)[0]:
+            raise ended
+        steps = (f"{key} {_limit_text(getattr(chain.own, key))} to {_limit_text(new)}" for key, new in fields.items())
+        self._keeper.record(self._event(agent, event="changed", grant_id=chain.own.id, detail=", ".join(steps)))
+        with self._writing():
+            if not store.change_limits(agent.id, fields):
+                raise ended
+        return self.get(agent.reference)
+
+    def link(
+        self,
+        name: str,
+        *,
+        session: str | None = None,
+        directory: str | os.PathLike[str] | None = None,
+        machine: str | None = None,
+        harness: str | None = None,
+        nothing: bool = False,
+    ) -> Link:
+        """Count a whole session, or the work in a directory, as this agent's spending.
+
+        The session is one of the agent's harness, or of `harness`. The directory is on this machine, or on `machine`.
+        With `nothing`, the owner declares that the agent spends nothing that is not linked.
+        """
+        if (session is not None) + (directory is not None) + nothing != 1:
             raise InputError("link either a session or a directory")
-        agent = self.get(name)
-        link = self._new_link(agent, session, directory)
-        if self.holder:
-            self._check_link(self.holder, link, self._chain(agent), agent.created_at, f"link {name}")
+        if session is None and harness is not None:
+            raise InputError("only a session's link names a harness; leave it out")
+        if nothing:
+            self._require_owner("declare that an agent spends nothing")
+        agent, chain = self._find(name)
+        link = self._new_link(agent, machine, session=session, directory=directory, harness=harness)
+        self._check_move(link, chain, agent.created_at, f"link {agent.name}")
         self._save_link(agent, link)
         return link
 
-    def _chain(self, agent: AgentRecord) -> Chain:
-        return Chain(self._store.grants_of(agent.id)[0], self._store.grant, self._store.used)
+    def claim(self, name: str, session: str, *, harness: str | None = None, since: datetime | None = None) -> Claim:
+        """Count a session's requests on this machine as this agent's, from now or `since` until another claims it.
 
-    def _all(self) -> Sequence[tuple[Agent, Chain]]:
-        """Every budget check lists all agents, and the store may be across a network, so each table is read once."""
-        records = self._store.agents()  # first, so that each has its grant in what is read next
-        if not records:
-            return []
-        now, stored, links = self._store.now(), self._store.all_grants(), links_by_agent(self._store.links())
-        grants, used = {grant.id: grant for grant, _ in stored}, {grant.id: uses for grant, uses in stored}
-        first = {grant.agent_id: grant for grant, _ in reversed(stored)}
-        chains = [(record, Chain(first[record.id], grants.get, used.__getitem__)) for record in records]
-        return [(chain.describe(record, links[record.id], now), chain) for record, chain in chains]
+        A repeat changes nothing. The holder of a token may claim for its own agent too.
+        """
+        store = budget_store(self._store, "claims")
+        agent, chain = self._find(name, or_self=True)
+        claim = checked(
+            Claim,
+            agent_id=agent.id,
+            harness=agent.harness if harness is None else check_name(harness, "a harness"),
+            session=_checked_text(session).strip(),
+            machine=self._machine.name(),
+            since=since or self._environment.now(),
+            made_by=self.holder.id if self.holder else None,
+        )
+        claim = claim.model_copy(update={"since": from_ms(to_ms(min(claim.since, self._environment.now())))})
+        for old in agent.claims:
+            is_same = (old.harness, old.session, old.machine) == (claim.harness, claim.session, claim.machine)
+            if is_same and old.until is None and old.since <= claim.since:
+                return old
+        self._check_move(claim, chain, agent.created_at, f"claim for {agent.name}")
+        with self._writing():
+            store.claim(claim)
+        self._keeper.record_done(self._event(agent, event="claimed", target=claim.session))
+        return claim
+
+    def end_claims(self, name: str) -> None:
+        """From now on, the sessions that this agent has claimed are no longer its own. Its past requests stay."""
+        store = budget_store(self._store, "claims")
+        self._require_owner("end a claim, since that takes a session from under its budgets")
+        store.end_claims(self.get(name).id, self._environment.now() + MILLISECOND)  # this millisecond is still its own
+
+    @cached_property
+    def _roster(self) -> Roster:
+        return Roster(self._store)
+
+    def _find(self, reference: str, *, or_self: bool = False) -> tuple[Agent, Chain]:
+        self._check_holder()
+        name, id_prefix = _split(reference)
+        named = self._roster.named(name, id_prefix)
+        reached = (each for each in named if self._reaches(each[1]) or (or_self and self._is_holder(each[0].reference)))
+        found = tuple(islice(reached, 2 if id_prefix else 1))
+        if len(found) > 1:
+            raise InputError(f"several agents fit {reference!r}; give more of the id, as `agent list --json` shows it")
+        if not found:
+            where = " under this one" if self.holder else ""
+            raise InputError(f"there is no agent named {reference!r}{where}; `agentcode-usage agent list` shows them")
+        return found[0]
+
+    def _is_holder(self, reference: str) -> bool:
+        name, id_prefix = _split(reference)
+        return self.holder is not None and self.holder.reference.startswith(f"{name}#{id_prefix}")
+
+    def _require_owner(self, attempt: str) -> None:
+        if self.holder:
+            raise InputError(f"only the owner can {attempt}")
 
     def _parent_chain(self, name: str | None, attempt: str) -> Chain | None:
-        if self.holder and name not in (None, self.holder.name):
+        if self.holder and name is not None and not self._is_holder(name):
             raise InputError("only the owner can name a parent: an agent's children are its own")
         parent = self.holder or (None if name is None else self.get(name).caller)
         if parent is None:
@@ -165,7 +289,7 @@ class Agents:
         try:
             if not chain.allows_children:
                 raise RefusedError("depth_exceeded")
-            check_budgets(chain, self._budgets.meter, allow_unseen=True)
+            self._budgets.check(chain, allow_unseen=True)
         except RefusedError as refusal:
             self._record_refusal(parent, attempt, refusal)
             raise
@@ -183,11 +307,18 @@ class Agents:
         self._record_refusal(caller, attempt, ended[0] if ended else RefusedError("no_matching_grant"))
         raise InputError(otherwise)
 
-    def _check_link(self, holder: Caller, link: Link, chain: Chain, created_at: datetime, attempt: str) -> None:
+    def _check_move(self, new: Link | Claim, chain: Chain, created_at: datetime, attempt: str) -> None:
+        """Refuse a token's link or claim that takes spending from where it has to count."""
+        if not self.holder:
+            return
         try:
-            check_link(link, chain, created_at, self._all(), self._environment.platform)
+            if isinstance(new, Link) and new.directory:
+                check_directory(new, chain, created_at, self._roster.live_since(created_at), self._environment.platform)
+            else:
+                since = new.since if isinstance(new, Claim) else None
+                check_session(new, chain, self._roster.holding(new.harness, new.session or "", since))
         except InputError as error:  # its text is fixed
-            self._keeper.record_done(self._event(holder, event="refused", target=attempt, detail=str(error)))
+            self._keeper.record_done(self._event(self.holder, event="refused", target=attempt, detail=str(error)))
             raise
 
     def _record_refusal(self, caller: Caller, attempt: str, refusal: RefusedError) -> None:
@@ -196,15 +327,35 @@ class Agents:
     def _reaches(self, chain: Chain) -> bool:
         return self.holder is None or self.holder.id in chain.agent_ids[1:]
 
-    def _new_link(self, agent: AgentRecord, session: str | None, directory: str | os.PathLike[str] | None) -> Link:
-        given = os.fspath(directory) if directory is not None else session or ""
-        if not given.strip() or not given.isprintable() or len(given) > 4096:
-            raise InputError("a session id or directory must be 1 to 4096 printable characters")
+    def _new_link(
+        self,
+        agent: AgentRecord,
+        machine: str | None,
+        *,
+        session: str | None = None,
+        directory: str | os.PathLike[str] | None = None,
+        harness: str | None = None,
+    ) -> Link:
+        if machine is not None:
+            budget_store(self._store, "links for one machine")
+            machine = _checked_text(machine, "a machine's name").strip()
+        elif directory is not None and not missing_methods(self._store):
+            machine = self._machine.name()
+        folder = None
+        if directory is not None:
+            text = _checked_text(os.fspath(directory))
+            if machine in (None, self._machine.name()):
+                folder = self._environment.expand(text).resolve()
+            elif not (PureWindowsPath(text).is_absolute() or text.startswith("/")):
+                raise InputError(f"give the whole path of a directory on {machine}, not {text!r}")
+            else:
+                folder = Path(text)
         return Link(
             agent_id=agent.id,
-            harness=agent.harness,
-            session=session and session.strip(),
-            directory=None if directory is None else self._environment.expand(directory).resolve(),
+            harness=agent.harness if harness is None else check_name(harness, "a harness"),
+            session=None if session is None else _checked_text(session).strip(),
+            directory=folder,
+            machine=machine,
             made_at=self._store.now(),
             made_by=self.holder.id if self.holder else None,
         )
@@ -212,11 +363,18 @@ class Agents:
     def _save_link(self, agent: AgentRecord, link: Link) -> None:
         with self._writing():
             self._store.link(link)
-        self._keeper.record_done(self._event(agent, event="linked", target=link.session or str(link.directory)))
+        target = link.session or str(link.directory or "nothing")
+        self._keeper.record_done(self._event(agent, event="linked", target=target))
 
-    def _writing(self) -> AbstractContextManager[None]:
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
         """The owner learns why the store failed. An agent gets a fixed sentence, without the store's path."""
-        return failing_closed() if self.holder else nullcontext()
+        try:
+            yield
+        except Exception as error:
+            if self.holder and not isinstance(error, InputError | RefusedError):
+                raise RefusedError("usage_store_unavailable") from error
+            raise
 
     def _event(self, agent: AgentRecord | Caller, **fields: Any) -> AuditEvent:
         by = self.holder.name if self.holder else None
@@ -227,12 +385,26 @@ def _hash(token: str) -> str:
     return hashlib.sha256(token.strip().encode(errors="replace")).hexdigest()
 
 
-def _checked_grant(now: datetime, **fields: Any) -> Grant:
-    try:
-        grant = Grant(**fields)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        raise InputError(f"{problem['loc'][0]}: {problem['msg']}") from None
+def _split(reference: str) -> tuple[str, str]:
+    """The name in `NAME` or `NAME#ID`, and the beginning of the id."""
+    name, mark, id_prefix = reference.partition("#")
+    if mark and not re.fullmatch(r"[\w-]{1,100}", id_prefix):
+        raise InputError(f"{reference[:160]!r} names no agent; give NAME or NAME#ID, as `agent list` shows it")
+    return check_name(name, "an agent"), id_prefix
+
+
+def _checked_text(text: str, what: str = "a session id or directory") -> str:
+    if not text.strip() or not text.isprintable() or len(text) > 4096:
+        raise InputError(f"{what} must be 1 to 4096 printable characters")
+    return text
+
+
+def _checked_grant(now: datetime, expires_at: timedelta | datetime | None = None, **fields: Any) -> Grant:
+    grant = checked(Grant, expires_at=now + expires_at if isinstance(expires_at, timedelta) else expires_at, **fields)
     if grant.expires_at and grant.expires_at <= now:
         raise InputError("the expiry must lie in the future")
     return grant
+
+
+def _limit_text(limit: object) -> str:
+    return limit.isoformat(timespec="seconds") if isinstance(limit, datetime) else str(limit).lower()

@@ -14,7 +14,9 @@ from agentcode_usage.base.models import Model
 from agentcode_usage.base.times import MILLISECOND, to_ms
 
 Outcome = Literal["succeeded", "failed", "interrupted"]
-EventType = Literal["allowed", "refused", "succeeded", "failed", "interrupted", "added", "revoked", "linked"]
+EventType = Literal[
+    "allowed", "refused", "succeeded", "failed", "interrupted", "added", "revoked", "linked", "claimed", "changed"
+]
 
 SCHEMA = Schema(
     "audit",
@@ -123,10 +125,12 @@ class AuditTrail:
         if not self._database.exists():
             return
         oldest = self._clock() - self._keep
+        name, _, id_prefix = (agent or "").partition("#")
         tests = {
             "at_ms >= ?": to_ms(max(since or oldest, oldest)),
             "at_ms < ?": until and to_ms(until),
-            "agent = ?": agent,
+            "agent = ?": None if agent is None else name,
+            "body LIKE ?": f'%"agent_id":"{id_prefix}%' if id_prefix else None,
             "event = ?": event,
             "kind = ?": kind,
         }

@@ -1,11 +1,14 @@
 """Budgets in USD. What was spent is asked of a meter, since access knows nothing of the ledger."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Protocol
+from typing import Any, Protocol
 
 from agentcode_usage.access.chain import Chain
+from agentcode_usage.access.model import Caller
 from agentcode_usage.access.refusals import Reason, RefusedError, failing_closed
+from agentcode_usage.base.errors import InputError
 from agentcode_usage.base.models import Model
 
 
@@ -35,24 +38,41 @@ class Budgets:
     meter: SpendingMeter | None
     allow_unseen: bool = False
     """Admit turns although some spending is unlinked, disputed, unpriced or unread, or there is no meter."""
+    recorder: Callable[[Caller, Any], Decimal] | None = None
+    """Stores a request as the caller's, and returns what it added to the spending."""
+    scanner: Callable[[], object] | None = None
+    """Stores what is new in the logs."""
 
+    def check(self, chain: Chain, *, allow_unseen: bool | None = None, scan: bool = True) -> dict[str, Decimal]:
+        """What is left of each budget on the chain, by its holder's id.
 
-def check_budgets(chain: Chain, meter: SpendingMeter | None, *, allow_unseen: bool) -> None:
-    """Refuse if a budget on the chain is spent or, failing that, if some spending under one cannot be seen."""
-    unseen = []
-    for grant in chain.grants:
-        if grant.budget_usd is None:
-            continue
-        with failing_closed("spending_unknown"):
-            spending = meter(grant.agent_id) if meter else Spending(usd=Decimal(0), unread=True)
-        if spending.usd >= grant.budget_usd:
-            raise RefusedError("budget_spent", grant_id=grant.id)
-        reasons: dict[Reason, bool] = {
-            "spending_unlinked": spending.unlinked,
-            "spending_disputed": spending.disputed,
-            "spending_unknown": spending.unread,
-            "spending_unpriced": spending.unpriced,
-        }
-        unseen += [RefusedError(reason, grant_id=grant.id) for reason, applies in reasons.items() if applies]
-    if unseen and not allow_unseen:
-        raise unseen[0]
+        It refuses if one is spent or, failing that, if some spending under one cannot be seen.
+        """
+        rooms, unseen = {}, []
+        for grant in chain.grants:
+            if grant.budget_usd is None:
+                continue
+            with failing_closed("spending_unknown"):
+                spending = self.meter(grant.agent_id) if self.meter else Spending(usd=Decimal(0), unread=True)
+            if spending.usd >= grant.budget_usd:
+                raise RefusedError("budget_spent", grant_id=grant.id)
+            rooms[grant.agent_id] = grant.budget_usd - spending.usd
+            reasons: dict[Reason, bool] = {
+                "spending_unlinked": spending.unlinked,
+                "spending_disputed": spending.disputed,
+                "spending_unknown": spending.unread,
+                "spending_unpriced": spending.unpriced,
+            }
+            unseen += [RefusedError(reason, grant_id=grant.id) for reason, applies in reasons.items() if applies]
+        if unseen and not (self.allow_unseen if allow_unseen is None else allow_unseen):
+            raise unseen[0]
+        return rooms
+
+    def record(self, caller: Caller, request: object) -> Decimal:
+        if self.recorder is None:
+            raise InputError("this host cannot record requests")
+        return self.recorder(caller, request)
+
+    def catch_up(self, chain: Chain) -> None:
+        if self.scanner:
+            self.scanner()

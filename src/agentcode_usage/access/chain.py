@@ -1,9 +1,9 @@
 """A grant together with every grant above it: the one place where limits are combined."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from datetime import datetime
 
-from agentcode_usage.access.model import Agent, AgentRecord, Grant, Link
+from agentcode_usage.access.model import Agent, Grant, StoredAgent
 from agentcode_usage.access.refusals import RefusedError, failing_closed
 
 MAX_GENERATIONS = 32
@@ -26,6 +26,7 @@ class Chain:
         self.limits = {grant.id: grant.max_uses for grant in grants if grant.max_uses is not None}
         self.budgets = {grant.id for grant in grants if grant.budget_usd is not None}
         self.expires_at = min((grant.expires_at for grant in grants if grant.expires_at), default=None)
+        self.ends_at = min(filter(None, (grant.ends_at for grant in grants)), default=None)
         depths = (grant.depth - distance for distance, grant in enumerate(grants) if grant.depth is not None)
         self.depth = min(depths, default=None)
         """How many more generations the grants allow."""
@@ -33,7 +34,7 @@ class Chain:
         self._used = used
 
     def uses_left(self) -> int | None:
-        return min((limit - self._used(id) for id, limit in self.limits.items()), default=None)
+        return min((max(limit - self._used(id), 0) for id, limit in self.limits.items()), default=None)
 
     def has_uses(self) -> bool:
         return all(self._used(id) < limit for id, limit in self.limits.items())
@@ -53,12 +54,12 @@ class Chain:
                 "delegation_chain_invalid" if distance else "no_matching_grant", grant_id=grant.id, detail=detail
             )
 
-    def describe(self, record: AgentRecord, links: Iterable[Link], now: datetime) -> Agent:
+    def describe(self, stored: StoredAgent, now: datetime) -> Agent:
         """The present state of the agent that holds this chain's own grant."""
         expired_at = self.expires_at if self.expires_at and self.expires_at <= now else None
         ended_at = min(filter(None, (expired_at, *(grant.revoked_at for grant in self.grants))), default=None)
         return Agent(
-            **dict(record),
+            **dict(stored.record),
             state="live" if ended_at is None else "expired" if ended_at == expired_at else "revoked",
             domains=self.own.domains,
             expires_at=self.expires_at,
@@ -68,5 +69,6 @@ class Chain:
             uses_left=self.uses_left(),
             depth=self.depth,
             budget_usd=self.own.budget_usd,
-            links=tuple(links),
+            links=stored.links,
+            claims=stored.claims,
         )

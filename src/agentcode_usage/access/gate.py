@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
+from decimal import Decimal
 from typing import Any, Self, get_args
 
 from agentcode_usage.access.audit import AuditEvent, AuditSink, Outcome
-from agentcode_usage.access.budgets import Budgets, check_budgets
+from agentcode_usage.access.budgets import Budgets
 from agentcode_usage.access.chain import Chain
-from agentcode_usage.access.model import Caller, Grant, Kind, new_id
-from agentcode_usage.access.refusals import NO_DOMAIN, OUTAGES, SENTENCES, Reason, RefusedError, failing_closed
+from agentcode_usage.access.model import Caller, Dollars, Grant, Kind, checked, new_id
+from agentcode_usage.access.refusals import NO_DOMAIN, REASONS, Reason, RefusedError, failing_closed
+from agentcode_usage.access.reservations import Lease, Reservations
 from agentcode_usage.access.store import GrantStore
 from agentcode_usage.base.environment import Clock
 from agentcode_usage.base.errors import InputError, log_kind_only
@@ -26,6 +29,7 @@ class Call(Model):
     kind: Kind
     target: str | None = None
     domain: str | None = None
+    reserve_usd: Dollars | None = None
 
 
 class Gate:
@@ -40,15 +44,60 @@ class Gate:
         """How long a finished call waits for the record of its outcome."""
         self._keeper = keeper
 
-    def enter(self, caller: Caller, kind: Kind, target: str | None = None, *, domain: str | None = None) -> Admission:
-        """Guard the body of a `with` or `async with`. It runs only if entering raises no `RefusedError`."""
+    def enter(
+        self,
+        caller: Caller,
+        kind: Kind,
+        target: str | None = None,
+        *,
+        domain: str | None = None,
+        reserve_usd: Decimal | float | str | None = None,
+    ) -> Admission:
+        """Guard the body of a `with` or `async with`. It runs only if entering raises no `RefusedError`.
+
+        A turn holds `reserve_usd` of every budget above it against other turns, until it ends.
+        """
         if kind not in get_args(Kind):
             raise InputError(f"{kind!r} is no kind of call; the kinds are {', '.join(get_args(Kind))}")
-        return Admission(self._keeper, Call(caller=caller, kind=kind, target=target, domain=domain))
+        if reserve_usd is not None:
+            if kind != "turn":
+                raise InputError('only a call of the kind "turn" can reserve money')
+            self._keeper.reservations.require_support()
+        call = checked(Call, caller=caller, kind=kind, target=target, domain=domain, reserve_usd=reserve_usd)
+        return Admission(self._keeper, call)
 
-    def check(self, caller: Caller, kind: Kind, target: str | None = None, *, domain: str | None = None) -> None:
-        """Raise the `RefusedError` that entering would, but spend and record nothing."""
-        self._keeper.choose(self.enter(caller, kind, target, domain=domain).call, Chain.has_uses)
+    def check(
+        self,
+        caller: Caller,
+        kind: Kind,
+        target: str | None = None,
+        *,
+        domain: str | None = None,
+        reserve_usd: Decimal | float | str | None = None,
+        under_way: bool = False,
+        scan: bool = True,
+        allow_unseen: bool | None = None,
+    ) -> None:
+        """Raise the `RefusedError` that entering would, but spend, reserve and record nothing.
+
+        With `under_way` it asks whether a running turn may go on, so this agent's own reservations do not count.
+        Without `scan` no logs are read first, and `allow_unseen` overrides `budgets.allow_unseen` for this check.
+        """
+        call = self.enter(caller, kind, target, domain=domain, reserve_usd=reserve_usd).call
+
+        def could_pay(chain: Chain) -> bool:
+            if kind == "turn":
+                self._keeper.reservations.check(
+                    chain, call.reserve_usd, under_way=under_way, scan=scan, allow_unseen=allow_unseen
+                )
+            return chain.has_uses()
+
+        self._keeper.choose(call, could_pay)
+
+    def record_stop(self, caller: Caller, refusal: RefusedError, *, by: str) -> None:
+        """Record that `by`, such as "hook", stopped the agent because `check` refused. A failure goes to `on_error`."""
+        call = Call(caller=caller, kind="turn", target=f"stopped by {by}")
+        self._keeper.record_done(self._keeper.event(call, **refusal_fields(refusal)))
 
 
 class Admission:
@@ -59,12 +108,33 @@ class Admission:
     def __init__(self, keeper: Gatekeeper, call: Call) -> None:
         self._keeper = keeper
         self.call = call
+        self._lease: Lease | None = None
+
+    def record(self, request: object) -> Decimal:
+        """Store a `Request` as this agent's, once for each key, and draw its cost from the reservation.
+
+        It returns what that added to the spending.
+        """
+        if not hasattr(self, "decision"):
+            raise InputError("this turn has not been admitted; record inside its `with`, or use `host.record`")
+        usd = self._keeper.budgets.record(self.call.caller, request)
+        if self._lease and usd:
+            self._lease.draw(usd)
+        return usd
+
+    async def arecord(self, request: object) -> Decimal:
+        """`record` without blocking the event loop. The request is stored even if the task is cancelled meanwhile."""
+        return await to_thread(lambda: self.record(request))
 
     def __enter__(self) -> Self:
-        self.decision = self._keeper.decide(self.call)
+        self.decision, self._lease = self._keeper.decide(self.call)
+        if self._lease:
+            weakref.finalize(self, self._lease.abandon)  # in case it is never left
         return self
 
     def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        if self._lease:
+            self._lease.release()
         if error is None:
             self._keeper.finish(self.decision, "succeeded")
         elif isinstance(error, Exception | SystemExit):
@@ -73,7 +143,14 @@ class Admission:
             self._keeper.finish(self.decision, "interrupted")
 
     async def __aenter__(self) -> Self:
-        return await to_thread(self.__enter__)
+        import asyncio
+
+        entering = start_thread(self.__enter__)
+        try:
+            return await asyncio.wrap_future(entering)
+        except asyncio.CancelledError:  # the thread goes on, and may still reserve
+            entering.add_done_callback(lambda _: self._lease and start_thread(self._lease.cancel))
+            raise
 
     async def __aexit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
         await to_thread(lambda: self.__exit__(None, error, None))
@@ -87,18 +164,21 @@ def refusal_fields(refusal: RefusedError) -> dict[str, Any]:
         "reason": refusal.reason,
         "grant_id": refusal.grant_id,
         "detail": refusal.detail,
-        "fail_closed": refusal.reason in OUTAGES or refusal.__cause__ is not None,
+        "fail_closed": REASONS[refusal.reason].kind == "outage" or refusal.__cause__ is not None,
     }
 
 
 class Gatekeeper:
     """Makes and records the decisions for the `Gate`, for tool calls and for changes to agents."""
 
-    def __init__(self, store: GrantStore, sink: AuditSink, budgets: Budgets, clock: Clock) -> None:
+    def __init__(
+        self, store: GrantStore, sink: AuditSink, budgets: Budgets, reservations: Reservations, clock: Clock
+    ) -> None:
         self.gate = Gate(self)
         self._store = store
         self._sink = sink
-        self._budgets = budgets
+        self.budgets = budgets
+        self.reservations = reservations
         self._clock = clock
         self._latest: dict[str, datetime] = {}
 
@@ -127,32 +207,46 @@ class Gatekeeper:
                     with failing_closed("host_policy_denied"):
                         if self.gate.policy and self.gate.policy(call) is not True:
                             raise RefusedError("host_policy_denied")
-                    if call.kind == "turn":
-                        check_budgets(chain, self._budgets.meter, allow_unseen=self._budgets.allow_unseen)
                     with failing_closed():
                         if pay(chain):
                             return chain
                     raise RefusedError("grant_exhausted", grant_id=grant.id)
                 except RefusedError as refusal:
                     refusals.append(refusal)
-        precedence = list(SENTENCES)
+        precedence = list(REASONS)
         unmatched = RefusedError("no_matching_grant", detail=call.domain and NO_DOMAIN)
         raise min(refusals, key=lambda refusal: precedence.index(refusal.reason), default=unmatched)
 
-    def decide(self, call: Call, validate: Callable[[], object] = lambda: None) -> AuditEvent:
+    def decide(self, call: Call, validate: Callable[[], object] = lambda: None) -> tuple[AuditEvent, Lease | None]:
         """Spend and record, or refuse. `validate` runs once a grant covers the call, and may refuse it for free."""
         decision_id = new_id()
+        lease: Lease | None = None
 
         def pay(chain: Chain) -> bool:
+            nonlocal lease
             validate()
+            if lease:  # it was taken for an earlier grant, which had no use left
+                lease.cancel()
+            if call.reserve_usd:
+                lease = self.reservations.take(chain, call.reserve_usd, self._try)
+            elif call.kind == "turn":
+                self.reservations.check(chain, None)
             return not chain.limits or self._store.spend(decision_id, chain.limits)
 
+        try:
+            return self._pay_and_record(call, decision_id, pay), lease
+        except BaseException:
+            if lease:
+                lease.cancel()
+            raise
+
+    def _pay_and_record(self, call: Call, decision_id: str, pay: Callable[[Chain], bool]) -> AuditEvent:
         try:
             chain = self.choose(call, pay)
         except RefusedError as refusal:
             self.refuse(call, refusal)
             raise
-        decision = self._event(
+        decision = self.event(
             call, event="allowed", decision_id=decision_id, grant_id=chain.own.id or None, consumed=bool(chain.limits)
         )
         try:
@@ -166,7 +260,7 @@ class Gatekeeper:
     def refuse(self, call: Call, refusal: RefusedError) -> None:
         if refusal.__cause__:
             self.report(f"a call was refused ({refusal.reason})", refusal.__cause__)
-        self.record(self._event(call, **refusal_fields(refusal)))
+        self.record(self.event(call, **refusal_fields(refusal)))
 
     def finish(self, decision: AuditEvent, outcome: Outcome, reason: Reason | None = None) -> None:
         self.record_done(decision.model_copy(update={"at": self._clock(), "event": outcome, "reason": reason}))
@@ -210,13 +304,15 @@ class Gatekeeper:
         latest = self._latest[agent_id] = max(now, self._latest.get(agent_id, now))
         return latest
 
-    def _event(self, call: Call, **fields: object) -> AuditEvent:
+    def event(self, call: Call, **fields: object) -> AuditEvent:
         who = {"agent": call.caller.name, "agent_id": call.caller.id}
         what = {"kind": call.kind, "domain": call.domain, "target": call.target}
         return AuditEvent.model_validate({"at": self._clock(), **who, **what, **fields})
 
-    def _try(self, what: str, work: Callable[[], object]) -> None:
+    def _try(self, what: str, work: Callable[[], object]) -> bool:
         try:
             work()
         except Exception as error:
             self.report(what, error)
+            return False
+        return True

@@ -1,21 +1,36 @@
-"""Agents, grants and links, as hosts and stores exchange them."""
+"""Agents, grants, links, claims and reservations, as hosts and stores exchange them."""
 
 import secrets
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AwareDatetime, Field
+from pydantic import AwareDatetime, Field, ValidationError
 
+from agentcode_usage.base.errors import InputError
 from agentcode_usage.base.models import Model
 
+M = TypeVar("M", bound=Model)
+
 Kind = Literal["tool", "resource", "send", "turn"]
+Dollars = Annotated[Decimal, Field(ge=0, le=10**12)]
 DropReason = Literal["needs_confirmation", "not_held_by_parent", "unsupported_harness"]
+ID_LENGTH = 24
 
 
 def new_id() -> str:
-    return secrets.token_hex(12)
+    return secrets.token_hex(ID_LENGTH // 2)
+
+
+def checked(model: type[M], **fields: Any) -> M:
+    """A model of what a user gave, or an `InputError` that names the first wrong field."""
+    try:
+        return model(**fields)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(f"{problem['loc'][0]}: {problem['msg']}") from None
 
 
 class Caller(Model):
@@ -29,6 +44,11 @@ class Caller(Model):
     id: str | None = None
     harness: str | None = None
     domains: frozenset[str] | None = None
+
+    @property
+    def reference(self) -> str:
+        """`NAME#ID`, which means this agent even once its name has been used again."""
+        return self.name if self.id is None else f"{self.name}#{self.id}"
 
     def may_use(self, domain: str) -> bool:
         return self.id is not None if self.domains is None else domain in self.domains
@@ -44,10 +64,15 @@ class Grant(Model):
     domains: tuple[str, ...] = ()
     max_uses: Annotated[int, Field(ge=1, le=10**15, strict=True)] | None = None
     expires_at: AwareDatetime | None = None
-    budget_usd: Annotated[Decimal, Field(ge=0, le=10**12)] | None = None
+    budget_usd: Dollars | None = None
     depth: Annotated[int, Field(ge=0, strict=True)] | None = None
     """How many generations of descendants it allows; 0 is no children."""
     revoked_at: AwareDatetime | None = None
+
+    @property
+    def ends_at(self) -> datetime | None:
+        """When it was revoked or expires, whichever is earlier. A grant above it may end sooner."""
+        return min(filter(None, (self.revoked_at, self.expires_at)), default=None)
 
 
 _WHY_DROPPED: dict[DropReason, str] = {
@@ -72,7 +97,7 @@ class Clamped(Model):
 
 
 class Link(Model):
-    """Ties an agent to one of a harness's sessions, or to the sessions begun in a directory."""
+    """Ties an agent to a whole session, or to the work in a directory. With neither, the agent has spent nothing."""
 
     agent_id: str
     harness: str
@@ -81,6 +106,41 @@ class Link(Model):
     made_at: AwareDatetime
     made_by: str | None = None
     """The id of the agent whose token made the link; None for the owner."""
+    machine: str | None = None
+    """The machine on which it holds; None for all."""
+
+
+class Claim(Model):
+    """Gives an agent a session's requests from `since` until just before `until`, by that machine's clock."""
+
+    agent_id: str
+    harness: str
+    session: str
+    machine: str
+    since: AwareDatetime
+    until: AwareDatetime | None = None
+    made_by: str | None = None
+    """The id of the agent whose token made the claim; None for the owner."""
+
+
+class Reservation(Model):
+    """Money that a turn holds against other turns. It lapses at `expires_at` unless it is renewed."""
+
+    id: str = Field(default_factory=new_id)
+    agent_id: str
+    budgets: tuple[str, ...]
+    """The ids of the agents whose budgets it is held against."""
+    usd: Dollars
+    expires_at: AwareDatetime
+
+    def fits(self, rooms: Mapping[str, Decimal], others: Sequence["Reservation"]) -> bool:
+        """Whether each of these budgets has room for it beside the others. `rooms` is by the holder's id."""
+        return all(self.usd + reserved_under(id, others) <= room for id, room in rooms.items())
+
+
+def reserved_under(agent_id: str, reservations: Sequence[Reservation]) -> Decimal:
+    """How much the reservations hold of this agent's budget."""
+    return sum((each.usd for each in reservations if agent_id in each.budgets), Decimal(0))
 
 
 class AgentRecord(Model):
@@ -92,6 +152,17 @@ class AgentRecord(Model):
     parent_id: str | None = None
     created_at: AwareDatetime
     dropped: tuple[Dropped, ...] = ()
+    in_process: bool = False
+    """The host records its calls, so it needs no link."""
+    launched: bool = False
+    """It was started by `run`, which claims its sessions, so it needs no link."""
+    has_plugin: bool | None = None
+    """Whether the host that added it could read its harness's logs; None if that was not recorded."""
+
+    @property
+    def reference(self) -> str:
+        """`NAME#ID`, which means this agent even once its name has been used again."""
+        return self.caller.reference
 
     @property
     def caller(self) -> Caller:
@@ -112,6 +183,26 @@ class Agent(AgentRecord):
     depth: int | None
     budget_usd: Decimal | None
     links: tuple[Link, ...]
+    claims: tuple[Claim, ...] = ()
+
+
+class StoredAgent(Model):
+    """All that a store holds about one agent."""
+
+    record: AgentRecord
+    grant: Grant
+    uses: int
+    links: tuple[Link, ...] = ()
+    claims: tuple[Claim, ...] = ()
+
+
+class Changes(Model):
+    """The agents that were added or changed since a cursor, each one whole, and the cursor to ask with next."""
+
+    cursor: str
+    is_complete: bool
+    """These are all the agents, because there was no cursor or the store does not know it."""
+    agents: list[Agent]
 
 
 class NewAgent(Clamped):
@@ -120,3 +211,8 @@ class NewAgent(Clamped):
     name: str
     token: str = Field(repr=False)
     caller: Caller = Field(exclude=True)
+
+    @property
+    def reference(self) -> str:
+        """`NAME#ID`, which means this agent even once its name has been used again."""
+        return self.caller.reference

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from agentcode_usage.base.errors import AgentcodeError
 
@@ -13,6 +13,7 @@ Reason = Literal[
     "delegation_chain_invalid",
     "host_policy_denied",
     "budget_spent",
+    "budget_reserved",
     "spending_unlinked",
     "spending_disputed",
     "spending_unpriced",
@@ -23,27 +24,42 @@ Reason = Literal[
     "depth_exceeded",
 ]
 
+
+class Explanation(NamedTuple):
+    sentence: str
+    kind: Literal["limit", "doubt", "outage"] = "limit"
+    """A limit or rule forbids the call, some spending cannot be seen, or a check could not be made."""
+
+
 # In order of precedence: when an agent's grants fail for several reasons, it gets the first.
-SENTENCES: dict[Reason, str] = {
-    "audit_unavailable": "The decision could not be recorded, so nothing ran. Try again later.",
-    "invalid_arguments": "The arguments do not fit the tool's schema.",
-    "usage_store_unavailable": "Access could not be checked, so nothing ran. Try again later.",
-    "delegation_chain_unverified": "The grants above this agent's could not be verified.",
-    "delegation_chain_invalid": "A grant above this agent's has ended or does not allow it.",
-    "host_policy_denied": "The host does not allow this call.",
-    "budget_spent": "The budget of this agent, or of one above it, is spent.",
-    "spending_unlinked": "The budget cannot be checked: an agent under it is linked to no session or directory.",
-    "spending_disputed": "The budget cannot be checked: an agent outside it is linked to the same sessions.",
-    "spending_unpriced": "The budget cannot be checked: some requests under it have no price.",
-    "spending_unknown": "The budget cannot be checked: spending could not be read.",
-    "grant_exhausted": "This agent has no uses left.",
-    "no_matching_grant": "This agent holds no live grant for this call.",
-    "depth_exceeded": "This agent may not have children.",
+REASONS: dict[Reason, Explanation] = {
+    "audit_unavailable": Explanation("The decision could not be recorded, so nothing ran. Try again later.", "outage"),
+    "invalid_arguments": Explanation("The arguments do not fit the tool's schema."),
+    "usage_store_unavailable": Explanation("Access could not be checked, so nothing ran. Try again later.", "outage"),
+    "delegation_chain_unverified": Explanation("The grants above this agent's could not be verified.", "outage"),
+    "delegation_chain_invalid": Explanation("A grant above this agent's has ended or does not allow it."),
+    "host_policy_denied": Explanation("The host does not allow this call."),
+    "budget_spent": Explanation("The budget of this agent, or of one above it, is spent."),
+    "spending_unlinked": Explanation(
+        "The budget cannot be checked: an agent under it is linked to no session or directory.", "doubt"
+    ),
+    "spending_disputed": Explanation(
+        "The budget cannot be checked: an agent outside it is linked to the same sessions.", "doubt"
+    ),
+    "spending_unpriced": Explanation("The budget cannot be checked: some requests under it have no price.", "doubt"),
+    "spending_unknown": Explanation("The budget cannot be checked: spending could not be read.", "outage"),
+    "budget_reserved": Explanation("Turns under way have reserved the rest of the budget. Try again when one ends."),
+    "grant_exhausted": Explanation("This agent has no uses left."),
+    "no_matching_grant": Explanation("This agent holds no live grant for this call."),
+    "depth_exceeded": Explanation("This agent may not have children."),
 }
-# These details of `no_matching_grant` share a sentence, so that an agent cannot tell which tools exist.
-NO_DOMAIN, NO_TOOL = "domain not held", "no such tool"
+NO_DOMAIN, NO_TOOL, TOO_LITTLE = "domain not held", "no such tool", "more than is left"
 _NOT_OFFERED = "None of this agent's domains offers this. Use a tool that it has, or ask the owner for the domain."
-OUTAGES: frozenset[Reason] = frozenset({"usage_store_unavailable", "delegation_chain_unverified", "spending_unknown"})
+_SENTENCE_BY_DETAIL: dict[str | None, str] = {
+    NO_DOMAIN: _NOT_OFFERED,
+    NO_TOOL: _NOT_OFFERED,  # the same sentence, so that an agent cannot tell which tools exist
+    TOO_LITTLE: "Less is left of the budget than this turn would reserve. Reserve less, or ask the owner for more.",
+}
 
 
 class RefusedError(AgentcodeError):
@@ -60,10 +76,10 @@ class RefusedError(AgentcodeError):
     @property
     def is_uncertain(self) -> bool:
         """It was refused because something could not be checked, not because a limit is reached."""
-        return self.reason in OUTAGES or self.reason == "audit_unavailable" or self.reason.startswith("spending_")
+        return REASONS[self.reason].kind != "limit"
 
     def __str__(self) -> str:
-        sentence = _NOT_OFFERED if self.detail in (NO_DOMAIN, NO_TOOL) else SENTENCES[self.reason]
+        sentence = _SENTENCE_BY_DETAIL.get(self.detail) or REASONS[self.reason].sentence
         return f"{sentence} {self.args[1]}".rstrip()
 
 

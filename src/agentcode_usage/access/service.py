@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
-from agentcode_usage.access.agents import Agents
+from agentcode_usage.access.agents import Agents, ThisMachine
 from agentcode_usage.access.audit import AuditSink, AuditTrail
 from agentcode_usage.access.budgets import Budgets, SpendingMeter
 from agentcode_usage.access.domain import Domain, tools_of
@@ -12,6 +13,7 @@ from agentcode_usage.access.domains import Domains
 from agentcode_usage.access.gate import Gatekeeper
 from agentcode_usage.access.model import Caller
 from agentcode_usage.access.refusals import failing_closed
+from agentcode_usage.access.reservations import Reservations
 from agentcode_usage.access.store import AccessStore
 from agentcode_usage.access.tool_call import ToolCall
 from agentcode_usage.access.tools import CallContext, Tool, ToolResult
@@ -28,14 +30,18 @@ class Access:
         domains: Domains,
         store: AccessStore,
         audit: AuditSink,
+        this_machine: ThisMachine,
         context_for: Callable[[Caller], CallContext],
         meter: SpendingMeter | None = None,
+        recorder: Callable[[Caller, Any], Decimal] | None = None,
+        scanner: Callable[[], object] | None = None,
     ) -> None:
         self.domains = domains
-        self.budgets = Budgets(meter)
-        self._keeper = Gatekeeper(store, audit, self.budgets, environment.now)
+        self.budgets = Budgets(meter, recorder=recorder, scanner=scanner)
+        self.reservations = Reservations(store, self.budgets)
+        self._keeper = Gatekeeper(store, audit, self.budgets, self.reservations, environment.now)
         self.gate = self._keeper.gate
-        self.agents = Agents(store, self._keeper, domains, self.budgets, environment)
+        self.agents = Agents(store, self._keeper, domains, self.budgets, environment, this_machine)
         self._audit = audit
         self._context_for = context_for
 

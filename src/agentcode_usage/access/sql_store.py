@@ -1,47 +1,32 @@
-"""The default store of agents, grants and uses."""
+"""The default store of agents, grants, uses, links, claims and reservations."""
 
 import threading
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
 from datetime import datetime, timedelta
+from decimal import Decimal
 from typing import Any, TypeVar
 
-from agentcode_usage.access.model import AgentRecord, Grant, Link
-from agentcode_usage.base.database import Database, Schema
+from agentcode_usage.access.model import AgentRecord, Claim, Grant, Link, Reservation, StoredAgent
+from agentcode_usage.access.schema import LATEST_CURSOR, NEVER, SCHEMA, end_of, mark_changed
+from agentcode_usage.base.database import Connection, Database
 from agentcode_usage.base.environment import Clock
 from agentcode_usage.base.threads import holding
-from agentcode_usage.base.times import to_ms
+from agentcode_usage.base.times import from_ms, to_ms
 
-M = TypeVar("M", AgentRecord, Grant, Link)
+M = TypeVar("M", AgentRecord, Grant, Link, Reservation)
 
-SCHEMA = Schema(
-    "access",
-    [
-        """
-        CREATE TABLE agents (
-            position INTEGER PRIMARY KEY AUTOINCREMENT,
-            name TEXT NOT NULL,
-            token_hash TEXT NOT NULL UNIQUE,
-            body TEXT NOT NULL
-        );
-        CREATE INDEX agents_by_name ON agents (name);
-        CREATE TABLE grants (
-            id TEXT PRIMARY KEY,
-            agent_id TEXT NOT NULL UNIQUE,
-            used INTEGER NOT NULL CHECK (used >= 0),
-            body TEXT NOT NULL
-        );
-        CREATE TABLE charges (
-            decision_id TEXT NOT NULL,
-            grant_id TEXT NOT NULL,
-            at_ms INTEGER NOT NULL,
-            PRIMARY KEY (decision_id, grant_id)
-        );
-        CREATE INDEX charges_by_age ON charges (at_ms);
-        CREATE TABLE links (position INTEGER PRIMARY KEY AUTOINCREMENT, body TEXT NOT NULL)
-        """
-    ],
-    lock_seconds=10,
-)
+_IDS_PER_QUERY = 500
+_THIS_MACHINE = ""
+_NAMESAKE = "SELECT body, ordinal FROM agents WHERE name = ? ORDER BY position DESC LIMIT 1"
+_TREE = """
+    WITH RECURSIVE tree (id) AS (
+        SELECT id FROM agents WHERE id = ? UNION SELECT agents.id FROM agents JOIN tree ON agents.parent_id = tree.id
+    )
+    SELECT agents.id, agents.parent_id, agents.ends_ms, grants.body
+    FROM tree JOIN agents ON agents.id = tree.id JOIN grants ON grants.agent_id = tree.id ORDER BY agents.position
+"""
 
 # A charge is kept only so that it can be given back, which happens as soon as the audit sink has failed.
 # The latest ones are kept whatever the clock says, since their calls may still be under way.
@@ -50,7 +35,9 @@ _LATEST_CHARGES = "SELECT at_ms FROM charges ORDER BY at_ms DESC LIMIT 1 OFFSET 
 
 
 class SqlStore:
-    def __init__(self, database: Database, clock: Clock) -> None:
+    def __init__(self, database: Database, clock: Clock, own_machine: Callable[[], str] | None = None) -> None:
+        """`own_machine` names the one machine that uses this store. Its links and claims outlast a change of name."""
+        self._own_machine = own_machine
         self._database = database
         self._clock = clock
         self._reading = threading.RLock()  # or each calling thread would open a connection
@@ -59,10 +46,10 @@ class SqlStore:
         return self._clock()
 
     def grants_of(self, agent_id: str) -> list[Grant]:
-        return self._load(Grant, "grants WHERE agent_id = ?", agent_id)
+        return self._models(Grant, "grants WHERE agent_id = ?", agent_id)
 
     def grant(self, grant_id: str) -> Grant | None:
-        return next(iter(self._load(Grant, "grants WHERE id = ?", grant_id)), None)
+        return next(iter(self._models(Grant, "grants WHERE id = ?", grant_id)), None)
 
     def used(self, grant_id: str) -> int:
         return sum(used for (used,) in self._fetch("SELECT used FROM grants WHERE id = ?", grant_id))
@@ -70,7 +57,7 @@ class SqlStore:
     def spend(self, decision_id: str, limits: Mapping[str, int]) -> bool:
         # A whole fleet waits during this write, so it takes as few statements for a long chain as for a short one.
         now, ids = self.now(), list(limits)
-        chain = f"WHERE id IN ({', '.join('?' * len(ids)) or 'NULL'})"
+        chain = f"WHERE id IN ({_placeholders(ids)})"
         with self._database.write() as db:
             used = dict(db.execute(f"SELECT id, used FROM grants {chain}", ids).fetchall())
             if any(used.get(id, limit) >= limit for id, limit in limits.items()):
@@ -92,44 +79,239 @@ class SqlStore:
 
     def add(self, agent: AgentRecord, grant: Grant, token_hash: str, namesakes: int) -> bool:
         with self._database.write() as db:
-            if db.execute("SELECT COUNT(*) FROM agents WHERE name = ?", (agent.name,)).fetchone()[0] != namesakes:
+            latest = db.execute(_NAMESAKE, (agent.name,)).fetchone()
+            if (latest[1] if latest else 0) != namesakes:
                 return False
+            body = grant.model_dump_json()
+            ends_ms = end_of(body, _ends_ms(db, agent.parent_id))
             db.execute(
-                "INSERT INTO agents (name, token_hash, body) VALUES (?, ?, ?)",
-                (agent.name, token_hash, agent.model_dump_json()),
+                "INSERT INTO agents (id, parent_id, name, ordinal, ends_ms, token_hash, body) "
+                "VALUES (?, ?, ?, ?, ?, ?, ?)",
+                (agent.id, agent.parent_id, agent.name, namesakes + 1, ends_ms, token_hash, agent.model_dump_json()),
             )
-            db.execute("INSERT INTO grants VALUES (?, ?, 0, ?)", (grant.id, agent.id, grant.model_dump_json()))
+            db.execute("INSERT INTO grants VALUES (?, ?, 0, ?)", (grant.id, agent.id, body))
+            mark_changed(db, [agent.id])
         return True
 
     def revoke(self, agent_id: str) -> None:
         now = self.now()
         with self._database.write() as db:
-            for (body,) in db.execute("SELECT body FROM grants WHERE agent_id = ?", (agent_id,)).fetchall():
-                grant = Grant.model_validate_json(body)
-                revoked = grant.model_copy(update={"revoked_at": grant.revoked_at or now})
-                db.execute("UPDATE grants SET body = ? WHERE id = ?", (revoked.model_dump_json(), grant.id))
+            if (grant := _grant_of(db, agent_id)) and grant.revoked_at is None:
+                _replace_grant(db, grant, {"revoked_at": now})
 
     def holder(self, token_hash: str) -> AgentRecord | None:
-        return next(iter(self._load(AgentRecord, "agents WHERE token_hash = ?", token_hash)), None)
+        return next(iter(self._models(AgentRecord, "agents WHERE token_hash = ?", token_hash)), None)
 
     def agents(self, name: str | None = None) -> list[AgentRecord]:
         if name is None:
-            return self._load(AgentRecord, "agents ORDER BY position")
-        return self._load(AgentRecord, "agents WHERE name = ? ORDER BY position", name)
+            return self._models(AgentRecord, "agents ORDER BY position")
+        return self._models(AgentRecord, "agents WHERE name = ? ORDER BY position", name)
 
     def all_grants(self) -> list[tuple[Grant, int]]:
         return [(Grant.model_validate_json(body), used) for body, used in self._fetch("SELECT body, used FROM grants")]
 
     def link(self, link: Link) -> None:
+        machine = link.machine and self._stored_machine(link.machine)
+        body = link.model_copy(update={"machine": machine}).model_dump_json()
         with self._database.write() as db:
-            db.execute("INSERT INTO links (body) VALUES (?)", (link.model_dump_json(),))
+            older = (
+                "SELECT position, agent_id, machine FROM links WHERE session = ? AND is_replaced = 0 AND harness = ?"
+            )
+            replaced = [row for row in db.execute(older, (link.session, link.harness)) if row[2] == machine]
+            db.executemany("UPDATE links SET is_replaced = 1 WHERE position = ?", [row[:1] for row in replaced])
+            db.execute(
+                "INSERT INTO links (agent_id, harness, session, machine, body) VALUES (?, ?, ?, ?, ?)",
+                (link.agent_id, link.harness, link.session, machine, body),
+            )
+            mark_changed(db, {link.agent_id, *(row[1] for row in replaced)})
 
     def links(self) -> list[Link]:
-        return self._load(Link, "links ORDER BY position")
+        return [self._link(body) for (body,) in self._fetch("SELECT body FROM links ORDER BY position")]
 
-    def _load(self, model: type[M], source: str, *parameters: str) -> list[M]:
+    def latest(self, name: str) -> tuple[AgentRecord, int] | None:
+        rows = self._fetch(_NAMESAKE, name)
+        return (AgentRecord.model_validate_json(rows[0][0]), rows[0][1]) if rows else None
+
+    def load(self, agent_ids: Collection[str] | None) -> list[StoredAgent]:
+        if not self._database.exists() or (agent_ids is not None and not agent_ids):
+            return []
+        with self._one_reader(), self._database.read() as db:
+            rows = _rows_of(
+                db,
+                "SELECT position, agents.body, grants.body, used FROM agents JOIN grants ON agent_id = agents.id",
+                agent_ids,
+            )
+            link_rows = _rows_of(db, "SELECT position, agent_id, is_replaced, body FROM links", agent_ids)
+            claim_rows = _rows_of(
+                db,
+                "SELECT position, agent_id, harness, session, machine, since_ms, until_ms, made_by FROM claims",
+                agent_ids,
+            )
+        links, claims = defaultdict(list), defaultdict(list)
+        for agent_id, is_replaced, body in link_rows:
+            if not is_replaced:
+                links[agent_id].append(self._link(body))
+        for agent_id, harness, session, machine, since_ms, until_ms, made_by in claim_rows:
+            claims[agent_id].append(
+                Claim(
+                    agent_id=agent_id,
+                    harness=harness,
+                    session=session,
+                    machine=self._named_machine(machine),
+                    since=from_ms(since_ms),
+                    until=None if until_ms == NEVER else from_ms(until_ms),
+                    made_by=made_by,
+                )
+            )
+        return [
+            StoredAgent(
+                record=(record := AgentRecord.model_validate_json(agent)),
+                grant=Grant.model_validate_json(grant),
+                uses=uses,
+                links=tuple(links[record.id]),
+                claims=tuple(claims[record.id]),
+            )
+            for agent, grant, uses in rows
+        ]
+
+    def live_since(self, instant: datetime) -> list[str]:
+        return [id for (id,) in self._fetch("SELECT id FROM agents WHERE ends_ms >= ?", to_ms(instant))]
+
+    def session_holders(self, harness: str, session: str, since: datetime | None) -> list[str]:
+        query = (
+            "SELECT agent_id FROM links WHERE session = ? AND is_replaced = 0 AND harness = ? "
+            "UNION SELECT agent_id FROM claims WHERE session = ? AND harness = ? AND until_ms > ?"
+        )
+        return [id for (id,) in self._fetch(query, *(session, harness) * 2, to_ms(since) if since else -NEVER)]
+
+    def changes(self, cursor: str | None) -> tuple[str, set[str] | None]:
+        position, _, stamp = (cursor or "").partition(":")
+        if position.isdecimal():
+            query = "SELECT position, stamp, agent_id FROM changes WHERE position >= ? ORDER BY position"
+            rows = self._fetch(query, int(position))
+            if rows and tuple(rows[0][:2]) == (int(position), stamp):
+                return f"{rows[-1][0]}:{rows[-1][1]}", {agent_id for _, _, agent_id in rows[1:]}
+        rows = self._fetch(LATEST_CURSOR)
+        return rows[0][0] if rows else "", None
+
+    def change_limits(self, agent_id: str, limits: Mapping[str, Any]) -> bool:
+        now = self.now()
+        with self._database.write() as db:
+            grant = _grant_of(db, agent_id)
+            if grant is None or grant.revoked_at or _ends_ms(db, agent_id) <= to_ms(now):
+                return False
+            _replace_grant(db, grant, limits)
+        return True
+
+    def claim(self, claim: Claim) -> None:
+        session = claim.session, claim.harness, self._stored_machine(claim.machine)
+        with self._database.write() as db:
+            _end_claims(db, "session = ? AND harness = ? AND machine = ?", session, claim.since)
+            db.execute(
+                "INSERT INTO claims (session, harness, machine, agent_id, since_ms, until_ms, made_by) "
+                "VALUES (?, ?, ?, ?, ?, ?, ?)",
+                (
+                    *session,
+                    claim.agent_id,
+                    to_ms(claim.since),
+                    to_ms(claim.until) if claim.until else NEVER,
+                    claim.made_by,
+                ),
+            )
+            mark_changed(db, [claim.agent_id])
+
+    def end_claims(self, agent_id: str, until: datetime) -> None:
+        with self._database.write() as db:
+            _end_claims(db, "agent_id = ? AND until_ms = ?", (agent_id, NEVER), until)
+
+    def reserve(self, reservation: Reservation, rooms: Mapping[str, Decimal]) -> list[Reservation]:
+        now = self.now()
+        with self._database.write() as db:
+            db.execute("DELETE FROM reservations WHERE expires_ms <= ?", (to_ms(now),))
+            rows = db.execute("SELECT body FROM reservations WHERE id <> ?", (reservation.id,))
+            others = [Reservation.model_validate_json(body) for (body,) in rows]
+            if reservation.fits(rooms, others):
+                db.execute(
+                    "INSERT INTO reservations VALUES (?, ?, ?) "
+                    "ON CONFLICT (id) DO UPDATE SET expires_ms = excluded.expires_ms, body = excluded.body",
+                    (reservation.id, to_ms(reservation.expires_at), reservation.model_dump_json()),
+                )
+        return others
+
+    def reservations(self) -> list[Reservation]:
+        stored = self._models(Reservation, "reservations")
+        now = self.now() if stored else None  # a fleet's time costs a round trip
+        return [each for each in stored if now and each.expires_at > now]
+
+    def unreserve(self, reservation_id: str) -> None:
+        with self._database.write() as db:
+            db.execute("DELETE FROM reservations WHERE id = ?", (reservation_id,))
+
+    def _stored_machine(self, name: str) -> str:
+        return _THIS_MACHINE if self._own_machine and name == self._own_machine() else name
+
+    def _named_machine(self, stored: str) -> str:
+        return self._own_machine() if self._own_machine and stored == _THIS_MACHINE else stored
+
+    def _link(self, body: str) -> Link:
+        link = Link.model_validate_json(body)
+        return link if link.machine is None else link.model_copy(update={"machine": self._named_machine(link.machine)})
+
+    def _one_reader(self) -> AbstractContextManager[None]:
+        return holding(self._reading, SCHEMA.lock_seconds, "the store is too busy")
+
+    def _models(self, model: type[M], source: str, *parameters: object) -> list[M]:
         return [model.model_validate_json(body) for (body,) in self._fetch(f"SELECT body FROM {source}", *parameters)]
 
-    def _fetch(self, query: str, *parameters: str) -> list[Any]:
-        with holding(self._reading, SCHEMA.lock_seconds, "the store is too busy"):
+    def _fetch(self, query: str, *parameters: object) -> list[Any]:
+        with self._one_reader():
             return self._database.fetch(query, parameters) if self._database.exists() else []
+
+
+def _placeholders(values: Collection[object]) -> str:
+    return ", ".join("?" * len(values)) or "NULL"
+
+
+def _rows_of(db: Connection, select: str, agent_ids: Collection[str] | None) -> list[Any]:
+    """The rows of these agents, or of all, in the order of their first column and without it."""
+    if agent_ids is None:
+        rows = db.execute(select).fetchall()
+    else:
+        ids = list(set(agent_ids))
+        batches = (ids[start : start + _IDS_PER_QUERY] for start in range(0, len(ids), _IDS_PER_QUERY))
+        rows = [row for ids in batches for row in db.execute(f"{select} WHERE agent_id IN ({_placeholders(ids)})", ids)]
+    return [row[1:] for row in sorted(rows)]
+
+
+def _ends_ms(db: Connection, agent_id: str | None) -> int:
+    row = db.execute("SELECT ends_ms FROM agents WHERE id = ?", (agent_id,)).fetchone()
+    return int(row[0]) if row else NEVER
+
+
+def _grant_of(db: Connection, agent_id: str) -> Grant | None:
+    row = db.execute("SELECT body FROM grants WHERE agent_id = ?", (agent_id,)).fetchone()
+    return Grant.model_validate_json(row[0]) if row else None
+
+
+def _replace_grant(db: Connection, grant: Grant, fields: Mapping[str, Any]) -> None:
+    """Change these fields, and move the ends of the descendants with the agent's own."""
+    changed = grant.model_copy(update=fields)
+    db.execute("UPDATE grants SET body = ? WHERE id = ?", (changed.model_dump_json(), grant.id))
+    moved = {}
+    if changed.ends_at != grant.ends_at and (tree := db.execute(_TREE, (grant.agent_id,)).fetchall()):
+        ends = {tree[0][1]: _ends_ms(db, tree[0][1])}
+        for id, parent_id, former_end, body in tree:
+            ends[id] = end_of(body, ends[parent_id])
+            if ends[id] != former_end:
+                moved[id] = ends[id]
+        db.executemany("UPDATE agents SET ends_ms = ? WHERE id = ?", [(end, id) for id, end in moved.items()])
+    mark_changed(db, {grant.agent_id, *moved})
+
+
+def _end_claims(db: Connection, test: str, values: Sequence[object], until: datetime) -> None:
+    end = to_ms(until)
+    later, values = f"{test} AND until_ms > ?", (*values, end)
+    if losers := {id for (id,) in db.execute(f"SELECT agent_id FROM claims WHERE {later}", values)}:
+        db.execute(f"DELETE FROM claims WHERE {later} AND since_ms >= ?", (*values, end))
+        db.execute(f"UPDATE claims SET until_ms = ? WHERE {later}", (end, *values))
+        mark_changed(db, losers)

@@ -1,13 +1,12 @@
-"""The methods that access needs of a store, and a store in memory for tests."""
+"""The methods that access needs of a store."""
 
-import threading
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
-from typing import Protocol
+from decimal import Decimal
+from typing import Any, Protocol, cast
 
-from agentcode_usage.access.model import AgentRecord, Grant, Link
-from agentcode_usage.base.environment import Clock, system_clock
+from agentcode_usage.access.model import AgentRecord, Claim, Grant, Link, Reservation, StoredAgent
+from agentcode_usage.base.errors import InputError
 
 
 class GrantStore(Protocol):
@@ -53,67 +52,61 @@ class AccessStore(GrantStore, Protocol):
         """Oldest first."""
 
 
-class MemoryStore:
-    """An `AccessStore` for one process. Grants of your own can be appended to `grants`."""
+class BudgetStore(AccessStore, Protocol):
+    """With these, a store also keeps claims and reservations, and a turn never has to list all agents."""
 
-    def __init__(self, clock: Clock = system_clock) -> None:
-        self.grants: list[Grant] = []
-        self._clock = clock
-        self._lock = threading.Lock()
-        self._used: Counter[str] = Counter()
-        self._charges: dict[str, list[str]] = {}
-        self._holders: dict[str, AgentRecord] = {}
-        self._links: list[Link] = []
+    def latest(self, name: str) -> tuple[AgentRecord, int] | None:
+        """The newest agent of this name, and how many agents have had the name."""
 
-    def now(self) -> datetime:
-        return self._clock()
+    def load(self, agent_ids: Collection[str] | None) -> Sequence[StoredAgent]:
+        """Those of these agents that exist, or all for None, oldest first.
 
-    def grants_of(self, agent_id: str) -> list[Grant]:
-        return [grant for grant in self.grants if grant.agent_id == agent_id]
+        A link is left out once a later one names the same harness, session and machine.
+        """
 
-    def grant(self, grant_id: str) -> Grant | None:
-        return next((grant for grant in self.grants if grant.id == grant_id), None)
+    def live_since(self, instant: datetime) -> Collection[str]:
+        """The ids of the agents of which no grant on the chain was revoked or expired before this instant."""
 
-    def used(self, grant_id: str) -> int:
-        return self._used[grant_id]
+    def session_holders(self, harness: str, session: str, since: datetime | None) -> Collection[str]:
+        """The ids of the agents that are linked to the session, or have a claim of it that had not ended by `since`."""
 
-    def spend(self, decision_id: str, limits: Mapping[str, int]) -> bool:
-        with self._lock:
-            if any(self._used[id] >= limit for id, limit in limits.items()):
-                return False
-            self._charges[decision_id] = list(limits)
-            self._used.update(list(limits))
-            return True
+    def changes(self, cursor: str | None) -> tuple[str, Collection[str] | None]:
+        """The latest cursor, and the ids of the agents that changed since `cursor`; None if the cursor is unknown.
 
-    def release(self, decision_id: str) -> None:
-        with self._lock:
-            self._used.subtract(self._charges.pop(decision_id, []))
+        An agent changes when it is added, gains or loses a link or claim, gets other limits, or its chain's end moves.
+        """
 
-    def add(self, agent: AgentRecord, grant: Grant, token_hash: str, namesakes: int) -> bool:
-        with self._lock:
-            if len(self.agents(agent.name)) != namesakes:
-                return False
-            self.grants.append(grant)
-            self._holders[token_hash] = agent
-            return True
+    def change_limits(self, agent_id: str, limits: Mapping[str, Any]) -> bool:
+        """Set these fields of the agent's grant, unless a grant on its chain has ended."""
 
-    def revoke(self, agent_id: str) -> None:
-        with self._lock:
-            for index, grant in enumerate(self.grants):
-                if grant.agent_id == agent_id and grant.revoked_at is None:
-                    self.grants[index] = grant.model_copy(update={"revoked_at": self.now()})
+    def claim(self, claim: Claim) -> None:
+        """Store it, and end at its `since` all others of that harness, session and machine. Drop those left empty."""
 
-    def holder(self, token_hash: str) -> AgentRecord | None:
-        return self._holders.get(token_hash)
+    def end_claims(self, agent_id: str, until: datetime) -> None:
+        """End the agent's open claims at `until`. Drop those left empty."""
 
-    def agents(self, name: str | None = None) -> list[AgentRecord]:
-        return [agent for agent in list(self._holders.values()) if name in (None, agent.name)]
+    def reserve(self, reservation: Reservation, rooms: Mapping[str, Decimal]) -> Sequence[Reservation]:
+        """In one step, return the other reservations that have not lapsed, and store this one if it `fits`.
 
-    def all_grants(self) -> list[tuple[Grant, int]]:
-        return [(grant, self.used(grant.id)) for grant in list(self.grants)]
+        It replaces one with the same id.
+        """
 
-    def link(self, link: Link) -> None:
-        self._links.append(link)
+    def reservations(self) -> Sequence[Reservation]:
+        """Those that have not lapsed."""
 
-    def links(self) -> list[Link]:
-        return list(self._links)
+    def unreserve(self, reservation_id: str) -> None: ...
+
+
+BUDGET_METHODS = sorted(name for name in vars(BudgetStore) if not name.startswith("_"))
+
+
+def missing_methods(store: AccessStore) -> list[str]:
+    """The methods of `BudgetStore` that this store lacks."""
+    return [name for name in BUDGET_METHODS if not hasattr(store, name)]
+
+
+def budget_store(store: AccessStore, feature: str) -> BudgetStore:
+    """The same store if it has all that `feature` needs, and otherwise an `InputError`."""
+    if missing := missing_methods(store):
+        raise InputError(f"this host's store does not support {feature}; add `BudgetStore`'s {', '.join(missing)}")
+    return cast("BudgetStore", store)

@@ -44,7 +44,7 @@ class ToolCall:
 
     def _admit(self) -> ToolResult | None:
         try:
-            self._decision = self._keeper.decide(self._find_tool(), self._check_arguments)
+            self._decision, _ = self._keeper.decide(self._find_tool(), self._check_arguments)
         except RefusedError as refusal:
             content = {"ok": False, "reason": refusal.reason, "message": str(refusal)}
             return ToolResult(content=content, is_error=True, refusal=refusal.reason)

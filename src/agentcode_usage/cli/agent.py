@@ -1,12 +1,17 @@
-"""`agent`: add, list, link and revoke agents."""
+"""`agent`: add, list, link, change and revoke agents."""
 
 from __future__ import annotations
 
+import os
+from collections import Counter
+from collections.abc import Callable, Mapping
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from agentcode_usage import InputError
+from agentcode_usage.base.spelling import near_match
 from agentcode_usage.base.text import dollars, printable, short_path
 from agentcode_usage.base.times import parse_span
 from agentcode_usage.cli.agent_config import BUDGET_HOOKS, MCP_CONFIGS, budget_hook, check_has_template, mcp_config
@@ -22,19 +27,63 @@ from agentcode_usage.cli.common import (
 from agentcode_usage.cli.terminal import print_table
 
 if TYPE_CHECKING:
-    from agentcode_usage import Agent, Host
+    from agentcode_usage import Agent, Host, Link
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
-def _span(_context: click.Context, _parameter: click.Parameter, text: str | None) -> timedelta | None:
+def _span(context: click.Context, parameter: click.Parameter, text: str | None) -> timedelta | None:
     span = None if text is None else parse_span(text)
     if text is not None and span is None:
-        raise click.BadParameter("give a span such as 90m, 2h or 7d")
+        raise click.BadParameter("give a span such as 90m, 2h or 7d", context, parameter)
     return span
+
+
+def _amount(_context: click.Context, _parameter: click.Parameter, text: str | None) -> str | None:
+    return text and text.removeprefix("$")
+
+
+_machine_option = click.option("--machine", metavar="NAME", help="The machine on which the link holds.")
+_AGENT_OPTIONS = [
+    click.option("--parent", metavar="NAME", help="Add it as this agent's child."),
+    click.option("--domains", metavar="A,B", callback=comma_list, help="All it asks for. Without this, the defaults."),
+    click.option("--confirm", metavar="DOMAIN", multiple=True, help="Confirm a domain that needs it, for this agent."),
+    click.option("--max-uses", type=click.IntRange(1), help="Calls allowed to it and its descendants together."),
+    click.option("--expires", metavar="SPAN", callback=_span, help="How long it lives, such as 2h."),
+    click.option(
+        "--budget", "budget_usd", metavar="USD", callback=_amount, help="What it and its descendants may spend."
+    ),
+    click.option("--depth", type=click.IntRange(0), help="Generations of descendants allowed; 0 is no children."),
+    click.option("--dir", "directory", metavar="PATH", help="Count the work in this directory as its spending."),
+    click.option("--session", metavar="ID", help="Count this whole session as its spending."),
+    _machine_option,
+]
+
+
+def agent_options(command: F) -> F:
+    """The options that describe a new agent. After `check_directory`, their values can go to `Agents.add`."""
+    for option in reversed(_AGENT_OPTIONS):
+        command = option(command)
+    return command
+
+
+def check_directory(host: Host, options: Mapping[str, Any]) -> None:
+    """Refuse a `--dir` that does not exist here, since a mistyped one would be charged nothing."""
+    if not options["directory"] or options["machine"] is not None:
+        return
+    path = host.environment.expand(options["directory"]).absolute()
+    if os.path.isdir(path):
+        return
+    missing = next(folder for folder in (path, *path.parents) if os.path.isdir(folder.parent))
+    _, siblings, _ = next(os.walk(missing.parent), ("", [], []))
+    match = near_match(missing.name, siblings)
+    guess = f"did you mean {missing.parent / match / path.relative_to(missing)}? Otherwise " if match else ""
+    raise InputError(f"there is no directory {path}; {guess}create it first, or name its machine with --machine")
 
 
 @click.group()
 def agent() -> None:
-    """Add, list, link and revoke agents.
+    """Add, list, link, change and revoke agents.
 
     Under AGENTCODE_TOKEN, `add` spawns a child of that agent, and the other commands reach only its descendants.
     """
@@ -43,14 +92,7 @@ def agent() -> None:
 @agent.command()
 @click.argument("name")
 @click.option("--harness", required=True, help="The program that the agent runs in.")
-@click.option("--parent", metavar="NAME", help="Add it as this agent's child.")
-@click.option("--domains", metavar="A,B", callback=comma_list, help="All it asks for. Without this, the defaults.")
-@click.option("--confirm", metavar="DOMAIN", multiple=True, help="Confirm a domain that needs it, for this agent.")
-@click.option("--max-uses", type=click.IntRange(1), help="Calls allowed to it and its descendants together.")
-@click.option("--expires", metavar="SPAN", callback=_span, help="How long it lives, such as 2h.")
-@click.option("--budget", "budget_usd", metavar="USD", help="What it and its descendants may spend.")
-@click.option("--depth", type=click.IntRange(0), help="Generations of descendants allowed; 0 is no children.")
-@click.option("--dir", "directory", metavar="PATH", help="Count the sessions begun here as its spending.")
+@agent_options
 @click.option("--mcp-config", "wants_config", is_flag=True, help="Print the harness's MCP configuration.")
 @click.option("--budget-hook", "wants_hook", is_flag=True, help="Print the hook that stops it at its budget.")
 @json_option
@@ -63,15 +105,14 @@ def add(
         check_has_template(MCP_CONFIGS, "MCP configuration", harness)
     if wants_hook:
         check_has_template(BUDGET_HOOKS, "budget hook", harness)
-    if options["budget_usd"]:
-        options["budget_usd"] = options["budget_usd"].removeprefix("$")
+    check_directory(host, options)
     log_variables = host.history.variables if wants_config else []  # first, since a failure later would lose the token
     new = acting_agents(host).add(name, harness=harness, **options)
     config = {}
     if wants_config:
         config["mcp_config"] = mcp_config(host.environment, harness, new.token, log_variables)
     if wants_hook:  # the hook holds the id too, since a name can be used again
-        config["budget_hook"] = budget_hook(host.environment, harness, f"{name}#{new.caller.id}")
+        config["budget_hook"] = budget_hook(host.environment, harness, new.reference)
     if as_json:
         print_json(new.to_dict() | config)
         return
@@ -100,30 +141,78 @@ def list_(host: Host, as_json: bool) -> None:
     elif not listed:
         click.echo("There are no agents. Add one with `agentcode-usage agent add`.")
     else:
+        uses = Counter(names.values())
+        shown = {id: name if uses[name] == 1 else f"{name}#{id!s:.8}" for id, name in names.items()}
         headings = ["Agent", "Parent", "Harness", "State", "Domains", "Limits", "Links"]
-        print_table(headings, ([each.name, names.get(each.parent_id, ""), *_cells(host, each)] for each in listed))
+        print_table(headings, ([shown[each.id], shown.get(each.parent_id, ""), *_cells(host, each)] for each in listed))
 
 
 def _cells(host: Host, agent: Agent) -> list[str]:
+    links = [*(_place(host, link) for link in agent.links), *dict.fromkeys(claim.session for claim in agent.claims)]
+    lists = (agent.domains, _limits(agent), ["in process", *links] if agent.in_process else links)
+    return [agent.harness, agent.state, *(", ".join(items) for items in lists)]
+
+
+def _limits(agent: Agent) -> list[str]:
     limits = [
         agent.uses_left is not None and f"{agent.uses_left:,} left",
         agent.budget_usd is not None and dollars(agent.budget_usd),
         agent.expires_at and f"until {agent.expires_at.astimezone():%Y-%m-%d %H:%M}",
     ]
-    links = [link.session or short_path(str(link.directory), host.environment.home) for link in agent.links]
-    lists = (agent.domains, [limit for limit in limits if limit], links)
-    return [agent.harness, agent.state, *(", ".join(items) for items in lists)]
+    return [limit for limit in limits if limit]
+
+
+def _place(host: Host, link: Link) -> str:
+    if link.machine not in (None, host.machine):
+        return f"{link.session or link.directory or 'nothing'} on {link.machine}"
+    return link.session or short_path(str(link.directory or "nothing"), host.environment.home)
 
 
 @agent.command()
 @click.argument("name")
 @click.option("--session", metavar="ID", help="The harness's id for a session, which need not exist yet.")
-@click.option("--dir", "directory", metavar="PATH", help="The sessions begun here while the agent lives.")
+@click.option("--harness", help="The session's harness, if it is not the agent's.")
+@click.option("--dir", "directory", metavar="PATH", help="The work in this directory while the agent lives.")
+@_machine_option
+@click.option("--nothing", is_flag=True, help="Declare that it spends nothing that is not linked.")
 @pass_host
-def link(host: Host, name: str, session: str | None, directory: str | None) -> None:
-    """Count a session, or a directory's sessions, as an agent's spending."""
-    made = acting_agents(host).link(name, session=session, directory=directory)
-    click.echo(printable(f"Linked {name} to {made.session or made.directory}."))
+def link(host: Host, name: str, **options: Any) -> None:
+    """Count a session, or the work in a directory, as an agent's spending."""
+    check_directory(host, options)
+    made = acting_agents(host).link(name, **options)
+    if options["nothing"]:
+        click.echo(f"Noted that {name} spends nothing that is not linked.")
+    else:
+        machine = f" on {made.machine}" if options["machine"] else ""
+        click.echo(printable(f"Linked {name} to {made.session or made.directory}{machine}."))
+
+
+@agent.command("set")
+@click.argument("name")
+@click.option("--budget", "budget_usd", metavar="USD", callback=_amount, help="The whole budget, spending included.")
+@click.option("--max-uses", metavar="N", help="The whole number of calls, spent ones included.")
+@click.option("--expires", metavar="SPAN", help="How long it lives from now, such as 2h.")
+@json_option
+@pass_host
+def set_(host: Host, name: str, as_json: bool, **options: str | None) -> None:
+    """Change a live agent's limits. The value `none` removes one."""
+    context = click.get_current_context()
+    parameters = {parameter.name: parameter for parameter in context.command.params}
+    parsers: dict[str, Callable[[str], Any]] = {
+        "budget_usd": str,
+        "max_uses": lambda text: click.IntRange(1)(text, parameters["max_uses"], context),
+        "expires": lambda text: _span(context, parameters["expires"], text),
+    }
+    limits: Any = {
+        key: None if text.lower() == "none" else parsers[key](text) for key, text in options.items() if text is not None
+    }
+    if not limits:
+        raise click.UsageError("give --budget, --max-uses or --expires")
+    changed = acting_agents(host).set(name, **limits)
+    if as_json:
+        print_json({"schema_version": 1, "agent": changed.to_dict()})
+    else:
+        click.echo(f"The limits of {changed.name} are now: {', '.join(_limits(changed)) or 'none'}.")
 
 
 @agent.command()

@@ -13,11 +13,22 @@ if TYPE_CHECKING:
     from agentcode_usage import AuditEvent, Host
 
 _TABLE_ROWS = 100
-_EVENTS = ["allowed", "refused", "succeeded", "failed", "interrupted", "added", "revoked", "linked"]
+_EVENTS = [
+    "allowed",
+    "refused",
+    "succeeded",
+    "failed",
+    "interrupted",
+    "added",
+    "revoked",
+    "linked",
+    "claimed",
+    "changed",
+]
 
 
 @click.command()
-@click.option("--agent", metavar="NAME", help="Only this agent's events.")
+@click.option("--agent", metavar="NAME", help="Only the events of this name, or of NAME#ID.")
 @click.option("--event", type=click.Choice(_EVENTS), help="Only events of this type.")
 @click.option("--kind", type=click.Choice(["tool", "resource", "send", "turn"]), help="Only calls of this kind.")
 @click.option("--since", metavar="T", help="A date, an instant or a span such as 7d.")
