@@ -37,6 +37,10 @@ class Usage(Struct, rename="camel", gc=False):
         return bool(self.input or self.output or self.cache_read or self.cache_write)
 
     @property
+    def lacks_a_count(self) -> bool:
+        return self.input is None or self.output is None or self.cache_read is None or self.cache_write is None
+
+    @property
     def is_unknown(self) -> bool:
         return not self.has_tokens and self.input is None and self.output is None
 

@@ -180,6 +180,8 @@ class SessionLog(LogParser, omit_defaults=True):
         if not usage or not at or usage.is_unknown:
             lines.reject(UNCOUNTABLE)
             return None
+        if usage.has_tokens and message and message.role == "assistant" and usage.lacks_a_count:
+            lines.reject(unknown_format("an answer without one of its four counts"))
         if not self.session:  # The header is lost.
             self.session, self.started_at = _id_in_name(lines), at
         # A fork copies lines with their times. Their ids change when an old file is migrated.

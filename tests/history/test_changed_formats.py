@@ -15,6 +15,7 @@ from agentcode_usage.history.sources.sqlite import database_uri
 from tests.history.logs import (
     FORMATS,
     THREAD,
+    Log,
     claude_answer,
     codex_answer,
     codex_head,
@@ -85,6 +86,16 @@ def test_a_new_type_of_line_without_usage_is_no_gap(home, harness):
     assert upgrade_gaps() == []
 
 
+def test_a_renamed_cache_count_is_a_gap_and_is_not_priced_as_input(home):
+    codex, pi = Log(home, "codex"), Log(home, "pi")
+    codex.write(codex.answer(1).replace(b'"cached_input_tokens":0', b'"cache_hits":50'))
+    pi.write(pi.answer(1).replace(b'"cacheRead":0', b'"cacheHit":50'))
+    assert len(upgrade_gaps()) == 2
+    assert [(row.input, row.cache_read) for row in Host().report("model").rows if row.model == "gpt-5.5"] == [
+        (None, None)
+    ]
+
+
 def test_the_advice_also_shows_after_other_damage(claude):
     claude.write(b"torn\n", compact({"type": "model-turn", "spent": COUNTS}))
     assert len(upgrade_gaps()) == 1
@@ -100,6 +111,7 @@ def test_the_advice_also_shows_after_other_damage(claude):
         ("codex", ".codex/threads/2027/01/01/rollout.jsonl"),
         ("gemini", ".gemini/tmp/shop/chats/session-2.ndjson"),
         ("gemini", ".gemini/tmp/shop/sessions/session-2.jsonl"),
+        ("gemini", ".gemini/sessions/session-2.jsonl"),
     ],
 )
 def test_a_file_of_a_new_name_or_folder_is_a_gap_while_it_is_there_and_holds_usage(home, harness, path):

@@ -72,6 +72,13 @@ def test_equal_answers_in_two_sessions_both_count_but_a_forks_copy_does_not(clau
     assert figures() == (2, 200, False)
 
 
+def test_a_long_id_that_a_gateway_always_sends_does_not_merge_answers(claude):
+    for session in "abc":
+        answer = block(session, id="chatcmpl-0123456789abcdef0123456789", session=session)
+        claude.path.with_name(f"{session}.jsonl").write_bytes(answer)
+    assert figures() == (3, 300, False)
+
+
 def test_a_forks_zeroed_copy_is_no_request_of_unknown_size(claude):
     claude.write(block("a", LONG_ID))
     opening = claude_prompt(session="fork", timestamp=stamp(9))

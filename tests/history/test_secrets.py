@@ -25,6 +25,11 @@ def test_secrets_are_masked_and_ordinary_titles_stay():
         f"{'0f' * 16}.{BODY[:16]} fails": "[secret] fails",
         f"my key is {'0f' * 16}": "my key is [secret]",
         f"try the token {'0f' * 16}": "try the token [secret]",
+        "DB_PASS=hunter2xyz fails": "DB_PASS=[secret] fails",
+        "run it with --password Hunter2xyz9": "run it with --password [secret]",
+        "curl -u admin:S3cr3tPw9 https://x": "curl -u admin:[secret] https://x",
+        "mysql -u root -pHunter2xyz9 shop": "mysql -u root -p[secret] shop",
+        "docker login -u me -p Hunter2xyz9": "docker login -u me -p [secret]",
         "OPENAI_API_KEY=abc12345xyz make": "OPENAI_API_KEY=[secret] make",
         "PGPASSWORD=swordfish psql": "PGPASSWORD=[secret] psql",
         '{"password": "open sesame"}': '{"password": "[secret]"}',
@@ -42,6 +47,8 @@ def test_secrets_are_masked_and_ordinary_titles_stay():
         "Rename AbstractSingletonProxyFactoryBeanV2Impl",
         "Why is http://localhost:8080/api/v1 slow?",
         "Set max_tokens=4096 and the sort key: name",
+        "Make the --password option pass its tests",
+        "Why does mysql -u root -p shop hang?",
         "Read task-1234567890123456789",
     ]
     wanted = masked | {title: title for title in ordinary} | {title: title for title in masked.values()}

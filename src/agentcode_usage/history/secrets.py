@@ -15,7 +15,7 @@ _EXAMINED_LENGTH = 400
 _PREFIXES = (
     r"sk[-_]|rk_|pk_live_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xai-|gsk_|hf_|npm_|pypi-|acu_|AIza|ya29\.|eyJ|A[KS]IA"
 )
-_LABELS = r"(?i:(?<![a-z])(?:(?:api)?key|token|secret|pass(?:word|wd|phrase)|pwd|credentials?))"
+_LABELS = r"(?i:(?<![a-z])(?:(?:api)?key|token|secret|pass(?:word|wd|phrase)?|pwd|credentials?))"
 
 _LABEL_WORDS = ("key", "token", "secret", "pass", "pwd", "credential")
 
@@ -29,13 +29,18 @@ _PREFIXED_KEY = (
 # These are tried only on a text that has one of their words, which spares most titles all of them.
 _PATTERNS_BY_WORDS = {
     ("://",): [r"(?P<kept>://[^\s/:@]{0,100}:)(?!\[secret)(?:[^\s/]+(?=@)|(?![0-9]*…)[^\s/]+(?=…$))"],
+    ("-u", "-p"): [
+        r"(?P<kept>\b(?:curl|wget)\b.{0,200}? (?:-u *|--user[ =])[\"']?[^\s:]{1,100}:)(?!\[secret)[^\s\"']+",
+        r"(?P<kept>\b(?:(?:mysql|mariadb)\w*\b.{0,200}? -p|(?:sshpass|login)\b.{0,200}? -p +))(?!\[secret)\S{4,}",
+    ],
     ("-----",): [r"(?P<kept>-----BEGIN [A-Z ]*PRIVATE KEY-----\s*)(?!\[secret)\S(?s:.*)"],
     ("bearer", "basic"): [r"(?P<kept>\b(?i:bearer|basic) +)(?=[\w.~+/-]{0,60}[0-9])[\w.~+/=-]{12,}"],
     _LABEL_WORDS: [
         # A value after a label counts only if it has a digit or is quoted, so that "token: refresh it" stays.
         rf"""(?P<kept>{_LABELS}["']?(?: *[=:] *| +is +)["']?)(?=[^\s"']{{0,60}}[0-9])[^\s"']{{8,}}""",
         rf"""(?P<kept>{_LABELS}["']? *[=:] *["'])(?!\[secret)[^"'\n]{{6,}}""",
-        r"(?P<kept>(?i:pass(?:word|wd|phrase)|secret)\w{0,20}=)(?![\"']?\[secret)\S{4,}",
+        r"(?P<kept>(?i:pass(?:word|wd|phrase)|secret)\w{0,20}=|(?i:_pass|_pwd?)=)(?![\"']?\[secret)\S{4,}",
+        r"(?P<kept>--(?i:pass(?:word|wd|phrase)?|token|secret|api-?key) +)(?=\S{0,60}[0-9!@#%])\S{6,}",
         rf"(?P<kept>{_LABELS} +)(?=[\w-]*[0-9])[\w-]{{20,}}",
     ],
 }

@@ -101,9 +101,9 @@ class Answer(Struct, gc=False, array_like=True):
             self.key = f"{self.id} {self.attempt}"
         elif earlier and earlier.attempt == self.attempt and self._continues(earlier, follows):
             self.key = earlier.key
-        elif not uuid or (_looks_unique(self.id) and (any(self.prompt) or not earlier)):
+        elif not uuid:
             self.key = f"{self.id} {self.attempt or self.prompt}"
-        else:  # an id such as `msg_1` also comes in other sessions, so the answer's first line identifies it
+        else:  # a gateway's id may also come in other sessions, so the answer's first line identifies it
             self.key = f"{self.id} line {uuid}"
 
     def _contradicts(self, earlier: "Answer") -> bool:

@@ -239,6 +239,7 @@ def _check_names(usage: Usage, lines: Lines) -> None:
         rb'"(?!cache_write_input_tokens)\w*[cC]ache\w*":\s*[1-9]', lines.raw
     ):
         lines.reject(unknown_format("a request with its cached tokens under an unknown name"))
+        usage.input_tokens = 0  # this makes the prompt unknown; otherwise all of it would be priced as not cached
 
 
 class ThreadNames(LogParser):

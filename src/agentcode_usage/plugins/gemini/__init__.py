@@ -12,7 +12,10 @@ if TYPE_CHECKING:
     from agentcode_usage import Source
 
 # What Gemini CLI keeps beside its chats.
-NOT_CHATS = (".*", "*.unreadable-*", "bin", "checkpoint*", "history", "logs", "logs.json", "otel", "tool*output*")
+NOT_CHATS = (
+    *(".*", "*.unreadable-*", "bin", "checkpoint*", "history", "logs", "logs.json", "otel", "tool*output*"),
+    *("extensions", "skills", "antigravity*", "*oauth*", "*cred*", "*token*", "*accounts*", "settings.json"),
+)
 
 
 @hookimpl
@@ -25,7 +28,7 @@ def usage(environment: Environment, locations: list[Path]) -> list[Source]:
     for path in locations:
         places += _chats_at(path)
     logs = [path for path in places if path.suffix != ".json"]
-    common: dict[str, Any] = {"watch": roots, "retention": timedelta(days=30), "version": 2}
+    common: dict[str, Any] = {"watch": [root.parent for root in roots], "retention": timedelta(days=30), "version": 2}
     return [
         JsonLines(
             places=logs,

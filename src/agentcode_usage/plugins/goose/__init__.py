@@ -8,7 +8,15 @@ import agentcode_usage as core  # Its names load at first use, so a command that
 
 VERSION = 2
 
-KNOWN_TABLES = ("sessions", "messages", "usage_ledger", "thread*", "provider_inventory_*", "schema_version")
+KNOWN_TABLES = (
+    "sessions",
+    "messages",
+    "usage_ledger",
+    "threads",
+    "thread_messages",
+    "provider_inventory_*",
+    "schema_version",
+)
 
 
 @core.hookimpl

@@ -11,7 +11,7 @@ VERSION = 2
 KNOWN_TABLES = (
     *("session", "message", "part", "session_v2", "session_message", "project"),
     *("event", "session_part", "blob", "instruction_*", "todo", "session_input", "session_inbox"),  # copies, or text
-    *("*account*", "credential", "session_share", "kv"),  # These may hold secrets.
+    *("account", "account_state", "control_account", "credential", "session_share", "kv"),  # These may hold secrets.
 )
 IGNORED = ("storage", "snapshot", "worktree", "repos", "log", "bin", "tool-output", "shell", "*auth*", "account*")
 
