@@ -6,7 +6,7 @@ from .access.audit import (
     MemoryAudit as MemoryAudit,
 )
 from .access.budgets import Budgets as Budgets, Spending as Spending, SpendingMeter as SpendingMeter
-from .access.domain import (
+from .access.domain_types import (
     Domain as Domain,
     DomainInfo as DomainInfo,
     HarnessDefault as HarnessDefault,

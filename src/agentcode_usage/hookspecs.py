@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from datetime import datetime
     from pathlib import Path
 
-    from agentcode_usage.access.domain import Domain
+    from agentcode_usage.access.domain_types import Domain
     from agentcode_usage.base.environment import Environment
     from agentcode_usage.history.records import Session
     from agentcode_usage.history.sources.base import Source

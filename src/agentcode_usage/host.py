@@ -178,8 +178,8 @@ class Host:
     @cached_property
     def access(self) -> Access:
         from agentcode_usage.access import audit, schema, sql_store
-        from agentcode_usage.access.agents import ThisMachine
         from agentcode_usage.access.domains import Domains
+        from agentcode_usage.access.link_maker import ThisMachine
         from agentcode_usage.access.service import Access
         from agentcode_usage.budgets.context import ToolContext
 

@@ -4,39 +4,33 @@ from __future__ import annotations
 
 import hashlib
 import os
-import re
 import secrets
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import cached_property
 from itertools import islice
-from pathlib import Path, PureWindowsPath
-from typing import Any, NamedTuple, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 from agentcode_usage.access.audit import AuditEvent
 from agentcode_usage.access.budgets import Budgets
 from agentcode_usage.access.chain import Chain
-from agentcode_usage.access.domains import Domains, check_name
+from agentcode_usage.access.domains import Domains
 from agentcode_usage.access.gate import Gatekeeper, refusal_fields
+from agentcode_usage.access.link_maker import LinkMaker, ThisMachine
 from agentcode_usage.access.links import check_directory, check_session
 from agentcode_usage.access.model import Agent, AgentRecord, Caller, Changes, Claim, Grant, Link, NewAgent, checked
+from agentcode_usage.access.names import check_name, split_reference
 from agentcode_usage.access.refusals import RefusedError, failing_closed
 from agentcode_usage.access.roster import Roster
-from agentcode_usage.access.store import AccessStore, budget_store, missing_methods
+from agentcode_usage.access.store import AccessStore, require_budget_store
 from agentcode_usage.base.environment import Environment
 from agentcode_usage.base.errors import InputError
-from agentcode_usage.base.times import MILLISECOND, from_ms, to_ms
+from agentcode_usage.base.times import MILLISECOND
 
 _NO_HOLDER = "the token is empty or unknown, or its agent has ended"
-
-
-class ThisMachine(NamedTuple):
-    name: Callable[[], str]
-    can_read: Callable[[str], bool]
-    """Whether a working plugin reads this harness's logs."""
 
 
 class Limits(TypedDict, total=False):
@@ -93,7 +87,7 @@ class Agents:
         check_name(name, "an agent")
         check_name(harness, "a harness")
         if in_process or launched:
-            budget_store(self._store, "`in_process` agents" if in_process else "`run`")
+            require_budget_store(self._store, "`in_process` agents" if in_process else "`run`")
         if machine is not None and directory is None and session is None:
             raise InputError("a machine says where a link holds, so give a directory or a session with it")
         above = self._parent_chain(parent, f"add {name}")
@@ -121,8 +115,8 @@ class Agents:
             budget_usd=budget_usd,
             depth=depth,
         )
-        folder_link = None if directory is None else self._new_link(agent, machine, directory=directory)
-        session_link = None if session is None else self._new_link(agent, machine, session=session)
+        folder_link = None if directory is None else self._maker.link(agent, machine, directory=directory)
+        session_link = None if session is None else self._maker.link(agent, machine, session=session)
         if above:
             for link in filter(None, (folder_link, session_link)):
                 self._check_move(link, above, now, f"add {name}")
@@ -179,7 +173,7 @@ class Agents:
         """Change a live agent's `budget_usd`, `max_uses` or `expires`. The limits above it still bind."""
         if not limits or not limits.keys() <= Limits.__optional_keys__:
             raise InputError("give one or more of budget_usd, max_uses and expires; None removes a limit")
-        store = budget_store(self._store, "changing limits")
+        store = require_budget_store(self._store, "changing limits")
         agent, chain = self._find(name)
         given: dict[str, Any] = {"expires_at" if key == "expires" else key: value for key, value in limits.items()}
         wanted = _checked_grant(store.now(), agent_id=agent.id, **given)
@@ -216,7 +210,7 @@ class Agents:
         if nothing:
             self._require_owner("declare that an agent spends nothing")
         agent, chain = self._find(name)
-        link = self._new_link(agent, machine, session=session, directory=directory, harness=harness)
+        link = self._maker.link(agent, machine, session=session, directory=directory, harness=harness)
         self._check_move(link, chain, agent.created_at, f"link {agent.name}")
         self._save_link(agent, link)
         return link
@@ -226,18 +220,9 @@ class Agents:
 
         A repeat changes nothing. The holder of a token may claim for its own agent too.
         """
-        store = budget_store(self._store, "claims")
+        store = require_budget_store(self._store, "claims")
         agent, chain = self._find(name, or_self=True)
-        claim = checked(
-            Claim,
-            agent_id=agent.id,
-            harness=agent.harness if harness is None else check_name(harness, "a harness"),
-            session=_checked_text(session).strip(),
-            machine=self._machine.name(),
-            since=since or self._environment.now(),
-            made_by=self.holder.id if self.holder else None,
-        )
-        claim = claim.model_copy(update={"since": from_ms(to_ms(min(claim.since, self._environment.now())))})
+        claim = self._maker.claim(agent, session, harness, since)
         for old in agent.claims:
             is_same = (old.harness, old.session, old.machine) == (claim.harness, claim.session, claim.machine)
             if is_same and old.until is None and old.since <= claim.since:
@@ -250,9 +235,13 @@ class Agents:
 
     def end_claims(self, name: str) -> None:
         """From now on, the sessions that this agent has claimed are no longer its own. Its past requests stay."""
-        store = budget_store(self._store, "claims")
+        store = require_budget_store(self._store, "claims")
         self._require_owner("end a claim, since that takes a session from under its budgets")
         store.end_claims(self.get(name).id, self._environment.now() + MILLISECOND)  # this millisecond is still its own
+
+    @property
+    def _maker(self) -> LinkMaker:
+        return LinkMaker(self._store, self._environment, self._machine, self.holder.id if self.holder else None)
 
     @cached_property
     def _roster(self) -> Roster:
@@ -260,7 +249,7 @@ class Agents:
 
     def _find(self, reference: str, *, or_self: bool = False) -> tuple[Agent, Chain]:
         self._check_holder()
-        name, id_prefix = _split(reference)
+        name, id_prefix = split_reference(reference)
         named = self._roster.named(name, id_prefix)
         reached = (each for each in named if self._reaches(each[1]) or (or_self and self._is_holder(each[0].reference)))
         found = tuple(islice(reached, 2 if id_prefix else 1))
@@ -272,7 +261,7 @@ class Agents:
         return found[0]
 
     def _is_holder(self, reference: str) -> bool:
-        name, id_prefix = _split(reference)
+        name, id_prefix = split_reference(reference)
         return self.holder is not None and self.holder.reference.startswith(f"{name}#{id_prefix}")
 
     def _require_owner(self, attempt: str) -> None:
@@ -327,39 +316,6 @@ class Agents:
     def _reaches(self, chain: Chain) -> bool:
         return self.holder is None or self.holder.id in chain.agent_ids[1:]
 
-    def _new_link(
-        self,
-        agent: AgentRecord,
-        machine: str | None,
-        *,
-        session: str | None = None,
-        directory: str | os.PathLike[str] | None = None,
-        harness: str | None = None,
-    ) -> Link:
-        if machine is not None:
-            budget_store(self._store, "links for one machine")
-            machine = _checked_text(machine, "a machine's name").strip()
-        elif directory is not None and not missing_methods(self._store):
-            machine = self._machine.name()
-        folder = None
-        if directory is not None:
-            text = _checked_text(os.fspath(directory))
-            if machine in (None, self._machine.name()):
-                folder = self._environment.expand(text).resolve()
-            elif not (PureWindowsPath(text).is_absolute() or text.startswith("/")):
-                raise InputError(f"give the whole path of a directory on {machine}, not {text!r}")
-            else:
-                folder = Path(text)
-        return Link(
-            agent_id=agent.id,
-            harness=agent.harness if harness is None else check_name(harness, "a harness"),
-            session=None if session is None else _checked_text(session).strip(),
-            directory=folder,
-            machine=machine,
-            made_at=self._store.now(),
-            made_by=self.holder.id if self.holder else None,
-        )
-
     def _save_link(self, agent: AgentRecord, link: Link) -> None:
         with self._writing():
             self._store.link(link)
@@ -383,20 +339,6 @@ class Agents:
 
 def _hash(token: str) -> str:
     return hashlib.sha256(token.strip().encode(errors="replace")).hexdigest()
-
-
-def _split(reference: str) -> tuple[str, str]:
-    """The name in `NAME` or `NAME#ID`, and the beginning of the id."""
-    name, mark, id_prefix = reference.partition("#")
-    if mark and not re.fullmatch(r"[\w-]{1,100}", id_prefix):
-        raise InputError(f"{reference[:160]!r} names no agent; give NAME or NAME#ID, as `agent list` shows it")
-    return check_name(name, "an agent"), id_prefix
-
-
-def _checked_text(text: str, what: str = "a session id or directory") -> str:
-    if not text.strip() or not text.isprintable() or len(text) > 4096:
-        raise InputError(f"{what} must be 1 to 4096 printable characters")
-    return text
 
 
 def _checked_grant(now: datetime, expires_at: timedelta | datetime | None = None, **fields: Any) -> Grant:

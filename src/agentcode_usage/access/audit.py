@@ -7,6 +7,7 @@ from typing import Literal, Protocol
 from pydantic import AwareDatetime
 
 from agentcode_usage.access.model import Dropped, Kind
+from agentcode_usage.access.names import split_reference
 from agentcode_usage.access.refusals import Reason
 from agentcode_usage.base.database import Connection, Database, Schema
 from agentcode_usage.base.environment import Clock
@@ -125,11 +126,11 @@ class AuditTrail:
         if not self._database.exists():
             return
         oldest = self._clock() - self._keep
-        name, _, id_prefix = (agent or "").partition("#")
+        name, id_prefix = split_reference(agent) if agent and "#" in agent else (agent, "")
         tests = {
             "at_ms >= ?": to_ms(max(since or oldest, oldest)),
             "at_ms < ?": until and to_ms(until),
-            "agent = ?": None if agent is None else name,
+            "agent = ?": name,
             "body LIKE ?": f'%"agent_id":"{id_prefix}%' if id_prefix else None,
             "event = ?": event,
             "kind = ?": kind,

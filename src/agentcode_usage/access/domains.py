@@ -1,22 +1,16 @@
 """The domains that plugins offer, their settings, and the clamp that decides which of them an agent gets."""
 
-import re
 import threading
 from collections.abc import Collection, Iterable
 
-from agentcode_usage.access.domain import Domain, DomainInfo, HarnessDefault, ToolInfo, tools_of
+from agentcode_usage.access.domain_types import Domain, DomainInfo, HarnessDefault, ToolInfo, tools_of
 from agentcode_usage.access.model import Clamped, Dropped, DropReason
+from agentcode_usage.access.names import check_name
 from agentcode_usage.base.environment import APP
 from agentcode_usage.base.errors import InputError
 from agentcode_usage.base.spelling import suggest
 from agentcode_usage.loading.registry import HookResult, Registry
 from agentcode_usage.loading.switches import Switches
-
-
-def check_name(name: str, what: str) -> str:
-    if not re.fullmatch(r"\w[\w.@/:-]{0,99}", name):
-        raise InputError(f"{name[:120]!r} cannot name {what}: use up to 100 letters, digits and _ . @ / : -")
-    return name
 
 
 class _Discovered:

@@ -5,13 +5,13 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from decimal import Decimal
-from typing import TypeVar, cast
+from typing import TypeVar
 
 from agentcode_usage.access.budgets import Budgets
 from agentcode_usage.access.chain import Chain
 from agentcode_usage.access.model import Reservation, reserved_under
 from agentcode_usage.access.refusals import TOO_LITTLE, RefusedError
-from agentcode_usage.access.store import AccessStore, BudgetStore, budget_store, missing_methods
+from agentcode_usage.access.store import AccessStore, BudgetStore, as_budget_store, require_budget_store
 from agentcode_usage.base.threads import start_thread
 
 LEASE = timedelta(seconds=30)
@@ -33,7 +33,7 @@ class Reservations:
 
     def __init__(self, store: AccessStore, budgets: Budgets) -> None:
         self._store = store
-        self._is_supported = not missing_methods(store)
+        self._budget_store = as_budget_store(store)
         self._budgets = budgets
 
     def held(self, *, without: str | None = None) -> dict[str, Decimal]:
@@ -42,7 +42,7 @@ class Reservations:
         return {id: reserved_under(id, stored) for id in {id for each in stored for id in each.budgets}}
 
     def require_support(self) -> BudgetStore:
-        return budget_store(self._store, "reservations")
+        return require_budget_store(self._store, "reservations")
 
     def check(
         self,
@@ -98,7 +98,7 @@ class Reservations:
             number += 1
 
     def _stored(self, without: str | None) -> Sequence[Reservation]:
-        stored = cast("BudgetStore", self._store).reservations() if self._is_supported else []
+        stored = self._budget_store.reservations() if self._budget_store else []
         return [each for each in stored if each.agent_id != without]
 
 

@@ -4,18 +4,17 @@ import hashlib
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from functools import cache
-from typing import cast
 
 from agentcode_usage.access.chain import Chain
 from agentcode_usage.access.links import ids_covering, links_by_agent
 from agentcode_usage.access.model import ID_LENGTH, Agent, AgentRecord, Changes, StoredAgent
-from agentcode_usage.access.store import AccessStore, BudgetStore, missing_methods
+from agentcode_usage.access.store import AccessStore, as_budget_store
 
 
 class Roster:
     def __init__(self, store: AccessStore) -> None:
         self._store = store
-        self._indexed = None if missing_methods(store) else cast("BudgetStore", store)
+        self._indexed = as_budget_store(store)
 
     def load(self, ids: Collection[str] | None = None) -> Sequence[tuple[Agent, Chain]]:
         """These agents or all, oldest first. The store may be across a network, so nothing is read twice."""

@@ -5,12 +5,13 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
-from agentcode_usage.access.agents import Agents, ThisMachine
+from agentcode_usage.access.agents import Agents
 from agentcode_usage.access.audit import AuditSink, AuditTrail
 from agentcode_usage.access.budgets import Budgets, SpendingMeter
-from agentcode_usage.access.domain import Domain, tools_of
+from agentcode_usage.access.domain_types import Domain, tools_of
 from agentcode_usage.access.domains import Domains
 from agentcode_usage.access.gate import Gatekeeper
+from agentcode_usage.access.link_maker import ThisMachine
 from agentcode_usage.access.model import Caller
 from agentcode_usage.access.refusals import failing_closed
 from agentcode_usage.access.reservations import Reservations

@@ -97,16 +97,18 @@ class BudgetStore(AccessStore, Protocol):
     def unreserve(self, reservation_id: str) -> None: ...
 
 
-BUDGET_METHODS = sorted(name for name in vars(BudgetStore) if not name.startswith("_"))
+def as_budget_store(store: AccessStore) -> BudgetStore | None:
+    """The same store, if it has all the methods of `BudgetStore`."""
+    return None if _missing_methods(store) else cast("BudgetStore", store)
 
 
-def missing_methods(store: AccessStore) -> list[str]:
-    """The methods of `BudgetStore` that this store lacks."""
-    return [name for name in BUDGET_METHODS if not hasattr(store, name)]
-
-
-def budget_store(store: AccessStore, feature: str) -> BudgetStore:
+def require_budget_store(store: AccessStore, feature: str) -> BudgetStore:
     """The same store if it has all that `feature` needs, and otherwise an `InputError`."""
-    if missing := missing_methods(store):
-        raise InputError(f"this host's store does not support {feature}; add `BudgetStore`'s {', '.join(missing)}")
-    return cast("BudgetStore", store)
+    if (found := as_budget_store(store)) is not None:
+        return found
+    missing = ", ".join(_missing_methods(store))
+    raise InputError(f"this host's store does not support {feature}; add these methods of `BudgetStore`: {missing}")
+
+
+def _missing_methods(store: AccessStore) -> list[str]:
+    return [name for name in vars(BudgetStore) if not name.startswith("_") and not hasattr(store, name)]

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agentcode_usage.access.audit import Outcome
-from agentcode_usage.access.domain import tools_of
+from agentcode_usage.access.domain_types import tools_of
 from agentcode_usage.access.domains import Domains
 from agentcode_usage.access.gate import Call, Gatekeeper
 from agentcode_usage.access.refusals import NO_TOOL, RefusedError, failing_closed

@@ -88,6 +88,10 @@ class Tool:
     def __repr__(self) -> str:
         return f"Tool({self.name!r})"
 
+    def to_dict(self) -> dict[str, Any]:
+        """Its name, description, schemas and hints, in types that `json.dumps` takes."""
+        return {key: value for key, value in vars(self).items() if key != "function" and not key.startswith("_")}
+
     def _input_model(self, hints: Mapping[str, Any]) -> type[BaseModel]:
         fields: dict[str, Any] = {}
         for name, parameter in inspect.signature(self.function).parameters.items():

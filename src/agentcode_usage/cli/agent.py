@@ -236,6 +236,8 @@ def choose(host: Host, name: str, domain: str | None, state: str | None, as_json
     A choice overrides the harness's default from the next time that name is added without --domains.
     """
     require_owner(host)
+    if "#" in name:
+        name = host.access.agents.get(name).name
     if domain is not None:
         if state is None:
             raise click.UsageError("say on, off or default after the domain")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -48,7 +49,7 @@ def audit(host: Host, since: str | None, until: str | None, last: int | None, as
     )
     if as_json:
         for event in events:
-            click.echo(event.model_dump_json(ensure_ascii=True))
+            click.echo(json.dumps(event.to_dict(), separators=(",", ":")))
     elif rows := [_row(event) for event in events]:
         print_table(["Time", "Agent", "Event", "What", "Notes"], rows)
         if last is None and len(rows) == _TABLE_ROWS:

@@ -12,7 +12,7 @@ from starlette.types import Receive, Scope, Send
 
 from agentcode_usage import Caller, Host
 from agentcode_usage.server.handlers import ask, server_for
-from agentcode_usage.server.hosts import LOOPBACK, HostCheck
+from agentcode_usage.server.host_check import LOOPBACK, HostCheck
 
 MAX_OPEN_REQUESTS = 512
 """The limit for one agent. Each request may hold a thread, and one agent must not use them all up."""

@@ -1,34 +1,34 @@
 """The contracts of `AccessStore` and `AuditSink`. Both checks leave rows behind, so give them a throw-away one."""
 
-import threading
 from collections import Counter
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
-from agentcode_usage import AccessStore, AgentRecord, AuditEvent, AuditSink, Dropped, Grant, Link
+from agentcode_usage import AccessStore, AuditEvent, AuditSink, Link
 from agentcode_usage.access.audit import EventType
 from agentcode_usage.access.model import new_id
+from agentcode_usage.access.store import as_budget_store
+from agentcode_usage.testing.budget_store_checks import check_budget_store
 from agentcode_usage.testing.contract import ContractError, require
-
-T = TypeVar("T")
-
-_THREADS = 8
-_DROPPED = (Dropped(domain="root", reason="needs_confirmation"),)
-_ONE_STEP = "Test and write in one transaction, or under one lock."
+from agentcode_usage.testing.store_steps import DROPPED, ONE_STEP, THREADS, add_agent, expect, new_agent, race
 
 
 def check_store(store: AccessStore) -> None:
-    """Check an empty store: what it keeps, all-or-none spending, giving back, revoking, and races."""
+    """Check an empty store: what it keeps, all-or-none spending, giving back, revoking, and races.
+
+    If it has all the methods of `BudgetStore`, those are checked too.
+    """
     missing = [name for name in dir(AccessStore) if not name.startswith("_") and not hasattr(store, name)]
     require(not missing, f"The store lacks {', '.join(missing)}.", "Implement every method of `AccessStore`.")
     require(not store.agents(), "The store already has agents.", "Give the check an empty, throw-away store.")
     require(store.now().tzinfo, "`now` has no time zone.", "Return `datetime.now(UTC)`.")
     for check in (_keeps_agents, _keeps_links, _spends, _gives_back, _revokes, _settles_races):
         check(store)
+    if budget_store := as_budget_store(store):
+        check_budget_store(budget_store)
 
 
 def check_sink(
@@ -37,15 +37,15 @@ def check_sink(
     """Check an empty sink, whose events `read` gives. `outage` breaks its storage, after which it must raise."""
     at = datetime.now(UTC)
     details: dict[str, Any] = {"agent_id": "a", "decision_id": "d", "kind": "tool", "target": 'Zoë\'s "x"\n'}
-    details |= {"consumed": True, "reason": "budget_spent", "granted": ("usage",), "dropped": _DROPPED}
+    details |= {"consumed": True, "reason": "budget_spent", "granted": ("usage",), "dropped": DROPPED}
     events = [AuditEvent(at=at, event=kind, agent="worker", **details) for kind in get_args(EventType)]
     for event in events:
         sink.record(event)
-    _expect(list(read()), events, "The sink's events", "Keep each event whole and in order before `record` returns.")
-    racing = [AuditEvent(at=at, event="allowed", agent=f"racer-{index}") for index in range(_THREADS)]
-    _race("record", lambda index: sink.record(racing[index]))
+    expect(list(read()), events, "The sink's events", "Keep each event whole and in order before `record` returns.")
+    racing = [AuditEvent(at=at, event="allowed", agent=f"racer-{index}") for index in range(THREADS)]
+    race("record", lambda index: sink.record(racing[index]))
     kept = Counter(event.agent for event in read() if event.agent != "worker")
-    _expect(kept, Counter(event.agent for event in racing), "After a race, its events", "Write under one lock.")
+    expect(kept, Counter(event.agent for event in racing), "After a race, its events", "Write under one lock.")
     if outage:
         outage()
         try:
@@ -58,52 +58,52 @@ def check_sink(
 def _keeps_agents(store: AccessStore) -> None:
     fix = "Keep every field, for instance with `model_dump_json`, and match ids and names exactly."
     limits: dict[str, Any] = {"max_uses": 10**15, "budget_usd": Decimal("0.000001"), "depth": 0, "domains": ("b", "a")}
-    lead, lead_grant = _add(store, "zoë", expires_at=store.now() + timedelta(hours=1), **limits)
-    child, child_grant = _add(store, "Zoë", parent=lead_grant)
-    again, _ = _add(store, "zoë", namesakes=1)
+    lead, lead_grant = add_agent(store, "zoë", expires_at=store.now() + timedelta(hours=1), **limits)
+    child, child_grant = add_agent(store, "Zoë", parent=lead_grant)
+    again, _ = add_agent(store, "zoë", namesakes=1)
     for agent, grant in ((lead, lead_grant), (child, child_grant)):
-        _expect(store.holder(f"hash of {agent.id}"), agent, "`holder`", fix)
-        _expect(store.grant(grant.id), grant, "`grant`", fix)
-        _expect(list(store.grants_of(agent.id)), [grant], "`grants_of`", fix)
-    _expect(list(store.agents()), [lead, child, again], "`agents()`", "List all agents, oldest first.")
-    _expect(list(store.agents("zoë")), [lead, again], "`agents(name)`", "List those of that name, oldest first.")
+        expect(store.holder(f"hash of {agent.id}"), agent, "`holder`", fix)
+        expect(store.grant(grant.id), grant, "`grant`", fix)
+        expect(list(store.grants_of(agent.id)), [grant], "`grants_of`", fix)
+    expect(list(store.agents()), [lead, child, again], "`agents()`", "List all agents, oldest first.")
+    expect(list(store.agents("zoë")), [lead, again], "`agents(name)`", "List those of that name, oldest first.")
     unknown = [store.holder("?"), store.grant("?"), list(store.grants_of("?"))]
-    _expect(unknown, [None, None, []], "For unknown ids, `holder`, `grant` and `grants_of`", "Find nothing.")
-    late, late_grant = _new(store, "zoë")
+    expect(unknown, [None, None, []], "For unknown ids, `holder`, `grant` and `grants_of`", "Find nothing.")
+    late, late_grant = new_agent(store, "zoë")
     outcome = store.add(late, late_grant, "late", 1), store.holder("late"), store.grant(late_grant.id)
-    _expect(outcome, (False, None, None), "With too few `namesakes`, `add`", "Store nothing, and return False.")
+    expect(outcome, (False, None, None), "With too few `namesakes`, `add`", "Store nothing, and return False.")
 
 
 def _keeps_links(store: AccessStore) -> None:
-    agent, _ = _add(store, "linked")
+    agent, _ = add_agent(store, "linked")
     links = [
         Link(agent_id=agent.id, harness="acme", session="s", made_at=store.now(), made_by=agent.id),
         Link(agent_id=agent.id, harness="acme", directory=Path("/work/zoë"), made_at=store.now()),
     ]
     for link in links:
         store.link(link)
-    _expect(list(store.links()), links, "`links`", "Keep every link whole, oldest first.")
+    expect(list(store.links()), links, "`links`", "Keep every link whole, oldest first.")
 
 
 def _spends(store: AccessStore) -> None:
-    wide, narrow = _add(store, "wide")[1].id, _add(store, "narrow")[1].id
+    wide, narrow = add_agent(store, "wide")[1].id, add_agent(store, "narrow")[1].id
     limits = {wide: 5, narrow: 2}
     answers = [store.spend(new_id(), limits) for _ in range(3)]
-    _expect(answers, [True, True, False], "Three `spend`s under a limit of 2", "Refuse once `used` equals the limit.")
-    _expect([store.used(id) for id in limits], [2, 2], "After a refused `spend`, `used`", "Charge all grants or none.")
+    expect(answers, [True, True, False], "Three `spend`s under a limit of 2", "Refuse once `used` equals the limit.")
+    expect([store.used(id) for id in limits], [2, 2], "After a refused `spend`, `used`", "Charge all grants or none.")
     listed = {grant.id: used for grant, used in store.all_grants() if grant.id in limits}
-    _expect(listed, dict.fromkeys(limits, 2), "`all_grants`", "Give every grant with its uses.")
+    expect(listed, dict.fromkeys(limits, 2), "`all_grants`", "Give every grant with its uses.")
 
 
 def _gives_back(store: AccessStore) -> None:
-    parent, child = _add(store, "parent")[1].id, _add(store, "child")[1].id
+    parent, child = add_agent(store, "parent")[1].id, add_agent(store, "child")[1].id
     given_back, refused = new_id(), new_id()
     store.spend(new_id(), {parent: 2})
     store.spend(given_back, {parent: 2, child: 2})
     store.spend(refused, {parent: 2, child: 2})
     for decision, how in ((given_back, "a"), (given_back, "a second"), (refused, "a refused decision's")):
         store.release(decision)
-        _expect(
+        expect(
             [store.used(parent), store.used(child)],
             [1, 0],
             f"After {how} `release`, `used`",
@@ -112,51 +112,19 @@ def _gives_back(store: AccessStore) -> None:
 
 
 def _revokes(store: AccessStore) -> None:
-    (agent, grant), (_, other) = _add(store, "revoked"), _add(store, "bystander")
+    (agent, grant), (_, other) = add_agent(store, "revoked"), add_agent(store, "bystander")
     store.revoke(agent.id)
     revoked = store.grant(grant.id)
     require(revoked and revoked.revoked_at, "After `revoke`, the grant is gone or live.", "Set its `revoked_at`.")
     store.revoke(agent.id)
-    _expect(list(store.grants_of(agent.id)), [revoked], "After a second `revoke`, `grants_of`", "Keep it as it was.")
-    _expect(store.grant(other.id), other, "After a `revoke`, another's `grant`", "Revoke only this agent's grants.")
-    _expect(list(store.agents("revoked")), [agent], "After a `revoke`, `agents`", "List ended agents too.")
+    expect(list(store.grants_of(agent.id)), [revoked], "After a second `revoke`, `grants_of`", "Keep it as it was.")
+    expect(store.grant(other.id), other, "After a `revoke`, another's `grant`", "Revoke only this agent's grants.")
+    expect(list(store.agents("revoked")), [agent], "After a `revoke`, `agents`", "List ended agents too.")
 
 
 def _settles_races(store: AccessStore) -> None:
-    id = _add(store, "racer")[1].id
-    admitted = _race("spend", lambda _: sum(store.spend(new_id(), {id: 5}) for _ in range(3)))
-    _expect([sum(admitted), store.used(id)], [5, 5], "In a race for 5 uses, `spend` and `used`", _ONE_STEP)
-    added = _race("add", lambda _: store.add(*_new(store, "rival"), new_id(), 0))
-    _expect([sum(added), len(store.agents("rival"))], [1, 1], "In a race for one name, `add` and `agents`", _ONE_STEP)
-
-
-def _new(store: AccessStore, name: str, parent: Grant | None = None, **limits: Any) -> tuple[AgentRecord, Grant]:
-    above = parent.agent_id if parent else None
-    agent = AgentRecord(name=name, harness="acme", parent_id=above, created_at=store.now(), dropped=_DROPPED)
-    return agent, Grant(agent_id=agent.id, parent_id=parent.id if parent else None, **limits)
-
-
-def _add(store: AccessStore, name: str, namesakes: int = 0, **options: Any) -> tuple[AgentRecord, Grant]:
-    agent, grant = _new(store, name, **options)
-    is_added = store.add(agent, grant, f"hash of {agent.id}", namesakes)
-    _expect(is_added, True, f"For {name!r}, `add`", "Add it when exactly `namesakes` agents have had that very name.")
-    return agent, grant
-
-
-def _race(method: str, work: Callable[[int], T]) -> list[T]:
-    start = threading.Barrier(_THREADS)
-
-    def run(index: int) -> T:
-        start.wait()
-        return work(index)
-
-    try:
-        with ThreadPoolExecutor(_THREADS) as pool:
-            return list(pool.map(run, range(_THREADS)))
-    except Exception as error:
-        problem = f"Called from several threads, `{method}` raised {error!r}."
-        raise ContractError(problem, "Use a lock, and a connection that any thread may use.") from error
-
-
-def _expect(found: object, expected: object, what: str, fix: str) -> None:
-    require(found == expected, f"{what} gave\n  {found!r}\ninstead of\n  {expected!r}", fix)
+    id = add_agent(store, "racer")[1].id
+    admitted = race("spend", lambda _: sum(store.spend(new_id(), {id: 5}) for _ in range(3)))
+    expect([sum(admitted), store.used(id)], [5, 5], "In a race for 5 uses, `spend` and `used`", ONE_STEP)
+    added = race("add", lambda _: store.add(*new_agent(store, "rival"), new_id(), 0))
+    expect([sum(added), len(store.agents("rival"))], [1, 1], "In a race for one name, `add` and `agents`", ONE_STEP)
