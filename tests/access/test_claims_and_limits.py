@@ -90,8 +90,8 @@ def test_a_token_changes_only_descendants_and_no_ended_agent_is_revived(world):
     view = world.agents.acting_as(world.add("lead", max_uses=1, expires=timedelta(hours=1)).token)
     view.add("child", harness="claude")
     world.add("stranger")
-    for name in ("lead", "stranger"):
-        with pytest.raises(InputError, match="under this one"):
+    for name, why in (("lead", "only its descendants"), ("stranger", "under this one")):
+        with pytest.raises(InputError, match=why):
             view.set(name, max_uses=9)
     child = view.set("child", max_uses=9, expires=timedelta(days=1))
     assert (child.uses_left, child.expires_at) == (1, world.now + timedelta(hours=1))

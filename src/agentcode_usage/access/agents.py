@@ -174,7 +174,9 @@ class Agents:
         if not limits or not limits.keys() <= Limits.__optional_keys__:
             raise InputError("give one or more of budget_usd, max_uses and expires; None removes a limit")
         store = require_budget_store(self._store, "changing limits")
-        agent, chain = self._find(name)
+        agent, chain = self._find(name, or_self=True)
+        if self._is_holder(agent.reference):
+            raise InputError("a token can change only its descendants' limits; ask the owner to change its own")
         given: dict[str, Any] = {"expires_at" if key == "expires" else key: value for key, value in limits.items()}
         wanted = _checked_grant(store.now(), agent_id=agent.id, **given)
         fields = {key: getattr(wanted, key) for key in given}
@@ -349,4 +351,6 @@ def _checked_grant(now: datetime, expires_at: timedelta | datetime | None = None
 
 
 def _limit_text(limit: object) -> str:
-    return limit.isoformat(timespec="seconds") if isinstance(limit, datetime) else str(limit).lower()
+    if isinstance(limit, datetime):
+        return limit.isoformat(timespec="seconds")
+    return "none" if limit is None else str(limit)

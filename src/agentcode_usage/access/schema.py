@@ -45,7 +45,9 @@ def _fill_format_2(db: Connection, former: int) -> None:
         return
     grants = dict(db.execute("SELECT agent_id, body FROM grants").fetchall())
     namesakes, ends, agents = Counter[str](), dict[str, int](), []
-    for position, name, body in db.execute("SELECT position, name, body FROM agents ORDER BY position").fetchall():
+    for position, name, body in db.execute(
+        "SELECT position, agent_name, body FROM agents ORDER BY position"
+    ).fetchall():
         agent = msgspec.json.decode(body)
         id, parent_id = agent["id"], agent["parent_id"]
         namesakes[name] += 1
@@ -92,13 +94,15 @@ SCHEMA = Schema(
         """,
         # `ends_ms` is when the first grant on the agent's chain was revoked or expires.
         # `ordinal` is 1 for the first agent of a name, 2 for the next, and so on.
+        # `name` is renamed so that an older release that is still running cannot change agents behind the feed's back.
         f"""
         ALTER TABLE agents ADD COLUMN id TEXT;
         ALTER TABLE agents ADD COLUMN parent_id TEXT;
         ALTER TABLE agents ADD COLUMN ordinal INTEGER;
         ALTER TABLE agents ADD COLUMN ends_ms INTEGER NOT NULL DEFAULT {NEVER};
         DROP INDEX agents_by_name;
-        CREATE INDEX agents_by_name ON agents (name, position);
+        ALTER TABLE agents RENAME COLUMN name TO agent_name;
+        CREATE INDEX agents_by_name ON agents (agent_name, position);
         CREATE UNIQUE INDEX agents_by_id ON agents (id);
         CREATE INDEX agents_by_parent ON agents (parent_id);
         CREATE INDEX agents_by_end ON agents (ends_ms);

@@ -19,14 +19,10 @@ M = TypeVar("M", AgentRecord, Grant, Link, Reservation)
 
 _IDS_PER_QUERY = 500
 _THIS_MACHINE = ""
-_NAMESAKE = "SELECT body, ordinal FROM agents WHERE name = ? ORDER BY position DESC LIMIT 1"
-_TREE = """
-    WITH RECURSIVE tree (id) AS (
-        SELECT id FROM agents WHERE id = ? UNION SELECT agents.id FROM agents JOIN tree ON agents.parent_id = tree.id
-    )
-    SELECT agents.id, agents.parent_id, agents.ends_ms, grants.body
-    FROM tree JOIN agents ON agents.id = tree.id JOIN grants ON grants.agent_id = tree.id ORDER BY agents.position
-"""
+_NAMESAKE = "SELECT body, ordinal FROM agents WHERE agent_name = ? ORDER BY position DESC LIMIT 1"
+_ENDS = "SELECT id, parent_id, ends_ms, (SELECT body FROM grants WHERE agent_id = agents.id) FROM agents"
+# An upper bound tells PostgreSQL to use the index even before it has statistics.
+_AT_LEAST = f"BETWEEN ? AND {NEVER}"
 
 # A charge is kept only so that it can be given back, which happens as soon as the audit sink has failed.
 # The latest ones are kept whatever the clock says, since their calls may still be under way.
@@ -85,7 +81,7 @@ class SqlStore:
             body = grant.model_dump_json()
             ends_ms = end_of(body, _ends_ms(db, agent.parent_id))
             db.execute(
-                "INSERT INTO agents (id, parent_id, name, ordinal, ends_ms, token_hash, body) "
+                "INSERT INTO agents (id, parent_id, agent_name, ordinal, ends_ms, token_hash, body) "
                 "VALUES (?, ?, ?, ?, ?, ?, ?)",
                 (agent.id, agent.parent_id, agent.name, namesakes + 1, ends_ms, token_hash, agent.model_dump_json()),
             )
@@ -105,7 +101,7 @@ class SqlStore:
     def agents(self, name: str | None = None) -> list[AgentRecord]:
         if name is None:
             return self._models(AgentRecord, "agents ORDER BY position")
-        return self._models(AgentRecord, "agents WHERE name = ? ORDER BY position", name)
+        return self._models(AgentRecord, "agents WHERE agent_name = ? ORDER BY position", name)
 
     def all_grants(self) -> list[tuple[Grant, int]]:
         return [(Grant.model_validate_json(body), used) for body, used in self._fetch("SELECT body, used FROM grants")]
@@ -175,7 +171,7 @@ class SqlStore:
         ]
 
     def live_since(self, instant: datetime) -> list[str]:
-        return [id for (id,) in self._fetch("SELECT id FROM agents WHERE ends_ms >= ?", to_ms(instant))]
+        return [id for (id,) in self._fetch(f"SELECT id FROM agents WHERE ends_ms {_AT_LEAST}", to_ms(instant))]
 
     def session_holders(self, harness: str, session: str, since: datetime | None) -> list[str]:
         query = (
@@ -187,7 +183,7 @@ class SqlStore:
     def changes(self, cursor: str | None) -> tuple[str, set[str] | None]:
         position, _, stamp = (cursor or "").partition(":")
         if position.isdecimal():
-            query = "SELECT position, stamp, agent_id FROM changes WHERE position >= ? ORDER BY position"
+            query = f"SELECT position, stamp, agent_id FROM changes WHERE position {_AT_LEAST} ORDER BY position"
             rows = self._fetch(query, int(position))
             if rows and tuple(rows[0][:2]) == (int(position), stamp):
                 return f"{rows[-1][0]}:{rows[-1][1]}", {agent_id for _, _, agent_id in rows[1:]}
@@ -272,14 +268,18 @@ def _placeholders(values: Collection[object]) -> str:
     return ", ".join("?" * len(values)) or "NULL"
 
 
+def _select(db: Connection, select: str, column: str, values: Collection[str]) -> list[Any]:
+    """The rows that have one of these values in `column`."""
+    ids = list(set(values))
+    batches = (ids[start : start + _IDS_PER_QUERY] for start in range(0, len(ids), _IDS_PER_QUERY))
+    return [
+        row for batch in batches for row in db.execute(f"{select} WHERE {column} IN ({_placeholders(batch)})", batch)
+    ]
+
+
 def _rows_of(db: Connection, select: str, agent_ids: Collection[str] | None) -> list[Any]:
     """The rows of these agents, or of all, in the order of their first column and without it."""
-    if agent_ids is None:
-        rows = db.execute(select).fetchall()
-    else:
-        ids = list(set(agent_ids))
-        batches = (ids[start : start + _IDS_PER_QUERY] for start in range(0, len(ids), _IDS_PER_QUERY))
-        rows = [row for ids in batches for row in db.execute(f"{select} WHERE agent_id IN ({_placeholders(ids)})", ids)]
+    rows = db.execute(select).fetchall() if agent_ids is None else _select(db, select, "agent_id", agent_ids)
     return [row[1:] for row in sorted(rows)]
 
 
@@ -297,15 +297,24 @@ def _replace_grant(db: Connection, grant: Grant, fields: Mapping[str, Any]) -> N
     """Change these fields, and move the ends of the descendants with the agent's own."""
     changed = grant.model_copy(update=fields)
     db.execute("UPDATE grants SET body = ? WHERE id = ?", (changed.model_dump_json(), grant.id))
-    moved = {}
-    if changed.ends_at != grant.ends_at and (tree := db.execute(_TREE, (grant.agent_id,)).fetchall()):
-        ends = {tree[0][1]: _ends_ms(db, tree[0][1])}
-        for id, parent_id, former_end, body in tree:
-            ends[id] = end_of(body, ends[parent_id])
-            if ends[id] != former_end:
-                moved[id] = ends[id]
-        db.executemany("UPDATE agents SET ends_ms = ? WHERE id = ?", [(end, id) for id, end in moved.items()])
+    moved = _move_ends(db, grant.agent_id) if changed.ends_at != grant.ends_at else {}
     mark_changed(db, {grant.agent_id, *moved})
+
+
+def _move_ends(db: Connection, agent_id: str) -> dict[str, int]:
+    """Bring `ends_ms` up to date, one generation at a time, and return the new values."""
+    moved: dict[str, int] = {}
+    generation = _select(db, _ENDS, "id", [agent_id])
+    while generation:
+        ends = {
+            id: end
+            for id, parent_id, former_end, body in generation
+            if (end := end_of(body, moved.get(parent_id) or _ends_ms(db, parent_id))) != former_end
+        }
+        db.executemany("UPDATE agents SET ends_ms = ? WHERE id = ?", [(end, id) for id, end in ends.items()])
+        moved |= ends
+        generation = _select(db, _ENDS, "parent_id", ends)
+    return moved
 
 
 def _end_claims(db: Connection, test: str, values: Sequence[object], until: datetime) -> None:

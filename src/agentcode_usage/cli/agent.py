@@ -212,7 +212,8 @@ def set_(host: Host, name: str, as_json: bool, **options: str | None) -> None:
     if as_json:
         print_json({"schema_version": 1, "agent": changed.to_dict()})
     else:
-        click.echo(f"The limits of {changed.name} are now: {', '.join(_limits(changed)) or 'none'}.")
+        above = " Any budget above it binds as well." if changed.parent_id else ""
+        click.echo(f"The limits of {changed.name} are now: {', '.join(_limits(changed)) or 'none'}.{above}")
 
 
 @agent.command()
