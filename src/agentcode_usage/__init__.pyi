@@ -29,7 +29,7 @@ from .access.model import (
     Reservation as Reservation,
     StoredAgent as StoredAgent,
 )
-from .access.refusals import RefusedError as RefusedError
+from .access.refusals import Advice as Advice, RefusedError as RefusedError
 from .access.reservations import Reservations as Reservations
 from .access.service import Access as Access
 from .access.store import AccessStore as AccessStore, BudgetStore as BudgetStore, GrantStore as GrantStore
@@ -45,6 +45,7 @@ from .base.errors import (
 from .base.times import from_ms as from_ms
 from .budgets.context import ToolContext as ToolContext
 from .budgets.spending import AgentSpending as AgentSpending
+from .budgets.verdict import Verdict as Verdict
 from .history.gaps import Gap as Gap
 from .history.history import History as History
 from .history.prices.service import ModelPrice as ModelPrice, Prices as Prices, Rates as Rates

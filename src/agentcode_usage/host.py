@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Mapping, Sequence
 from datetime import timedelta, tzinfo
+from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self, Unpack
@@ -23,16 +24,22 @@ if TYPE_CHECKING:
     from pluggy import PluginManager
 
     from agentcode_usage.access.audit import AuditSink
+    from agentcode_usage.access.model import AgentRecord, Caller, Changes, NewAgent
     from agentcode_usage.access.service import Access
     from agentcode_usage.access.store import AccessStore
-    from agentcode_usage.budgets.spending import Accounts, AgentSpending
+    from agentcode_usage.budgets.index.index import Index
+    from agentcode_usage.budgets.meter import Meter
+    from agentcode_usage.budgets.recording import Recorder
+    from agentcode_usage.budgets.spending import AgentSpending
+    from agentcode_usage.budgets.verdict import Verdict
     from agentcode_usage.fleet.connections import PostgresServer
     from agentcode_usage.history.history import History
     from agentcode_usage.history.ledgers import Ledgers
     from agentcode_usage.history.prices.book import PriceBook
     from agentcode_usage.history.prices.service import Prices
+    from agentcode_usage.history.records import Request
+    from agentcode_usage.history.reports.attribution import Attribution
     from agentcode_usage.history.reports.calendar import Calendar
-    from agentcode_usage.history.reports.lineage import Attribution
     from agentcode_usage.history.reports.overview import Overview
     from agentcode_usage.history.reports.query import Query, Selection
     from agentcode_usage.history.reports.reporter import Reporter
@@ -90,7 +97,7 @@ class Host:
 
         It reads what is new first, unless `scan` is false. Setting `cancel` ends the call with `Cancelled`.
         """
-        return self._reporter.report(self._query(by, selection, scan, cancel), self._attribution())
+        return self._reporter.report(self._query(by, selection, scan, cancel))
 
     def overview(
         self,
@@ -104,13 +111,13 @@ class Host:
         """A period at a glance, with a table for each key in `by`. Without dates, it covers the last `days`."""
         if days is not None and selection.get("since") is None and selection.get("until") is None:
             selection["since"], selection["until"] = self.calendar(selection.get("tz")).last_days(days)
-        return self._reporter.overview(self._query(by, selection, scan, cancel), self._attribution())
+        return self._reporter.overview(self._query(by, selection, scan, cancel))
 
     def sessions(
         self, *, scan: bool = True, cancel: threading.Event | None = None, **selection: Unpack[Selection]
     ) -> list[SessionUsage]:
         """The sessions that were active in the selected time, the latest first. Each comes whole."""
-        return self._reporter.sessions(self._query((), selection, scan, cancel), self._attribution())
+        return self._reporter.sessions(self._query((), selection, scan, cancel))
 
     async def areport(
         self, by: str | Sequence[str] = "day", *, scan: bool = True, **selection: Unpack[Selection]
@@ -140,7 +147,40 @@ class Host:
 
     def spending(self, *, under: str | None = None, scan: bool = True) -> list[AgentSpending]:
         """Each agent's own cost, its subtree's and its remaining budget. `under` is the id of the topmost to list."""
-        return self._accounts(scan).statements(under)
+        from agentcode_usage.budgets.spending import list_spending
+
+        if scan:
+            self.history.scan()
+        return list_spending(self._meter, self.access.agents, under)
+
+    def verdict(
+        self,
+        agent: Caller | AgentRecord | NewAgent | str,
+        *,
+        scan: bool = True,
+        allow_unseen: bool | None = None,
+        under_way: bool = False,
+    ) -> Verdict:
+        """Whether the gate would admit the agent's next turn, why not, and how its tightest budget stands.
+
+        It spends nothing. The options are those of `gate.check`.
+        """
+        from agentcode_usage.access.model import Caller
+        from agentcode_usage.budgets.verdict import judge
+
+        found = self.access.agents.get(agent) if isinstance(agent, str) else agent
+        caller = found if isinstance(found, Caller) else found.caller
+        return judge(self.access, self._meter, caller, scan=scan, allow_unseen=allow_unseen, under_way=under_way)
+
+    def record(self, caller: Caller, request: Request) -> Decimal:
+        """Store a request as this agent's, durably and once for each key. Returns its cost, or 0 for a repeat."""
+        return self._recorder.record(caller, request)
+
+    async def arecord(self, caller: Caller, request: Request) -> Decimal:
+        """`record` without blocking the event loop. The request is stored even if the task is cancelled meanwhile."""
+        from agentcode_usage.base.threads import to_thread
+
+        return await to_thread(lambda: self.record(caller, request))
 
     @property
     def machine(self) -> str:
@@ -167,7 +207,7 @@ class Host:
     def prices(self) -> Prices:
         from agentcode_usage.history.prices.service import Prices
 
-        return Prices(self.environment, self._config.prices, self._price_book, lambda: self._ledgers)
+        return Prices(self.environment, self._price_book, lambda: self._ledgers)
 
     @cached_property
     def quota(self) -> QuotaReader:
@@ -178,10 +218,12 @@ class Host:
     @cached_property
     def access(self) -> Access:
         from agentcode_usage.access import audit, schema, sql_store
+        from agentcode_usage.access.budgets import Budgets
         from agentcode_usage.access.domains import Domains
         from agentcode_usage.access.link_maker import ThisMachine
         from agentcode_usage.access.service import Access
         from agentcode_usage.budgets.context import ToolContext
+        from agentcode_usage.budgets.limits import advise
 
         store, sink, now = self._access_store, self._audit_sink, self.environment.now
         if store is None:
@@ -195,14 +237,23 @@ class Host:
             store,
             sink,
             ThisMachine(lambda: self.machine, lambda harness: harness in self._registry.implementing("usage")),
-            context_for=lambda caller: ToolContext(caller, self.report, self.spending, lambda: self.quota),
-            meter=lambda agent_id: self._accounts(scan=True).meter(agent_id),
-            scanner=lambda: self.history.scan(),
+            context_for=lambda caller: ToolContext(
+                caller, self.report, self.spending, self.verdict, lambda: self.quota
+            ),
+            budgets=Budgets(
+                meter=lambda agent_id: self._meter.spending(agent_id),
+                recorder=self.record,
+                scanner=self._store_new_requests,
+                adviser=lambda *refused: advise(self.access, self._meter, *refused),
+            ),
         )
 
     def close(self) -> None:
         for database in (*self._files.values(), *self._shared.values()):
             database.close()
+        for name in ("_index", "_recorder"):
+            if name in vars(self):  # otherwise it was never used
+                getattr(self, name).close()
 
     def __enter__(self) -> Self:
         return self
@@ -233,7 +284,25 @@ class Host:
     def _reporter(self) -> Reporter:
         from agentcode_usage.history.reports.reporter import Reporter
 
-        return Reporter(self._ledgers, self._price_book, self._registry, lambda: self.machine)
+        return Reporter(self._ledgers, self._price_book, self._registry, lambda: self.machine, self._attribution)
+
+    @cached_property
+    def _index(self) -> Index:
+        # No other process is sure to have a host's own store, so no other can share the index that follows it.
+        settings = (bytes(self.environment.config_file), bool(self._server)) if self._access_store is None else None
+        return self._open_index(self._ledgers, settings)
+
+    @cached_property
+    def _meter(self) -> Meter:
+        from agentcode_usage.budgets.meter import Meter
+
+        return Meter(self._index, self._ledgers, self._registry, self._switches)
+
+    @cached_property
+    def _recorder(self) -> Recorder:
+        from agentcode_usage.budgets.recording import Recorder
+
+        return Recorder(self.environment, self._ledgers, self._price_book)
 
     def _query(
         self, by: str | Sequence[str], selection: Selection, scan: bool, cancel: threading.Event | None = None
@@ -245,20 +314,32 @@ class Host:
             self.history.scan(cancel=cancel)
         return query
 
-    def _attribution(self) -> Attribution:
-        from agentcode_usage.budgets.attribution import ByName
+    def _open_index(self, ledgers: Ledgers, settings: object | None) -> Index:
+        from agentcode_usage.budgets.index.index import Index
 
-        is_elsewhere = self._access_store is not None or self._server is not None
-        has_agents = is_elsewhere or (self.environment.data_folder / "access.db").exists()
-        return ByName(lambda: self.access.agents.list() if has_agents else ())
+        return Index(self.environment, self.machine, ledgers, self._price_book, self._agent_changes, settings)
 
-    def _accounts(self, scan: bool) -> Accounts:
-        from agentcode_usage.budgets.spending import Accounts
+    def _store_new_requests(self) -> None:
+        self.history.scan()
+        self._ledgers.contribute()  # a scan only tries to
 
-        if scan:
-            self.history.scan()
-        readable = self._registry.implementing("usage")
-        return Accounts(self.environment, self._reporter, self.access.agents.list(), readable)
+    def _attribution(self, ledgers: Ledgers) -> Attribution:
+        from agentcode_usage.history.reports.attribution import Attribution
+
+        if self._agents_cursor() == "":
+            return Attribution()
+        from agentcode_usage.budgets.attribution import AgentAttribution
+
+        return AgentAttribution(self._index if ledgers is self._ledgers else self._open_index(ledgers, None))
+
+    def _agent_changes(self, cursor: str | None) -> Changes | None:
+        return None if cursor is not None and cursor == self._agents_cursor() else self.access.agents.changes(cursor)
+
+    def _agents_cursor(self) -> str | None:
+        """Where the feed of agents stands, found without importing pydantic. None for a host's own store."""
+        from agentcode_usage.access.schema import SCHEMA, latest_cursor
+
+        return latest_cursor(self._database(SCHEMA)) if self._access_store is None else None
 
     def _open_switches(self) -> Switches:
         own, locked = self._file(SETTINGS), self._config.switches

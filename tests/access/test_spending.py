@@ -105,7 +105,7 @@ def test_a_new_agent_under_an_old_name_starts_with_its_whole_budget(team):
 @pytest.mark.parametrize(
     ("hide", "reason"),
     [
-        (lambda team: team.add("unlinked", parent="lead"), "spending_unlinked"),
+        (lambda team: (team.add("unlinked", parent="lead"), team.spend("nobody's", 1)), "spending_unlinked"),
         (lambda team: team.spend("s", None, "/lead"), "spending_unpriced"),
         (lambda team: team.spend("s", 1, "/lead", gaps=["a line is torn"]), "spending_unknown"),
         (lambda team: team.sessions.append("not a session"), "spending_unknown"),

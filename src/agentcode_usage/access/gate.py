@@ -215,7 +215,10 @@ class Gatekeeper:
                     refusals.append(refusal)
         precedence = list(REASONS)
         unmatched = RefusedError("no_matching_grant", detail=call.domain and NO_DOMAIN)
-        raise min(refusals, key=lambda refusal: precedence.index(refusal.reason), default=unmatched)
+        first = min(refusals, key=lambda refusal: precedence.index(refusal.reason), default=unmatched)
+        if call.kind == "turn":
+            self.budgets.add_advice(first, call.caller, call.reserve_usd)
+        raise first
 
     def decide(self, call: Call, validate: Callable[[], object] = lambda: None) -> tuple[AuditEvent, Lease | None]:
         """Spend and record, or refuse. `validate` runs once a grant covers the call, and may refuse it for free."""

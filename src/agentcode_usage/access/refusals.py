@@ -62,16 +62,34 @@ _SENTENCE_BY_DETAIL: dict[str | None, str] = {
 }
 
 
+class Advice(NamedTuple):
+    """For the owner: what causes a refusal, and what to do."""
+
+    text: str
+    command: str | None = None
+    """The command in the text that clears it."""
+
+
 class RefusedError(AgentcodeError):
-    """Nothing ran. The text is safe to show an agent; `grant_id` and `detail` are for the audit trail alone."""
+    """Nothing ran. The text is safe to show an agent; `grant_id` and `detail` are for the audit trail alone.
+
+    Where a turn is refused, `advice` tells the owner of the agent, file or model, and `command` clears the refusal.
+    """
 
     def __init__(
-        self, reason: Reason, hint: str = "", *, grant_id: str | None = None, detail: str | None = None
+        self,
+        reason: Reason,
+        hint: str = "",
+        *,
+        grant_id: str | None = None,
+        detail: str | None = None,
+        advice: Advice | None = None,
     ) -> None:
         super().__init__(reason, hint)
         self.reason = reason
         self.grant_id = grant_id
         self.detail = detail
+        self.advice, self.command = advice or Advice("")
 
     @property
     def is_uncertain(self) -> bool:

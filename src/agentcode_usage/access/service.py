@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from decimal import Decimal
 from typing import Any
 
 from agentcode_usage.access.agents import Agents
 from agentcode_usage.access.audit import AuditSink, AuditTrail
-from agentcode_usage.access.budgets import Budgets, SpendingMeter
+from agentcode_usage.access.budgets import Budgets
 from agentcode_usage.access.domain_types import Domain, tools_of
 from agentcode_usage.access.domains import Domains
 from agentcode_usage.access.gate import Gatekeeper
@@ -33,12 +32,10 @@ class Access:
         audit: AuditSink,
         this_machine: ThisMachine,
         context_for: Callable[[Caller], CallContext],
-        meter: SpendingMeter | None = None,
-        recorder: Callable[[Caller, Any], Decimal] | None = None,
-        scanner: Callable[[], object] | None = None,
+        budgets: Budgets,
     ) -> None:
         self.domains = domains
-        self.budgets = Budgets(meter, recorder=recorder, scanner=scanner)
+        self.budgets = budgets
         self.reservations = Reservations(store, self.budgets)
         self._keeper = Gatekeeper(store, audit, self.budgets, self.reservations, environment.now)
         self.gate = self._keeper.gate

@@ -120,7 +120,7 @@ def load_config(path: Path) -> Config:
             return Config()
         if not path.is_file() or path.stat().st_size > MAX_BYTES:
             raise ConfigError("not a file of at most 1 MiB")
-        return _parse(path.read_text("utf-8-sig"))
+        return parse_config(path.read_text("utf-8-sig"))
     except UnicodeDecodeError:
         raise ConfigError(f"{path}: not UTF-8 text; save it as UTF-8") from None
     except (OSError, ConfigError, RecursionError) as error:
@@ -136,7 +136,7 @@ def _convert(document: dict[str, Any]) -> Config:
     return msgspec.convert(document, Config, dec_hook=lambda kind, value: kind(value))
 
 
-def _parse(text: str) -> Config:
+def parse_config(text: str) -> Config:
     try:
         document = msgspec.toml.decode(text)
     except msgspec.DecodeError as error:

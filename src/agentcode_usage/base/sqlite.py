@@ -37,6 +37,20 @@ class SqliteDatabase:
         self._is_behind, self._is_closing = threading.Event(), threading.Event()
         weakref.finalize(self, _close, self._idle)
 
+    @classmethod
+    def temporary(cls, schema: Schema) -> "SqliteDatabase":
+        """A new store in a folder of its own, which is removed once the store is no longer used."""
+        import shutil
+        import tempfile
+
+        try:
+            folder = Path(tempfile.mkdtemp(prefix="agentcode-usage-"))
+        except OSError as error:
+            raise StoreNotWritableError(f"no temporary folder can be made: {describe(error)}") from error
+        database = cls(folder / f"{schema.name}.db", schema)
+        weakref.finalize(database, shutil.rmtree, folder, ignore_errors=True)
+        return database
+
     def fetch(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
         with self.read() as db:
             return db.execute(sql, parameters).fetchall()
@@ -85,17 +99,14 @@ class SqliteDatabase:
     def temporary_copy(self) -> "SqliteDatabase":
         """A copy that can be written where this file cannot. It is removed once it is no longer used."""
         import shutil
-        import tempfile
 
         self.close()
         try:
-            folder = Path(tempfile.mkdtemp(prefix="agentcode-usage-"))
-            copy = SqliteDatabase(folder / self.path.name, self._schema)
-            weakref.finalize(copy, shutil.rmtree, folder, ignore_errors=True)
+            copy = SqliteDatabase.temporary(self._schema)
             for suffix in ("", "-wal"):
                 with suppress(FileNotFoundError, NotADirectoryError):
                     shutil.copyfile(f"{self.path}{suffix}", f"{copy.path}{suffix}")
-        except OSError as error:
+        except (OSError, StoreNotWritableError) as error:
             raise StoreNotWritableError(f"neither {self.path} nor a copy can be written: {describe(error)}") from error
         return copy
 

@@ -10,6 +10,7 @@ from agentcode_usage.access.tools import CallContext
 
 if TYPE_CHECKING:
     from agentcode_usage.budgets.spending import AgentSpending
+    from agentcode_usage.budgets.verdict import Verdict
     from agentcode_usage.history.reports.results import Report
     from agentcode_usage.quota.reader import QuotaReader
 
@@ -22,6 +23,7 @@ class ToolContext(CallContext):
         agent: Caller,
         report: Callable[..., Report],
         spending: Callable[..., list[AgentSpending]],
+        verdict: Callable[..., Verdict],
         quota: Callable[[], QuotaReader],
     ) -> None:
         super().__init__(agent)
@@ -29,6 +31,8 @@ class ToolContext(CallContext):
         """`Host.report`. It covers all agents, so the tool chooses what its caller may see."""
         self.spending = spending
         """`Host.spending`, which covers all agents too."""
+        self.verdict = verdict
+        """`Host.verdict`. Its `advice` is for the owner, and must not reach an agent."""
         self._quota = quota
 
     @property

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 
@@ -9,7 +10,7 @@ import click
 
 from agentcode_usage import AgentcodeError, Host, PluginInfo, Report
 from agentcode_usage.base.text import counted, printable, short_path
-from agentcode_usage.cli.common import json_option, pass_host, print_json
+from agentcode_usage.cli.common import is_owner, json_option, pass_host, print_json
 from agentcode_usage.cli.config_checks import config_problems
 from agentcode_usage.cli.plugins import examine_plugins, print_plugins
 from agentcode_usage.cli.scanning import scan
@@ -26,7 +27,7 @@ _STORES = {
 @json_option
 @pass_host
 def doctor(host: Host, as_json: bool) -> None:
-    """Show where it looked, and what could not be read or priced."""
+    """Show where it looked, what could not be read or priced, and which agents are refused."""
     environment = host.environment
     prices, plugins, problems = "not checked", None, list[str]()
     with _noting_errors(problems):
@@ -39,6 +40,8 @@ def doctor(host: Host, as_json: bool) -> None:
         plugins = examine_plugins(host)
         problems += _in_plugins(host, plugins)
         problems += config_problems(host, plugins)
+    with _noting_errors(problems):
+        problems += _in_agents(host) if is_owner(host) else ()
     plugins, places, problems = plugins or host.plugins.describe(), host.history.places, list(dict.fromkeys(problems))
     files = {"config": environment.config_file, "data": environment.data_folder, "cache": environment.cache_folder}
     fleet = {"machine": host.machine, "store": _STORES[host.store_status()]}
@@ -76,6 +79,18 @@ def _in_report(host: Host, report: Report) -> Iterator[str]:
             f"no price for {model}. Run `agentcode-usage prices update`, or add {host.prices.of(model).table} to "
             "config.toml with `input` and `output` in USD per million tokens."
         )
+
+
+def _in_agents(host: Host) -> Iterator[str]:
+    """One problem for each cause, with the live agents whose turns it refuses. A reservation ends by itself."""
+    refused = defaultdict(list)
+    for agent in host.access.agents.list():
+        verdict = host.verdict(agent, scan=False) if agent.state == "live" else None
+        if verdict and verdict.reason not in (None, "budget_reserved"):
+            refused[verdict.advice or verdict.message].append(agent.name)
+    for advice, names in refused.items():
+        others = f" and {counted(len(names) - 1, 'other agent')}" if len(names) > 1 else ""
+        yield f"the turns of {names[0]}{others} are refused. {advice}"
 
 
 def _in_plugins(host: Host, plugins: list[PluginInfo]) -> Iterator[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from enum import IntEnum
 from typing import TYPE_CHECKING
 
@@ -14,16 +14,16 @@ from agentcode_usage.base.text import dollars, printable, short_span
 from agentcode_usage.cli.common import acting_agents, pass_host
 
 if TYPE_CHECKING:
-    from agentcode_usage import Host
+    from agentcode_usage import Host, Verdict
 
 
-class Verdict(IntEnum):
+class Answer(IntEnum):
     ROOM = 0
     NONE = 1
     UNKNOWN = 3
 
 
-_WORDS = {Verdict.ROOM: "has room", Verdict.NONE: "no room", Verdict.UNKNOWN: "room unknown"}
+_WORDS = {Answer.ROOM: "has room", Answer.NONE: "no room", Answer.UNKNOWN: "room unknown"}
 
 
 @click.command()
@@ -47,54 +47,59 @@ def guard(host: Host, provider: str | None, min_remaining: float, agent: str | N
         raise click.BadParameter("nan is not a percentage", param_hint="--min-remaining")
     if provider is None and agent is None:
         raise click.UsageError("give --provider NAME, --agent NAME, or both")
-    verdicts = set()
+    answers = set()
     if provider is not None:
-        verdicts.add(_print_verdict(provider, lambda: _check_provider(host, provider, min_remaining)))
+        answers.add(_print_answer(provider, lambda: _check_provider(host, provider, min_remaining)))
     if agent is not None:
-        name, _, id = agent.partition("#")
-        verdicts.add(_print_verdict(name, lambda: _check_agent(host, name, id, allow_unseen)))
-    click.get_current_context().exit(Verdict.NONE if Verdict.NONE in verdicts else max(verdicts))
+        answers.add(_print_answer(agent.partition("#")[0], lambda: _check_agent(host, agent, allow_unseen)))
+    click.get_current_context().exit(Answer.NONE if Answer.NONE in answers else max(answers))
 
 
-def _print_verdict(name: str, check: Callable[[], tuple[Verdict, str]]) -> Verdict:
+def _print_answer(name: str, check: Callable[[], tuple[Answer, str]]) -> Answer:
     try:
-        verdict, reason = check()
+        answer, reason = check()
     except InputError:
         raise
     except AgentcodeError as error:  # its usual exit status would read as "no room"
-        verdict, reason = Verdict.UNKNOWN, str(error)
-    click.echo(printable(f"{name}: {_WORDS[verdict]}. {reason}".rstrip()))
-    return verdict
+        answer, reason = Answer.UNKNOWN, str(error)
+    click.echo(printable(f"{name}: {_WORDS[answer]}. {reason}".rstrip()))
+    return answer
 
 
-def _check_agent(host: Host, name: str, id: str, allow_unseen: bool) -> tuple[Verdict, str]:
-    from agentcode_usage import RefusedError
-
+def _check_agent(host: Host, name: str, allow_unseen: bool) -> tuple[Answer, str]:
+    """The holder of a token is told no more than the gate would tell it."""
     agents = acting_agents(host)
-    caller = agents.holder if agents.holder and agents.holder.name == name else agents.get(name).caller
-    if id and id != caller.id:
-        return Verdict.NONE, "It has ended, and another agent has its name."
-    host.access.budgets.allow_unseen = allow_unseen
-    try:
-        host.access.gate.check(caller, "turn")
-    except RefusedError as refusal:
-        if refusal.is_uncertain:
-            raise
-        return Verdict.NONE, str(refusal)
-    account = host.spending(under=caller.id, scan=False)[0]
-    left = f"{'At most ' if account.remaining_partial else ''}{dollars(account.remaining_usd)} left."
-    return Verdict.ROOM, "" if account.remaining_usd is None else left
+    verdict = host.verdict(agents.get(name, or_self=True), allow_unseen=allow_unseen)
+    if verdict.ok:
+        return Answer.ROOM, " ".join(_describe_room(verdict, for_owner=not agents.holder))
+    advice = f"The owner sees what clears it with `agentcode-usage guard --agent {verdict.agent}`."
+    text = f"{verdict.message} {advice if agents.holder else verdict.advice}"
+    return Answer.UNKNOWN if verdict.is_uncertain else Answer.NONE, text
 
 
-def _check_provider(host: Host, name: str, min_remaining: float) -> tuple[Verdict, str]:
+def _describe_room(verdict: Verdict, *, for_owner: bool) -> Iterator[str]:
+    if verdict.limited_by is None:
+        return
+    yield f"{'At most ' if verdict.remaining_partial else ''}{dollars(verdict.remaining_usd)} left."
+    if for_owner and verdict.limited_by != verdict.agent:
+        yield f"The budget is that of {verdict.limited_by.partition('#')[0]}."
+    if verdict.reserved_usd:
+        yield f"Turns under way have reserved {dollars(verdict.reserved_usd)} of it."
+    if verdict.held_usd:
+        yield f"Another {dollars(verdict.held_usd)} is held for requests of unknown cost."
+    if for_owner and verdict.not_yet_seen:
+        yield f"Linked but not yet seen in any log: {', '.join(verdict.not_yet_seen)}."
+
+
+def _check_provider(host: Host, name: str, min_remaining: float) -> tuple[Answer, str]:
     found = next(iter(host.quota.read(name).providers), None)
     if found is None:
-        return Verdict.UNKNOWN, "It is switched off, or its plugin did not load. `agentcode-usage plugins` shows which."
+        return Answer.UNKNOWN, "It is switched off, or its plugin did not load. `agentcode-usage plugins` shows which."
     if found.status == "error":
-        return Verdict.UNKNOWN, found.message
+        return Answer.UNKNOWN, found.message
     if found.stale:
         age = short_span(found.age_seconds)
-        return Verdict.UNKNOWN, f"The last reading is {age} old. Use the provider's own program once, then ask again."
+        return Answer.UNKNOWN, f"The last reading is {age} old. Use the provider's own program once, then ask again."
 
     tightest = found.tightest
     if tightest and tightest.percent is not None:
@@ -103,7 +108,7 @@ def _check_provider(host: Host, name: str, min_remaining: float) -> tuple[Verdic
         if tightest.resets_at:
             state += f", resets in {short_span((tightest.resets_at - host.environment.now()).total_seconds())}"
         if left == 0 or left < min_remaining:
-            return Verdict.NONE, f"{state}. {found.reason if found.has_room is False else ''}"
+            return Answer.NONE, f"{state}. {found.reason if found.has_room is False else ''}"
         if found.has_room:
-            return Verdict.ROOM, f"{state}."
-    return Verdict.UNKNOWN if found.has_room is None else Verdict.NONE, found.reason or ""
+            return Answer.ROOM, f"{state}."
+    return Answer.UNKNOWN if found.has_room is None else Answer.NONE, found.reason or ""

@@ -10,7 +10,7 @@ import click
 
 from agentcode_usage import AgentcodeError
 from agentcode_usage.base.text import printable
-from agentcode_usage.cli.common import pass_host
+from agentcode_usage.cli.common import pass_host, require_owner
 from agentcode_usage.cli.terminal import print_table
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ _HEADINGS = {
 
 @click.group()
 def prices() -> None:
-    """Show a model's rates, or download newer ones."""
+    """Show or set a model's rates, or download newer ones."""
 
 
 @prices.command()
@@ -67,6 +67,22 @@ def show(
     click.echo("\n".join(map(printable, lines)) + "\n")
     rows = [[_applies(rates), *(_usd(getattr(rates, name)) for name in _HEADINGS)] for rates in price.rates]
     print_table(["Applies", *_HEADINGS.values()], rows, labels=1)
+
+
+@prices.command("set")
+@click.argument("model")
+@click.option("--input", metavar="USD", help="Per million input tokens.")
+@click.option("--output", metavar="USD", help="Per million output tokens.")
+@click.option("--cache-read", metavar="USD", help="Per million tokens read from the cache.")
+@click.option("--cache-write", metavar="USD", help="Per million tokens written to the cache.")
+@click.option("--cache-write-1h", metavar="USD", help="Per million tokens written to the cache for an hour.")
+@click.option("--web-searches", metavar="USD", help="Per thousand searches.")
+@pass_host
+def set_rates(host: Host, model: str, **rates: str | None) -> None:
+    """Write rates for MODEL, named as reports list it, into config.toml."""
+    require_owner(host)
+    host.prices.set(model, **{name: rate for name, rate in rates.items() if rate is not None})
+    click.echo(printable(f"Saved the rates of {model} in {host.environment.config_file}"))
 
 
 def _applies(rates: Rates) -> str:

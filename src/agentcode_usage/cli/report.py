@@ -15,7 +15,8 @@ from agentcode_usage.cli.scanning import scan
 @click.option("--until", metavar="T", help="Up to an instant, or to the end of a date.")
 @click.option("--tz", metavar="ZONE", help="The zone of days and dates, such as Europe/Berlin.  [default: local]")
 @click.option("--harness", multiple=True, metavar="H", help="Only this harness. Each filter can be repeated.")
-@click.option("--agent", multiple=True, metavar="A", help="Only this agent.")
+@click.option("--agent", multiple=True, metavar="A", help="Only this agent. NAME#ID picks one of its name.")
+@click.option("--subtree", is_flag=True, help="With --agent, its descendants too.")
 @click.option("--model", multiple=True, metavar="M", help="Only this model.")
 @click.option("--machine", multiple=True, metavar="NAME", help="Only this machine of a fleet.")
 @click.option("--project", multiple=True, metavar="PATH", help="Only this project.")
@@ -27,7 +28,7 @@ def report(host: Host, by: str, as_json: bool, as_csv: bool, **options: Any) -> 
     """Show what was spent: all history, unless narrowed."""
     if as_json and as_csv:
         raise InputError("--json and --csv exclude each other")
-    selection: Any = {name: value for name, value in options.items() if value not in (None, ())}
+    selection: Any = {name: value for name, value in options.items() if value not in (None, (), False)}
     host.check_report(by, **selection)  # a wrong call fails before a long scan
     scan(host)
     result = host.report(by, scan=False, **selection)

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import os
-import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
-from functools import cached_property
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
@@ -21,7 +19,7 @@ from agentcode_usage.demo.histories import ClaudeSession, CodexSession, GooseSes
 from agentcode_usage.demo.histories.history import History, Shape
 
 if TYPE_CHECKING:
-    from agentcode_usage import Access
+    pass
 
 _DAYS = 60
 _SHAPE = Shape(
@@ -60,20 +58,9 @@ def demo_host() -> Iterator[Host]:
     with TemporaryDirectory(prefix="agentcode-demo-") as folder:
         home = Path(folder)
         _write_history(home, system_clock().astimezone())
-        with _DemoHost(home=home, env=variables, plugins={"demo": _DemoQuota()}) as host:
-            host.environment.data_folder.mkdir(parents=True, exist_ok=True)
-            with closing(sqlite3.connect(host.environment.data_folder / "access.db")) as db:
-                db.execute("PRAGMA journal_mode = WAL")  # without this file, a report would not look for agents
+        _add_agents(home, system_clock())
+        with Host(home=home, env=variables, plugins={"demo": _DemoQuota()}) as host:
             yield host
-
-
-class _DemoHost(Host):
-    """Its agents are added when they are first asked for, which most reports never do."""
-
-    @cached_property
-    def access(self) -> Access:
-        _add_agents(self.environment.home, self.environment.now())
-        return super().access
 
 
 def _write_history(home: Path, now: datetime) -> None:
@@ -88,7 +75,7 @@ def _write_history(home: Path, now: datetime) -> None:
 
 
 def _add_agents(home: Path, now: datetime) -> None:
-    """The host's clock is turned back, because an agent owns only the sessions that begin while it lives."""
+    """The host's clock is turned back, because an agent owns only the requests that are made while it lives."""
     from agentcode_usage import RefusedError
 
     then = now - timedelta(days=61)

@@ -1,6 +1,7 @@
 """The fleet's ledger: the tables of a machine's own, with indexes and a list of members."""
 
 from agentcode_usage.base.database import Schema
+from agentcode_usage.history.ledger.migrations import RECORDS_BY_GROUP
 from agentcode_usage.history.ledger.schema import LEDGER
 
 _FORMAT_1 = """
@@ -10,8 +11,9 @@ CREATE INDEX records_by_time ON records (at);
 CREATE INDEX records_by_strand ON records (strand)
 """
 
-_FORMAT_2 = """
-ALTER INDEX records_by_strand RENAME TO records_by_group;
+_FORMAT_2 = f"""
+DROP INDEX records_by_strand;
+{RECORDS_BY_GROUP};
 ALTER TABLE members RENAME COLUMN receipt TO last_entry
 """
 

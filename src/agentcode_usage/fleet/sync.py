@@ -18,6 +18,7 @@ from agentcode_usage.base.sqlite import SqliteDatabase
 from agentcode_usage.history.ledger.batch import Batch, Correction
 from agentcode_usage.history.ledger.coverage import Unseen, load_unseen
 from agentcode_usage.history.ledger.decisions import FINGERPRINT, load_decisions
+from agentcode_usage.history.ledger.growth import load_values
 from agentcode_usage.history.ledger.merge import OUTBOX_ENTRY_IDS, Changed, append_to_outbox, merge
 from agentcode_usage.history.ledger.open_gaps import open_gaps
 from agentcode_usage.history.ledger.schema import AT, GROUP, ID, Profile, SessionEntry, StoredGap, random_id
@@ -174,6 +175,8 @@ class Fleet:
         named = {id: batch.add_profile(replace(p, machine=p.machine or self._machine)) for id, p in profiles.items()}
         ids = {id: batch.add_group(replace(group, profile=named[group.profile])) for id, group in groups.items()}
         batch.records = [(id, ids[group], *rest) for id, group, *rest in records]  # type: ignore[misc]
+        sums = (record[ID] for record in records if profiles[groups[record[GROUP]].profile].is_sum)
+        batch.sum_values = load_values(db, sums)
         still_gone = (
             "SELECT origin, version, session FROM withdrawn WHERE id NOT IN (SELECT id FROM record_groups) AND id IN"
         )

@@ -39,6 +39,11 @@ class Ledgers:
         """This machine's ledger or, while that cannot be written, its temporary copy."""
         return self._copy or self.own
 
+    @property
+    def whole(self) -> Database:
+        """The fleet's ledger if there is one, or else this machine's."""
+        return self.fleet.ledger if self.fleet else self.local
+
     def update(self, scan: Callable[[SqliteDatabase], list[StoredGap]]) -> None:
         """Run a scan. It returns the gaps that are not stored, because each scan looks for them again."""
         try:
@@ -56,10 +61,13 @@ class Ledgers:
 
     @contextmanager
     def read_whole(self) -> Iterator[tuple[Connection, list[StoredGap]]]:
-        """The fleet's ledger if there is one, or else this machine's, and its open gaps."""
+        """The whole ledger, with all that this machine has stored, and its open gaps."""
         self.contribute()
-        with (self.fleet.ledger if self.fleet else self.local).read() as db:
-            yield db, self.fleet.load_gaps(db) if self.fleet else self.load_local_gaps(db)
+        with self.whole.read() as db:
+            yield db, self.load_gaps(db)
+
+    def load_gaps(self, whole: Connection) -> list[StoredGap]:
+        return self.fleet.load_gaps(whole) if self.fleet else self.load_local_gaps(whole)
 
     def contribute(self, cancel: threading.Event | None = None) -> None:
         """Send the fleet what it lacks of this machine, or raise `StoreError`."""

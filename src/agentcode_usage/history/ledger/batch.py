@@ -12,7 +12,8 @@ from agentcode_usage.base.errors import AgentcodeError
 from agentcode_usage.base.times import EPOCH, MILLISECOND, to_ms
 from agentcode_usage.history.ledger.coverage import Unseen
 from agentcode_usage.history.ledger.decisions import Decision
-from agentcode_usage.history.ledger.repositories import locate
+from agentcode_usage.history.ledger.growth import SumValue
+from agentcode_usage.history.ledger.repositories import find_worktree, locate, resolved
 from agentcode_usage.history.ledger.schema import (
     AT,
     COUNTS,
@@ -24,6 +25,7 @@ from agentcode_usage.history.ledger.schema import (
     Profile,
     Record,
     RecordGroup,
+    ResolvedDirectory,
     SessionEntry,
     StoredGap,
     identify,
@@ -71,6 +73,8 @@ class Batch(Struct, array_like=True):
     corrections: list[Correction] = []
     decisions: list[Decision] = []
     unseen: list[Unseen] = []
+    sum_values: list[SumValue] = []
+    """Those that another ledger has seen. For any other sum, the merge notes the value."""
 
     def extend(self, other: "Batch") -> None:
         self.records += other.records
@@ -81,6 +85,7 @@ class Batch(Struct, array_like=True):
         self.corrections += other.corrections
         self.decisions += other.decisions
         self.unseen += other.unseen
+        self.sum_values += other.sum_values
         for id, entry in other.sessions.items():
             self.add_session(entry, id)
 
@@ -111,6 +116,7 @@ class BatchBuilder:
 
     def __init__(self, home: Path, platform: str = sys.platform) -> None:
         self._locate = cache(partial(locate, home=home, platform=platform))
+        self._resolve = cache(partial(_resolve, home=home))
         self._profiles: dict[RequestKind, int] = {}  # the profiles that the batch already has
         self.batch = Batch()
 
@@ -125,6 +131,8 @@ class BatchBuilder:
         started = _plausible_ms(session.started_at)
         began = LAST_MS if started is None else started
         entry = SessionEntry(harness, _name(session.id), began, facts=self._facts(session, began))
+        if directory := entry.fact("directory"):
+            entry.resolved = ResolvedDirectory(-began, *self._resolve(directory))
         if (last_line := _plausible_ms(session.last_at)) is not None:
             entry.last_lines[began] = last_line
         id = identify(harness, entry.id)
@@ -189,6 +197,11 @@ class BatchBuilder:
                 int(is_repository), -began, _name(project.path), project.remote, project.ignores_case
             )
         return facts
+
+
+def _resolve(directory: str, home: Path) -> list[str]:
+    path = resolved(directory)
+    return [_name(text) for text in (path, *find_worktree(path, home))]
 
 
 def _profile(harness: str, request: Request, has_cost: bool, unknown: tuple[str, ...]) -> Profile:

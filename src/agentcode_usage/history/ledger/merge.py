@@ -8,11 +8,12 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from agentcode_usage.base.database import Connection
+from agentcode_usage.history.ledger import feed, growth
 from agentcode_usage.history.ledger.batch import Batch
 from agentcode_usage.history.ledger.coverage import save_unseen
 from agentcode_usage.history.ledger.decisions import Forgetting, load_forgettings
 from agentcode_usage.history.ledger.record_table import RecordTable
-from agentcode_usage.history.ledger.schema import ID, SessionEntry, identify, parsed_id, random_id
+from agentcode_usage.history.ledger.schema import ID, LAST_MS, SessionEntry, identify, parsed_id, random_id
 from agentcode_usage.history.ledger.tables import KEEP, delete, insert, load_bodies, parts, replacing, save_bodies
 from agentcode_usage.history.sources.base import Bookmark
 
@@ -54,6 +55,10 @@ def merge(db: Connection, batch: Batch) -> int:
     withdrawn = records.correct(batch.corrections)
     records.remove_superseded(last_before)
     records.mark_duplicates()
+    growth.save_values(db, batch.sum_values)
+    records.note_sums({id: entry.latest for id, entry in held.items()})
+    if (records.changed or sessions) and feed.is_started(db):
+        feed.append(db, dict.fromkeys(sessions, LAST_MS) | records.earliest_changes())
     if (records.changed or sessions or withdrawn) and db.execute("SELECT 1 FROM outbox LIMIT 1").fetchone():
         append_to_outbox(db, Changed(sessions, [record[ID] for record in records.changed], withdrawn).split())
         # A ledger that has left its fleet stops keeping track. If it comes back, it sends everything.

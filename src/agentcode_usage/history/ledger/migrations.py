@@ -46,8 +46,17 @@ CREATE INDEX groups_by_session ON record_groups (session);
 CREATE TABLE decisions (id INTEGER PRIMARY KEY, body TEXT);
 CREATE TABLE projects (id INTEGER PRIMARY KEY, body TEXT);
 CREATE TABLE unseen (id INTEGER PRIMARY KEY, body TEXT);
-CREATE TABLE scans (harness TEXT PRIMARY KEY, at INTEGER)
+CREATE TABLE scans (harness TEXT PRIMARY KEY, at INTEGER);
+CREATE TABLE sum_values (
+    id INTEGER PRIMARY KEY, record INTEGER, at INTEGER,
+    input INTEGER, output INTEGER, cache_read INTEGER, cache_write INTEGER,
+    cache_write_1h INTEGER, web_searches INTEGER, recorded INTEGER
+);
+CREATE INDEX values_by_sum ON sum_values (record);
+CREATE TABLE changed_sessions (position INTEGER PRIMARY KEY AUTOINCREMENT, entry_id INTEGER, body BLOB)
 """
+
+RECORDS_BY_GROUP = "CREATE INDEX IF NOT EXISTS records_by_group ON records (group_id, at)"
 
 
 def convert_format_1(db: Connection, identify: Callable[[object], int]) -> None:

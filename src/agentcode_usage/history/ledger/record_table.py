@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from msgspec.structs import astuple, replace
 
 from agentcode_usage.base.database import Connection
-from agentcode_usage.history.ledger import rollup
+from agentcode_usage.history.ledger import growth, rollup
 from agentcode_usage.history.ledger.batch import Batch, Correction
 from agentcode_usage.history.ledger.decisions import Forgetting, split_forgotten
 from agentcode_usage.history.ledger.relayed import Relayed
@@ -47,6 +47,8 @@ class RecordTable:
         self.changed: list[Record] = []
         self.new_ids: set[int] = set()
         """The records of the batch that the ledger did not have before."""
+        self._removed: set[Record] = set()
+        self._recounted: list[Record] = []  # copies that have become duplicates, or have ceased to be
 
     def add(self, records: list[Record]) -> None:
         best: dict[int, Record] = {}
@@ -144,8 +146,30 @@ class RecordTable:
         matched = [copy for copy in affected if copy[ID] in now and copy[ID] not in before]
         unmatched = [copy for copy in affected if copy[ID] in before and copy[ID] not in now]
         rollup.update(self._db, self._groups, add=unmatched, subtract=matched)
+        self._recounted += matched + unmatched
         flags = [(copy[ID], 1) for copy in matched] + [(copy[ID], 0) for copy in unmatched]
         insert(self._db, "copies", flags, replacing("is_duplicate"))
+
+    def note_sums(self, last_activity: Mapping[int, int]) -> None:
+        """Keep the values of the sums that changed. `last_activity` is of the sessions that were known before.
+
+        Some harnesses keep a sum's date as it grows, so a new value is dated by its session's last activity.
+        """
+        sums = {id for id, group in self._groups.items() if self._profiles[group.profile].is_sum}
+        values = []
+        for record in (record for record in self.changed if record[GROUP] in sums) if sums else ():
+            latest = 0 if record in self._removed else last_activity.get(self._groups[record[GROUP]].session, 0)
+            values.append(growth.value_of(record, max(record[AT], latest)))
+        growth.save_values(self._db, values)
+
+    def earliest_changes(self) -> dict[int, int]:
+        """For each session whose records changed, the time from which they did. Of a sum, any part may have."""
+        since: dict[int, int] = {}
+        for record in (*self.changed, *self._recounted):
+            group = self._groups[record[GROUP]]
+            at = 0 if self._profiles[group.profile].is_sum else record[AT]
+            since[group.session] = min(at, since.get(group.session, at))
+        return since
 
     def _with_forgotten_marked(self, records: list[Record]) -> list[Record]:
         """Move each forgotten record to a group whose profile says so."""
@@ -207,6 +231,7 @@ class RecordTable:
         for table in ("records", "copies"):
             delete(self._db, table, (record[ID] for record in records))
         self.changed += records
+        self._removed.update(records)
 
     def _duplicates(self, records: Iterable[Record]) -> set[int]:
         copies = (record[ID] for record in records if self._may_be_duplicate(self._groups[record[GROUP]]))

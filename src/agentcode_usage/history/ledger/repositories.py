@@ -24,23 +24,32 @@ def locate(
     return Project(repository or paths[-1], _remote_id(remote), ignores_case(platform)), bool(repository)
 
 
+def find_worktree(directory: str, home: Path) -> tuple[str, str]:
+    """The root of the worktree that holds this real path, and its main checkout. Both are empty if there is none."""
+    checkout = _checkout_of(directory, Path(resolved(str(home))))
+    main = _main_checkout(checkout / ".git") if checkout else None
+    return (str(checkout), str(main)) if main else ("", "")
+
+
 def resolved(path: str) -> str:
     return os.path.realpath(path) if os.path.isabs(path) and "\0" not in path else path
 
 
 def _repository_of(directory: str, home: Path) -> str | None:
     """The main checkout of the git repository that holds `directory`, if it can still be found on this machine."""
+    checkout = _checkout_of(directory, home)
+    return str(_main_checkout(checkout / ".git") or checkout) if checkout else None
+
+
+def _checkout_of(directory: str, home: Path) -> Path | None:
     start = Path(directory)
     if not start.is_absolute():
         return None
     for folder in (start, *start.parents):
         if folder == home:  # a repository of dotfiles is not everything's project
             break
-        marker = folder / ".git"
-        if os.path.isdir(marker):
-            return str(folder)
-        if os.path.isfile(marker):
-            return str(_main_checkout(marker) or folder)
+        if os.path.exists(folder / ".git"):
+            return folder
     return None
 
 
@@ -48,7 +57,7 @@ def _main_checkout(marker: Path) -> Path | None:
     """A worktree's `.git` file says `gitdir: REPOSITORY/.git/worktrees/NAME`. A submodule's does not."""
     named = _text_of(marker).partition("\n")[0].removeprefix("gitdir:").strip()
     private = Path(resolved(str(marker.parent / named)))
-    if private.parent.name != "worktrees":
+    if not named or private.parent.name != "worktrees":
         return None
     shared = private.parent.parent
     return shared.parent if shared.name.startswith(".") else shared

@@ -112,6 +112,16 @@ class Fact(Struct, array_like=True, omit_defaults=True, gc=False):
     """This and `remote` are set only for a project."""
 
 
+class ResolvedDirectory(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+    """What a session's directory was on disk when it was first seen. A later change there does not move its cost."""
+
+    file_age: int
+    path: str
+    worktree: str = ""
+    repository: str = ""
+    """Where the path is in a git worktree, these are that worktree's root and its main checkout."""
+
+
 class SessionEntry(Struct, omit_defaults=True, gc=False):
     """What is known of a session. Merging gives the same result in any order of files."""
 
@@ -125,11 +135,14 @@ class SessionEntry(Struct, omit_defaults=True, gc=False):
     facts: dict[str, Fact] = {}
     is_forgotten: bool = False
     """Lists leave it out, unless it has records that were logged after it was forgotten."""
+    resolved: ResolvedDirectory | None = None
 
     def merge(self, other: "SessionEntry") -> None:
         self.first = min(self.first, other.first)
         self.last = max(self.last, other.last)
         self.last_lines |= other.last_lines
+        if other.resolved and (not self.resolved or other.resolved.file_age > self.resolved.file_age):
+            self.resolved = other.resolved
         for name, fact in other.facts.items():
             known = self.facts.get(name, fact)
             if (fact.rank, fact.file_age) >= (known.rank, known.file_age):

@@ -12,6 +12,7 @@ from msgspec import Struct
 from agentcode_usage.base.config import PriceOverride
 from agentcode_usage.base.environment import Environment
 from agentcode_usage.base.files import write_atomically
+from agentcode_usage.history.prices.overrides import Overrides, version_of
 from agentcode_usage.history.prices.schedule import RateKey, Schedule
 
 
@@ -23,12 +24,12 @@ class _Cache(Struct, frozen=True):
 
 
 class PriceBook:
-    """Safe across threads and processes. One that is kept open follows `prices update`."""
+    """Safe across threads and processes. One that is kept open follows `prices update` and `prices set`."""
 
     def __init__(self, environment: Environment, overrides: Mapping[str, PriceOverride]) -> None:
         self.downloaded = environment.data_folder / "prices.json"
         self.installed = _installed_release()
-        self._overrides = overrides
+        self.overrides = Overrides(environment.config_file, overrides)
         self._file = environment.cache_folder / "prices.msgpack"
         self._cache = _Cache()
         with suppress(OSError, zlib.error, msgspec.MsgspecError):
@@ -45,7 +46,8 @@ class PriceBook:
 
     def _resolve(self, wanted: set[RateKey]) -> _Cache:
         files = [self.downloaded, *sorted(Path(__file__).parent.glob("*.*"))]
-        inputs = msgspec.json.encode([self._overrides, self.installed, *map(_version_of, files)])
+        overrides = self.overrides.current()
+        inputs = msgspec.json.encode([overrides, self.installed, *map(version_of, files)])
         cache = self._cache
         known = cache.schedules if cache.inputs == inputs else {}
         if cache.inputs == inputs and wanted <= known.keys():
@@ -55,7 +57,7 @@ class PriceBook:
         from agentcode_usage.history.prices.resolver import Resolver
 
         source, providers = load(self.installed, self.downloaded, self._file.parent)
-        resolver = Resolver(providers, self._overrides)
+        resolver = Resolver(providers, overrides)
         added = {key: resolver.schedule(key) for key in wanted - known.keys()}
         cache = self._cache = _Cache(inputs, source, known | added)
         with suppress(OSError, UnicodeEncodeError):
@@ -68,10 +70,3 @@ def _installed_release() -> str:
     spec = find_spec("genai_prices")
     folders = Path(spec.origin).parents[1].glob("genai_prices-*.dist-info") if spec and spec.origin else []
     return " ".join(["genai-prices", *sorted(folder.stem.partition("-")[2] for folder in folders)])
-
-
-def _version_of(path: Path) -> tuple[int, int, int] | None:
-    with suppress(OSError):
-        status = path.stat()
-        return status.st_ino, status.st_size, status.st_mtime_ns
-    return None

@@ -1,6 +1,6 @@
 """`Prices`: which rates apply to a model, and newer data on request."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from datetime import date, time
 from decimal import Decimal
 from itertools import pairwise
@@ -9,7 +9,7 @@ import msgspec
 
 from agentcode_usage.base.config import PriceOverride
 from agentcode_usage.base.environment import Environment
-from agentcode_usage.base.errors import AgentcodeError, StoreError, describe
+from agentcode_usage.base.errors import AgentcodeError, InputError, StoreError, describe
 from agentcode_usage.base.files import write_atomically
 from agentcode_usage.base.results import Result
 from agentcode_usage.base.times import EPOCH, from_ms
@@ -56,13 +56,11 @@ class Prices:
     def __init__(
         self,
         environment: Environment,
-        overrides: Mapping[str, PriceOverride],
         book: PriceBook,
         ledgers: Callable[[], Ledgers],
     ) -> None:
         self._ledgers = ledgers
         self._environment = environment
-        self._overrides = overrides
         self._book = book
         self.file = book.downloaded
         """Where `update` saves its download."""
@@ -89,15 +87,25 @@ class Prices:
         changes = [from_ms(change).date() for change in schedule.changes]
         return ModelPrice(schedule.label, day, rates if is_priced else [], list(schedule.basis), changes)
 
+    def set(self, model: str, **rates: Decimal | float | str) -> None:
+        """Write rates into the model's table in `config.toml`, such as `input=3, output=15`. Open hosts follow it."""
+        if not rates or not rates.keys() <= {*PriceOverride.__struct_fields__} - {"alias"}:
+            raise InputError("give one or more of input, output, cache_read, cache_write, cache_write_1h, web_searches")
+        try:
+            exact = {name: Decimal(str(rate)) for name, rate in rates.items()}
+            PriceOverride(None, **exact)
+        except (ArithmeticError, ValueError):
+            raise InputError("a rate is a number of USD from 0 to 1000000, such as 3 or 0.25") from None
+        self._book.overrides.set(model, exact)
+
     def unused_overrides(self) -> list[str]:
         """A sentence about each `[prices]` table that applies to no stored request, as happens after a typo."""
         from difflib import get_close_matches
 
-        if not self._overrides:
+        if not (overrides := self._book.overrides.current()):
             return []
-        ledgers = self._ledgers()
         try:
-            with (ledgers.fleet.ledger if ledgers.fleet else ledgers.local).read() as db:
+            with self._ledgers().whole.read() as db:
                 profiles = load_bodies(db, "profiles", Profile).values()
         except StoreError:
             return []  # the report names this error, and the models that were used are unknown
@@ -106,7 +114,7 @@ class Prices:
         return [
             f"{table_of(key)} in config.toml applies to no model that was used; correct its name or remove it"
             + "".join(f' (did you mean "{near}"?)' for near in get_close_matches(key, labels, n=1))
-            for key in self._overrides
+            for key in overrides
             if table_of(key) not in used
         ]
 
@@ -116,7 +124,7 @@ class Prices:
         from agentcode_usage.history.prices.resolver import Resolver
 
         providers = fetch(DEFAULT_URL if url is None else url)
-        Resolver(providers, self._overrides)  # data that breaks an alias would stop every report
+        Resolver(providers, self._book.overrides.current())  # data that breaks an alias would stop every report
         download = Download(providers, 1, self._environment.now().date(), self._book.installed)
         try:
             write_atomically(self.file, msgspec.json.encode(download))

@@ -9,16 +9,16 @@ from agentcode_usage.base.environment import Environment
 from agentcode_usage.base.errors import InputError
 from agentcode_usage.history.ledger.repositories import locate
 from agentcode_usage.history.projects import ProjectNames
-from agentcode_usage.history.reports.summary import View
+from agentcode_usage.history.reports.summary import Inputs
 
 Test = Callable[[str], object]
 
 _NAMED_IN_ERROR = 8
 
 
-def resolve_name(key: str, given: str, known: Collection[str], view: View, environment: Environment) -> str | None:
+def resolve_name(key: str, given: str, known: Collection[str], inputs: Inputs, environment: Environment) -> str | None:
     """The one known name that `given` stands for, or None if it stands for none. Several are an `InputError`."""
-    for fits in _ways_to_fit(key, given, view, environment):
+    for fits in _ways_to_fit(key, given, inputs, environment):
         match sorted(filter(fits, known)):
             case [name]:
                 return name
@@ -40,7 +40,7 @@ def unknown_name(key: str, given: str, known: Collection[str]) -> InputError:
     return InputError(f"there is no {key} {given!r}; try one of {_listed(nearest)}")
 
 
-def _ways_to_fit(key: str, given: str, view: View, environment: Environment) -> Iterator[Test]:
+def _ways_to_fit(key: str, given: str, inputs: Inputs, environment: Environment) -> Iterator[Test]:
     """Tests of a known name, the strictest first."""
     folded = given.strip().casefold()
     yield lambda name: name.casefold() == folded
@@ -51,7 +51,7 @@ def _ways_to_fit(key: str, given: str, view: View, environment: Environment) -> 
     elif key == "model":  # whole words only, and `gpt-5` is no part of `gpt-5.5`
         yield re.compile(rf"(?<![^\W_])(?<!\d\.){re.escape(folded)}(?![^\W_]|\.\d)", re.IGNORECASE).search
     elif key == "project":
-        yield from _ways_to_fit_a_project(given, view.projects(), environment)
+        yield from _ways_to_fit_a_project(given, inputs.projects(), environment)
 
 
 def _ways_to_fit_a_project(given: str, projects: ProjectNames, environment: Environment) -> Iterator[Test]:

@@ -1,6 +1,6 @@
 """Sessions as reports see them: each subagent under the session that it counts into."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 from agentcode_usage.base.database import Connection
 from agentcode_usage.history.ledger.schema import SessionEntry, identify
@@ -8,18 +8,6 @@ from agentcode_usage.history.ledger.tables import load_bodies
 
 Lineage = list[SessionEntry]
 """A session, then its parent, and so on to the top."""
-
-
-class Attribution:
-    """Says whose requests a session's are. This one knows only the names that plugins give; `budgets` knows more."""
-
-    def agents_of(self, lineage: Lineage) -> Sequence[str]:
-        """The agent to which the requests belong, and then the agents above it."""
-        return plugin_label(lineage)
-
-    def names(self) -> Collection[str]:
-        """The agents that exist, whether or not they have spent anything."""
-        return ()
 
 
 MAX_DEPTH = 100
@@ -31,10 +19,6 @@ def inherited(lineage: Lineage, fact: str) -> str | None:
         if fact in entry.facts:
             return entry.fact(fact)
     return None
-
-
-def plugin_label(lineage: Lineage) -> Sequence[str]:
-    return [label] if (label := inherited(lineage, "agent")) else []
 
 
 def load_lineages(db: Connection, ids: Collection[int] | None = None) -> dict[int, Lineage]:

@@ -17,7 +17,7 @@ from agentcode_usage.history.reports.lineage import load_lineages
 from agentcode_usage.history.reports.pricing import Tally, total
 from agentcode_usage.history.reports.query import Query
 from agentcode_usage.history.reports.results import Row, Sums
-from agentcode_usage.history.reports.summary import View, add_up, summarise
+from agentcode_usage.history.reports.summary import Inputs, add_up, summarise
 
 COSTLIEST_SESSIONS = 10
 
@@ -79,11 +79,11 @@ class Overview(Result):
         }
 
 
-def build_overview(view: View, query: Query) -> Overview:
+def build_overview(inputs: Inputs, query: Query) -> Overview:
     """The rollup is read once, by all keys together. Each table is then a regrouping of those sums."""
     finest = copy(query)
     finest.by = ("day", "session", "harness", "model", *query.by)
-    found = add_up(view, finest)
+    found = add_up(inputs, finest)
     parts = [(dict(labels), tally) for labels, tally in found.own.items()]
     first, last = _days(query, (keys["day"] for keys, _ in parts))
     days = (last - first).days + 1
@@ -98,8 +98,8 @@ def build_overview(view: View, query: Query) -> Overview:
 
     sessions, earlier = _grouped(parts, "harness", "session"), _earlier(query, first, last)
     timeline = rows(_grouped(parts, period, "harness"), period, "harness")
-    no_comparison = _why_not_seen_whole(view, query, earlier) if earlier else None
-    before = summarise(view, earlier).totals if earlier and not no_comparison else None
+    no_comparison = _why_not_seen_whole(inputs, query, earlier) if earlier else None
+    before = summarise(inputs, earlier).totals if earlier and not no_comparison else None
     return Overview(
         first_day=first,
         last_day=last,
@@ -114,7 +114,7 @@ def build_overview(view: View, query: Query) -> Overview:
         costliest_sessions=rows(sessions[:COSTLIEST_SESSIONS], *_SESSION_KEYS),
         unpriced_models=found.unpriced_models,
         gaps=found.gaps,
-        notes=view.notes,
+        notes=inputs.notes,
     )
 
 
@@ -137,11 +137,11 @@ def _earlier(query: Query, first: date, last: date) -> Query | None:
     return earlier
 
 
-def _why_not_seen_whole(view: View, query: Query, earlier: Query) -> str | None:
+def _why_not_seen_whole(inputs: Inputs, query: Query, earlier: Query) -> str | None:
     """Some harnesses delete idle logs, so a period that passed long before a scan may be mostly missing."""
-    for harness, since, until in load_unseen(view.db):
+    for harness, since, until in load_unseen(inputs.db):
         since, until = max(since, earlier.since), min(until, query.until)
-        if since < until and query.admits("harness", harness) and not _kept_idle_logs(view, harness, since, until):
+        if since < until and query.admits("harness", harness) and not _kept_idle_logs(inputs, harness, since, until):
             day = query.calendar.day_of(until)
             return (
                 f"Cost is not compared with the days before: {harness} deletes old logs, "
@@ -150,14 +150,14 @@ def _why_not_seen_whole(view: View, query: Query, earlier: Query) -> str | None:
     return None
 
 
-def _kept_idle_logs(view: View, harness: str, since: int, until: int) -> bool:
+def _kept_idle_logs(inputs: Inputs, harness: str, since: int, until: int) -> bool:
     """A session that ended early in the span, and was still read, shows that nothing was being deleted."""
     end = since + min(_EARLY_MS, (until - since) // 2)
-    active = view.db.execute(
+    active = inputs.db.execute(
         "SELECT DISTINCT session FROM rollup WHERE quarter >= ? AND quarter < ?",
         (since // QUARTER_MS, end // QUARTER_MS),
     )
-    lineages = load_lineages(view.db, [id for (id,) in active]).values()
+    lineages = load_lineages(inputs.db, [id for (id,) in active]).values()
     return any(top.harness == harness and 0 < top.latest < end for *_, top in lineages)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from msgspec import Struct
 from msgspec.structs import astuple
@@ -66,8 +66,11 @@ class Tally(Struct, gc=False):
     without_output: int = 0
     without_cache_read: int = 0
     without_cache_write: int = 0
-    priced: bool = False
-    unpriced: bool = False
+    priced: int = 0
+    unpriced: int = 0
+    """These two count the additions that had some price, and those that lacked some."""
+    uncounted: int = 0
+    """The records whose cost is unknown because their input or output is."""
 
     @property
     def tokens(self) -> int:
@@ -89,14 +92,20 @@ class Tally(Struct, gc=False):
             self.incomplete += records
             for count in profile.unknown:
                 setattr(self, f"without_{count}", getattr(self, f"without_{count}") + records)
+            is_free = is_whole and len(profile.unknown) == len(COUNTS)
+            if ("input" in profile.unknown or "output" in profile.unknown) and not (profile.has_cost or is_free):
+                self.uncounted += records
         if profile.has_cost:
             self.recorded += pico
         else:
             self.estimated += pico
         if is_whole or pico:
-            self.priced = True
+            self.priced += 1
         if not is_whole:
-            self.unpriced = True
+            self.unpriced += 1
+
+    def negated(self) -> "Tally":
+        return Tally(*(-amount for amount in astuple(self)))
 
     def sums(self, kind: type[S], has_gap: bool = False, **keys: object) -> S:
         recorded, estimated = usd(self.recorded), usd(self.estimated)
@@ -113,14 +122,12 @@ class Tally(Struct, gc=False):
             None if self.unpriced and not self.priced else cost,
             recorded,
             estimated,
-            self.unpriced,
+            self.unpriced > 0,
             self.incomplete,
-            self.unpriced or self.incomplete > 0 or has_gap,
+            self.unpriced > 0 or self.incomplete > 0 or has_gap,
             **keys,
         )
 
 
 def total(tallies: Sequence[Tally]) -> Tally:
-    columns = zip(*map(astuple, tallies), strict=True)
-    merged: list[Any] = [any(column) if isinstance(column[0], bool) else sum(column) for column in columns]
-    return Tally(*merged)
+    return Tally(*map(sum, zip(*map(astuple, tallies), strict=True)))

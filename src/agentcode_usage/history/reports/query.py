@@ -29,6 +29,8 @@ class Selection(TypedDict, total=False):
     project: Names
     agent: Names
     session: Names
+    subtree: bool
+    """`agent` also selects that agent's descendants."""
 
 
 class Query:
@@ -36,8 +38,6 @@ class Query:
         if unknown := selection.keys() - Selection.__annotations__.keys():
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
         self.environment = environment
-        self.with_forgotten = False
-        """Budgets still count the sessions that the owner has forgotten."""
         self.by = _keys(by.split(",") if isinstance(by, str) else by)
         self.calendar = Calendar(environment, selection.get("tz"))
         since, until = selection.get("since"), selection.get("until")
@@ -50,13 +50,15 @@ class Query:
         for key, names in selection.items():
             if key in REPORT_KEYS and isinstance(names, str | Iterable):
                 self.filters[key] = {names} if isinstance(names, str) else set(names)
+        self.with_subtree = bool(selection.get("subtree"))
+        if self.with_subtree and "agent" not in self.filters:
+            raise InputError("a subtree is that of an agent, so name one: --agent NAME --subtree")
 
     def admits(self, key: str, value: str | None) -> bool:
         return key not in self.filters or value in self.filters[key]
 
     def admits_profile(self, profile: Profile) -> bool:
-        is_shown = self.with_forgotten or not profile.is_forgotten
-        return is_shown and all(self.admits(key, getattr(profile, key)) for key in PROFILE_KEYS)
+        return not profile.is_forgotten and all(self.admits(key, getattr(profile, key)) for key in PROFILE_KEYS)
 
     def mentions(self, key: str) -> bool:
         return key in self.by or key in self.filters

@@ -18,12 +18,13 @@ from agentcode_usage.history.ledger.tables import load_bodies
 from agentcode_usage.history.ledgers import Ledgers
 from agentcode_usage.history.prices.book import PriceBook
 from agentcode_usage.history.projects import ProjectNames
+from agentcode_usage.history.reports.attribution import Attribution
 from agentcode_usage.history.reports.filters import resolve_name, unknown_name
-from agentcode_usage.history.reports.lineage import Attribution, Lineage, inherited, load_lineages
+from agentcode_usage.history.reports.lineage import Lineage, inherited, load_lineages
 from agentcode_usage.history.reports.pricing import schedules_of
 from agentcode_usage.history.reports.query import PROFILE_KEYS, REPORT_KEYS, Query
 from agentcode_usage.history.reports.results import Report, SessionUsage
-from agentcode_usage.history.reports.summary import View, summarise
+from agentcode_usage.history.reports.summary import Inputs, summarise
 from agentcode_usage.loading.registry import Registry
 
 if TYPE_CHECKING:
@@ -37,105 +38,123 @@ _LOCAL_ONLY = (
 
 
 class Reporter:
-    def __init__(self, ledgers: Ledgers, prices: PriceBook, registry: Registry, machine: Callable[[], str]) -> None:
+    def __init__(
+        self,
+        ledgers: Ledgers,
+        prices: PriceBook,
+        registry: Registry,
+        machine: Callable[[], str],
+        attribution: Callable[[Ledgers], Attribution],
+    ) -> None:
+        """`attribution` is called only for a question about agents."""
+        self._attribution = attribution
         self._ledgers = ledgers
         self._prices = prices
         self._registry = registry
         self._machine = machine
 
-    def report(self, query: Query, attribution: Attribution) -> Report:
-        return self._answer(query, attribution, summarise)
+    def report(self, query: Query) -> Report:
+        return self._answer(query, summarise, with_agents=query.mentions("agent"))
 
-    def overview(self, query: Query, attribution: Attribution) -> Overview:
+    def overview(self, query: Query) -> Overview:
         from agentcode_usage.history.reports.overview import build_overview
 
-        return self._answer(query, attribution, build_overview)
+        return self._answer(query, build_overview, with_agents=query.mentions("agent"))
 
-    def sessions(self, query: Query, attribution: Attribution) -> list[SessionUsage]:
+    def sessions(self, query: Query) -> list[SessionUsage]:
         """A session that has not appeared yet is no error, since an empty list cannot be taken for a figure."""
         from agentcode_usage.history.reports.sessions import SessionLister
 
         return self._answer(
-            query, attribution, lambda view, query: SessionLister(view).select(query), required=("harness", "machine")
+            query,
+            lambda inputs, query: SessionLister(inputs).select(query),
+            with_agents=True,
+            required=("harness", "machine"),
         )
 
     def _answer(
         self,
         query: Query,
-        attribution: Attribution,
-        ask: Callable[[View, Query], T],
+        ask: Callable[[Inputs, Query], T],
+        *,
+        with_agents: bool,
         required: Collection[str] = REPORT_KEYS,
     ) -> T:
         ledgers = self._ledgers
 
+        def attribute(source: Ledgers) -> Attribution:
+            return self._attribution(source) if with_agents else Attribution()
+
         def locally(attribution: Attribution, notes: list[str], *away: StoredGap) -> T:
-            with self._view(ledgers.local, query, attribution) as view:
-                view.gaps, view.notes = [*ledgers.load_local_gaps(view.db), *away], [*ledgers.notes, *notes]
-                self._resolve_filters(view, query, () if away else required)  # the server may know more names
-                return ask(view, query)
+            with self._inputs(ledgers.local, query, attribution) as inputs:
+                inputs.gaps, inputs.notes = [*ledgers.load_local_gaps(inputs.db), *away], [*ledgers.notes, *notes]
+                self._resolve_filters(inputs, query, () if away else required)  # the server may know more names
+                return ask(inputs, query)
 
         if not ledgers.fleet:
-            return locally(attribution, [])
+            return locally(attribute(ledgers), [])
         try:
             ledgers.contribute()
-            with self._view(ledgers.fleet.ledger, query, attribution) as view:
-                view.gaps = ledgers.fleet.load_gaps(view.db)
-                self._resolve_filters(view, query, required)
-                return ask(view, query)
+            with self._inputs(ledgers.fleet.ledger, query, attribute(ledgers)) as inputs:
+                inputs.gaps = ledgers.fleet.load_gaps(inputs.db)
+                self._resolve_filters(inputs, query, required)
+                return ask(inputs, query)
         except StoreError as error:
             away = server_gap(error)
         try:
-            return locally(attribution, [_LOCAL_ONLY], away)
+            return locally(attribute(Ledgers(ledgers.local, None)), [_LOCAL_ONLY], away)
         except StoreError:  # the agents are on the server too
             return locally(Attribution(), [_LOCAL_ONLY, "Agents are known only by their harnesses' labels."], away)
 
     @contextmanager
-    def _view(self, ledger: Database, query: Query, attribution: Attribution) -> Iterator[View]:
-        """One consistent view of a ledger. Its rollup is rebuilt first if a price has a tier that it cannot show."""
+    def _inputs(self, ledger: Database, query: Query, attribution: Attribution) -> Iterator[Inputs]:
+        """One consistent reading of a ledger. Its rollup is rebuilt first if a price has a tier that it cannot show."""
         while True:
             with ledger.read() as db:
                 profiles = load_bodies(db, "profiles", Profile)
+                here = self._machine()
                 if query.mentions("machine"):
-                    here = self._machine()
                     profiles = {id: replace(p, machine=p.machine or here) for id, p in profiles.items()}
                 schedules = schedules_of(self._prices, profiles)
                 needed = {tokens for schedule in schedules.values() for tokens in schedule.thresholds}
                 if needed <= set(rollup.load_thresholds(db)):
-                    yield View(db, profiles, schedules, attribution, cache(partial(ProjectNames, db)))
+                    yield Inputs(db, profiles, schedules, here, attribution, cache(partial(ProjectNames, db)))
                     return
             with ledger.write() as db:
                 if not needed <= set(rollup.load_thresholds(db)):  # another process may have been first
                     rollup.rebuild(db, needed)
 
-    def _resolve_filters(self, view: View, query: Query, required: Collection[str]) -> None:
+    def _resolve_filters(self, inputs: Inputs, query: Query, required: Collection[str]) -> None:
         """Put the full names into the filters. A name that fits nothing is an error for the `required` keys."""
         for key, given in query.filters.items():
-            known, names = self._known_names(view, key), set()
+            known, names = self._known_names(inputs, key), set()
             for each in given:
-                name = each if each in known else resolve_name(key, each, known, view, query.environment)
-                if name is None and key in required:
+                name = each if each in known else resolve_name(key, each, known, inputs, query.environment)
+                if key == "agent" and (agents := inputs.attribution.select(name or each, subtree=query.with_subtree)):
+                    names |= agents
+                elif name is None and key in required:
                     raise unknown_name(key, each, known)
                 if name and key == "model" and name.casefold() != each.casefold():
-                    view.notes.append(f"The model {each!r} is taken to be {name}.")
+                    inputs.notes.append(f"The model {each!r} is taken to be {name}.")
                 names.add(name or each)
             query.filters[key] = names
 
-    def _known_names(self, view: View, key: str) -> set[str]:
+    def _known_names(self, inputs: Inputs, key: str) -> set[str]:
         names: set[str | None]
         if key in PROFILE_KEYS:
-            names = {getattr(profile, key) for profile in view.profiles.values() if not profile.is_forgotten}
+            names = {getattr(profile, key) for profile in inputs.profiles.values() if not profile.is_forgotten}
         else:
-            names = {_name_of(view, key, lineage) for lineage in load_lineages(view.db).values()}
+            names = {_name_of(inputs, key, lineage) for lineage in load_lineages(inputs.db).values()}
         if key == "harness":
             names |= {*self._registry.implementing("usage"), *self._registry.failures()}
         elif key == "machine":
             names.add(self._machine())
         elif key == "agent":
-            names.update(view.attribution.names())
+            names.update(inputs.attribution.names())
         return set(filter(None, names))
 
 
-def _name_of(view: View, key: str, lineage: Lineage) -> str | None:
+def _name_of(inputs: Inputs, key: str, lineage: Lineage) -> str | None:
     if key == "project":
-        return view.project_of(lineage)
+        return inputs.project_of(lineage)
     return lineage[-1].id if key == "session" else inherited(lineage, key)

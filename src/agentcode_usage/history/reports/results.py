@@ -133,6 +133,7 @@ class RequestUsage(Result, gc=False):
     cost_source: Literal["recorded", "estimated"] | None
     is_sum: bool
     is_lower_bound: bool
+    agent: str | None = None
 
 
 class Subagent(Result):
@@ -153,6 +154,7 @@ class SessionUsage(Result):
     directory: str | None
     project: str | None
     agent: str | None
+    """The one that had its latest request. Each request names its own."""
     channel: str | None
     thread: str | None
     started_at: datetime

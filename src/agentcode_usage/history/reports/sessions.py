@@ -9,28 +9,29 @@ import msgspec
 from agentcode_usage.base.times import from_ms
 from agentcode_usage.history.gaps import Gap
 from agentcode_usage.history.ledger.rollup import COUNTED
-from agentcode_usage.history.ledger.schema import AT, GROUP, ID, LAST_MS, STORE, Record, printed_id
+from agentcode_usage.history.ledger.schema import AT, GROUP, ID, LAST_MS, STORE, Record, identify, printed_id
 from agentcode_usage.history.ledger.tables import literal_list
+from agentcode_usage.history.reports.attribution import Line, Timeline
 from agentcode_usage.history.reports.lineage import Lineage, inherited, load_lineages
 from agentcode_usage.history.reports.pricing import Tally, price_of, total, usd
 from agentcode_usage.history.reports.query import Query
 from agentcode_usage.history.reports.results import RequestUsage, SessionUsage, Subagent, Sums
-from agentcode_usage.history.reports.summary import View
+from agentcode_usage.history.reports.summary import Inputs
 
 Family = dict[int, Lineage]
 """A session and its subagents."""
 
 
 class SessionLister:
-    def __init__(self, view: View) -> None:
-        self._db = view.db
-        self._profiles = view.profiles
-        self._own_ids = {id: profile.own_id for id, profile in view.profiles.items()}
-        self._schedules = view.schedules
-        self._attribution = view.attribution
-        self._project_of = view.project_of
+    def __init__(self, inputs: Inputs) -> None:
+        self._db = inputs.db
+        self._profiles = inputs.profiles
+        self._own_ids = {id: profile.own_id for id, profile in inputs.profiles.items()}
+        self._schedules = inputs.schedules
+        self._inputs = inputs
+        self._project_of = inputs.project_of
         self._gaps: dict[object, list[Gap]] = defaultdict(list)  # by session, or else by harness
-        for gap in view.gaps:
+        for gap in inputs.gaps:
             for touched in gap.sessions or (gap.harness,):
                 self._gaps[touched].append(gap.public)
         self._records: dict[int, list[tuple[Record, int]]] = defaultdict(list)
@@ -57,7 +58,7 @@ class SessionLister:
             and query.admits("harness", lineage[-1].harness)
             and query.admits("session", lineage[-1].id)
             and query.admits("project", self._project_of(lineage))
-            and ("agent" not in query.filters or any(query.admits("agent", self._agent(m)) for m in family.values()))
+            and ("agent" not in query.filters or any(query.admits("agent", name) for name in self._agents(family)))
         )
 
     def _remembered(self, family: Family) -> Family:
@@ -68,8 +69,16 @@ class SessionLister:
         profiles = (self._profiles[profile] for id in family for _, profile in self._records[id])
         return any(query.admits("model", p.model) and query.admits("machine", p.machine) for p in profiles)
 
-    def _agent(self, lineage: Lineage) -> str | None:
-        return next(iter(self._attribution.agents_of(lineage)), None)
+    def _agents(self, family: Family) -> set[str | None]:
+        return {_agent_of(line) for id, lineage in family.items() for line in self._timeline(id, lineage).lines}
+
+    def _timeline(self, id: int, lineage: Lineage) -> Timeline:
+        """A session without requests goes to the agent that would have had its first."""
+        inputs, entry = self._inputs, lineage[0]
+        if entry.last:
+            return inputs.attribution.timeline(id, lineage)
+        began = min(entry.first, entry.latest or LAST_MS)
+        return Timeline(inputs.attribution.possible(id, lineage, inputs.machine, began, began)[0])
 
     def _load_records(self, sessions: list[int]) -> None:
         rows = self._db.execute(
@@ -85,14 +94,18 @@ class SessionLister:
         lineage = _eldest(family)
         top = lineage[-1]
         requests, tallies, subagents = list[RequestUsage](), list[Tally](), list[Subagent]()
+        timelines = {id: self._timeline(id, each) for id, each in family.items()}
         for id, (member, *ancestors) in sorted(family.items(), key=lambda item: (item[1][0].first, item[1][0].id)):
             tallies.append(Tally())
-            requests += [self._count(record, profile, member.id, tallies[-1]) for record, profile in self._records[id]]
+            timeline = timelines[id]
+            requests += [self._count(*each, member.id, timeline, tallies[-1]) for each in self._records[id]]
             if ancestors:
                 has_gap = any(touched in self._gaps for touched in (id, top.harness, STORE))
                 subagents.append(
                     Subagent(member.id, ancestors[0].id, member.fact("title"), tallies[-1].sums(Sums, has_gap))
                 )
+        requests.sort(key=attrgetter("at", "id"))
+        own = [request.agent for request in requests if request.session == lineage[0].id]
         started, last = _lifetime(family)
         gaps = {str(gap): gap for touched in (*family, top.harness, STORE) for gap in self._gaps.get(touched, ())}
         session = SessionUsage(
@@ -102,20 +115,20 @@ class SessionLister:
             title=top.fact("title"),
             directory=inherited(lineage, "directory"),
             project=self._project_of(lineage),
-            agent=self._agent(lineage),
+            agent=own[-1] if own else _agent_of(timelines[identify(top.harness, lineage[0].id)].first),
             channel=inherited(lineage, "channel"),
             thread=inherited(lineage, "thread"),
             started_at=from_ms(started),
             last_at=from_ms(last),
             totals=total(tallies).sums(Sums, bool(gaps)),
-            requests=sorted(requests, key=attrgetter("at", "id")),
+            requests=requests,
             subagents=subagents,
             gaps=[gap for _, gap in sorted(gaps.items())],
         )
         session.revision = self._revision(session, family)
         return session
 
-    def _count(self, record: Record, profile_id: int, session: str, tally: Tally) -> RequestUsage:
+    def _count(self, record: Record, profile_id: int, session: str, timeline: Timeline, tally: Tally) -> RequestUsage:
         profile, unknown = self._profiles[profile_id], self._profiles[profile_id].unknown
         id, _, at, input, output, read, write, hour, searches, _ = record
         amounts = (1, *record[AT + 1 :])
@@ -138,6 +151,7 @@ class SessionLister:
             "recorded" if profile.has_cost else "estimated" if pico or is_whole else None,
             profile.is_sum,
             profile.is_lower_bound,
+            _agent_of(timeline.at(self._inputs.machine_of(profile_id), at)),
         )
 
     def _revision(self, session: SessionUsage, family: Family) -> str:
@@ -148,6 +162,10 @@ class SessionLister:
             session, totals=None, requests=None, subagents=None, gaps=list(map(str, session.gaps))
         )
         return hashlib.sha256(msgspec.json.encode((facts, records))).hexdigest()
+
+
+def _agent_of(line: Line) -> str | None:
+    return line[0] if line else None
 
 
 def _eldest(family: Family) -> Lineage:

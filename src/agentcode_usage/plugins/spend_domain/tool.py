@@ -27,10 +27,12 @@ class Statement(BaseModel):
     budget_usd: float | None
     remaining_usd: float | None
     remaining_partial: bool
+    overrun_usd: float | None
 
 
 class Answer(BaseModel):
     ok: Literal[True] = True
+    refusal: str | None
     agents: list[Statement]
 
 
@@ -40,7 +42,10 @@ def spend_read(context: ToolContext) -> Answer:
         raise ToolError("Spending is kept only for agents that have a token.")
     accounts = context.spending(under=context.agent.id)
     names = {account.agent.id: account.agent.name for account in accounts}
-    return Answer(agents=[_statement(account, names.get(account.agent.parent_id or "")) for account in accounts])
+    return Answer(
+        refusal=context.verdict(context.agent, scan=False, under_way=True).message or None,
+        agents=[_statement(account, names.get(account.agent.parent_id or "")) for account in accounts],
+    )
 
 
 def _statement(account: AgentSpending, parent: str | None) -> Statement:
@@ -53,6 +58,7 @@ def _statement(account: AgentSpending, parent: str | None) -> Statement:
         budget_usd=_number(account.agent.budget_usd),
         remaining_usd=_number(account.remaining_usd),
         remaining_partial=account.remaining_partial,
+        overrun_usd=_number(account.overrun_usd if account.limited_by else None),
     )
 
 

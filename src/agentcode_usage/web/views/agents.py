@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from msgspec.structs import asdict
 
-from agentcode_usage import Agent, InputError
+from agentcode_usage import Agent, AgentSpending, InputError
 from agentcode_usage.web.visit import Content, Visit
 
 SHOWN_ENDED = 20
@@ -16,13 +17,13 @@ def view(visit: Visit) -> Content:
     visit.accept("agent", "ended")
     host = visit.host
     agents: Sequence[Agent] | None = None
-    spending, events = {}, None
+    spending, verdicts, events = {}, {}, None
     with visit.part("Agents"):
         agents = host.access.agents.list()
     with visit.part("Spending"):
         if agents and visit.read_new_logs():
-            statements = map(asdict, host.spending(scan=False))
-            spending = {statement.pop("agent").id: statement for statement in statements}
+            spending = {each.agent.id: each for each in host.spending(scan=False)}
+            verdicts = {each.id: host.verdict(each, scan=False) for each in agents if each.state == "live"}
     with visit.part("Audit trail"):
         events = list(host.access.trail.events(agent=visit.query.get("agent") or None, last=SHOWN_EVENTS))[::-1]
 
@@ -30,7 +31,7 @@ def view(visit: Visit) -> Content:
     ended = sorted((each for each in agents or () if each.ended_at), key=lambda each: each.ended_at or 0, reverse=True)
     hidden = set() if visit.query.get("ended") == "all" else {each.id for each in ended[SHOWN_ENDED:]}
     tree = [
-        agent.model_dump() | {"dropped": agent.dropped, "level": level, "spending": spending.get(agent.id)}
+        dict(agent) | {"level": level, "spending": _figures(spending.get(agent.id)), "verdict": verdicts.get(agent.id)}
         for agent, level in _tree([each for each in agents or () if each.id not in hidden])
     ]
     return {"agents": None if agents is None else tree, "hidden": len(hidden), "events": events}
@@ -40,12 +41,17 @@ def change(visit: Visit) -> str:
     """By id, since a page that has been open for a while may show an agent whose name another has by now."""
     visit.accept("revoke")
     agents = visit.host.access.agents
-    agent = next((each for each in agents.list() if each.id == visit.query.get("revoke")), None)
+    agent = next(iter(agents.by_ids([visit.query.get("revoke", "")])), None)
     if agent is None:
         raise InputError("there is no agent with that id")
     if agent.state == "live":
-        agents.revoke(agent.name)
+        agents.revoke(agent.reference)
     return f"agent-{agent.id}"
+
+
+def _figures(spending: AgentSpending | None) -> dict[str, Any] | None:
+    """Without the agent, which the row is."""
+    return {name: value for name, value in asdict(spending).items() if name != "agent"} if spending else None
 
 
 def _tree(agents: Sequence[Agent]) -> Iterator[tuple[Agent, int]]:

@@ -2,12 +2,12 @@
 
 from typing import Any, cast
 
-from agentcode_usage import InputError, Overview, Report, Selection
+from agentcode_usage import REPORT_KEYS, InputError, Overview, Report, Selection
 from agentcode_usage.web.visit import Content, Visit
 
 DAYS = 30
-PARAMETERS = ("days", *Selection.__annotations__)
-FILTERS = tuple(key for key in PARAMETERS if key not in ("days", "since", "until", "tz"))
+FILTERS = tuple(key for key in Selection.__annotations__ if key in REPORT_KEYS)
+PARAMETERS = ("days", "since", "until", "tz", *FILTERS)
 
 _BREAKDOWNS = tuple(key for key in FILTERS if key != "session")
 
