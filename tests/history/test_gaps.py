@@ -54,6 +54,15 @@ def test_an_acceptance_covers_a_growing_and_moving_log_until_new_damage(log):
     assert (second.id != first.id, second.requests) == (True, 1)
 
 
+def test_an_accepted_block_does_not_make_a_later_torn_line_any_number_of_requests(claude):
+    block = bytes(4096) + b"\n"
+    claude.write(claude.answer(1), torn(claude), block, claude.answer(2))
+    for damage, requests in [(torn(claude), 1), (2 * torn(claude), 2), (block, None)]:
+        accept_all(Host())
+        claude.append(damage, claude.answer(3))
+        assert [gap.requests for gap in Host().history.gaps()] == [requests]
+
+
 def test_other_damage_in_a_repaired_log_is_a_new_gap(claude):
     claude.write(torn(claude), claude.answer(1))
     accept_all(Host())

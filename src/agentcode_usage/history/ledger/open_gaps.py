@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from agentcode_usage.base.database import Connection
 from agentcode_usage.base.errors import StoreError
 from agentcode_usage.history.ledger.decisions import Acceptance, load_decisions
-from agentcode_usage.history.ledger.schema import LAST_MS, STORE, SessionEntry, StoredGap
+from agentcode_usage.history.ledger.schema import LAST_MS, STORE, Damage, SessionEntry, StoredGap
 from agentcode_usage.history.ledger.tables import load_bodies
 
 _LONGEST_REQUEST_MS = 60 * 60 * 1000
@@ -35,12 +35,19 @@ def server_gap(error: StoreError) -> StoredGap:
     return StoredGap(STORE, [str(error).removeprefix(f"{STORE}: ")])
 
 
+def _accepts_blocks(accepted: Damage, damage: Damage) -> bool:
+    """Whether all that may hide any number of requests was accepted, so that only single lines are new."""
+    return damage.blocks is not None and accepted.blocks == damage.blocks and {*damage.notes} <= {*accepted.notes}
+
+
 def _completed(gap: StoredGap, sessions: list[SessionEntry], earlier: list[Acceptance]) -> StoredGap:
     damage = gap.extent
     gap = replace(gap, session_names=sorted(session.id for session in sessions), requests=damage.requests)
     if damage.requests is not None:
         accepted = [each.damage.requests or 0 for each in earlier if each.damage.lines < damage.lines]
         gap.requests = max(damage.requests - max(accepted, default=0), min(damage.requests, 1))
+    elif accepted := [each.damage.beside_blocks for each in earlier if _accepts_blocks(each.damage, damage)]:
+        gap.requests = max(damage.beside_blocks - max(accepted), 1)
     if sessions and all(session.first < LAST_MS for session in sessions):
         gap.since = min(session.first for session in sessions)
     # A file's modification time says little: the file may have been copied, or be a database of many sessions.

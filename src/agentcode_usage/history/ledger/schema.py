@@ -176,6 +176,10 @@ class Damage(Struct, omit_defaults=True):
     """How many requests it hides at most."""
     is_at_end: bool = False
     """It may hide any number of requests after the last one that was read."""
+    blocks: tuple[Number, Number] | None = None
+    """How many damaged lines may hide any number of requests, and the number of the last of them."""
+    beside_blocks: Number = 0
+    """Where there are such blocks, how many requests the other damaged lines hide at most."""
 
 
 class StoredGap(Struct, omit_defaults=True):

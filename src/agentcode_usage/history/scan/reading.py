@@ -157,6 +157,8 @@ class _FileReader:
                 notes += [digest(printable(note), size) for note in of_file]
         damage = Damage(scope, sorted(notes), job.source.version, bookmark.damaged_lines, bookmark.last_damaged_line)
         damage.requests = bookmark.max_hidden_requests
+        if bookmark.blocks[0]:
+            damage.blocks, damage.beside_blocks = bookmark.blocks, bookmark.hidden_beside_blocks
         damage.is_at_end = damage.requests is None and 0 < bookmark.lines <= bookmark.last_damaged_line
         cause: Cause = "format" if any(UPGRADE in reason for reason in reasons) else "damage"
         return StoredGap(job.harness, reasons, job.path, sessions, job.modified, None, cause, damage)

@@ -47,6 +47,10 @@ class Bookmark(Struct, array_like=True):
     last_damaged_line: int = 0
     hidden_by_lines: int | None = None
     """How many requests the damaged lines hide at most, if that is known."""
+    blocks: tuple[int, int] = (0, 0)
+    """How many damaged lines may hide any number of requests, and the number of the last of them."""
+    hidden_beside_blocks: int = 0
+    """How many requests the other damaged lines hide at most."""
 
     @property
     def max_hidden_requests(self) -> int | None:
@@ -57,6 +61,7 @@ class Bookmark(Struct, array_like=True):
         self.state, self.offset, self.lines, self.checksums = _NO_STATE, 0, 0, []
         self.damaged_lines, self.first_damage, self.notes, self.sessions = 0, "", [], set()
         self.last_damaged_line, self.hidden_by_lines = 0, None
+        self.blocks, self.hidden_beside_blocks = (0, 0), 0
 
     def restore(self, parser: type[P]) -> P:
         """Return the saved parser. If its fields have changed since, rewind and return a new one."""

@@ -151,10 +151,11 @@ class _Reading:
     def _damage(self, number: int, reason: str, max_requests: int | None) -> None:
         bookmark, is_new_format = self._bookmark, UPGRADE in reason
         hidden = bookmark.hidden_by_lines if bookmark.damaged_lines else 0
-        if hidden is None or max_requests is None or is_new_format:
-            bookmark.hidden_by_lines = None
+        if max_requests is None or is_new_format:
+            bookmark.hidden_by_lines, bookmark.blocks = None, (bookmark.blocks[0] + 1, number)
         else:
-            bookmark.hidden_by_lines = hidden + max_requests
+            bookmark.hidden_by_lines = None if hidden is None else hidden + max_requests
+            bookmark.hidden_beside_blocks += max_requests
         bookmark.damaged_lines, bookmark.last_damaged_line = bookmark.damaged_lines + 1, number
         sentence = f"line {number} is {reason[:300]}"
         bookmark.first_damage = bookmark.first_damage or sentence
