@@ -20,7 +20,7 @@ NPM = [
     "@google/gemini-cli@0.72.0",
     f"node-{SYSTEM}@22.24.0",
 ]
-PYPI = ["pydantic-ai-slim[anthropic,mcp]==2.85.0"]
+PYPI = ["pydantic-ai-slim[anthropic,mcp]==2.85.0", "claude-agent-sdk==0.2.205"]
 
 
 def main():
@@ -29,7 +29,8 @@ def main():
     options = ["--ignore-scripts", "--no-package-lock", "--no-audit", "--no-fund", "--save-exact", "--loglevel=error"]
     subprocess.run(["npm", "install", "--prefix", FOLDER, *options, *NPM], check=True)
     subprocess.run([sys.executable, "-m", "venv", FOLDER / "venv"], check=True)
-    subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", *PYPI], check=True)
+    packages = [*PYPI, "--editable", FOLDER.parent]  # the recipe for the Claude Agent SDK holds a host
+    subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", *packages], check=True)
 
 
 if __name__ == "__main__":
