@@ -1,17 +1,18 @@
-"""Seeded races on bounded grants: no call runs past a limit, and no use is lost or lands on another grant.
+"""Seeded races on limits. A seed fixes the plan, not the interleaving.
 
-Each run makes 50 to 200 concurrent calls on a new three-level tree, over threads, tasks (some cancelled) or processes
-(some killed), while 20 to 80% of the decision records fail. A seed fixes the plan, not the interleaving.
+Uses: no call runs past a limit, and no use is lost or lands on another grant. Each run makes 50 to 200 concurrent calls
+on a new three-level tree, over threads, tasks (some cancelled) or processes (some killed), while 20 to 80% of the
+decision records fail. With `--postgres` the store is a throw-away server, which in one run of ten crashes and restarts
+under the processes.
 
-    python benchmarks/stress.py [--runs 10000] [--seed 0]
-    python -m benchmarks.stress --postgres
+Budgets: turns that stay within their reservations exceed no budget, and a killed process's reservations lapse.
+These runs use SQLite and then a throw-away PostgreSQL server, or with `--postgres` only the server.
 
-With `--postgres` the store is a throw-away server, which in one run of ten crashes and restarts under the processes.
+    python -m benchmarks.stress [--runs 10000] [--budget-runs 100] [--seed 0] [--postgres]
 """
 
 import argparse
 import asyncio
-import multiprocessing
 import os
 import random
 import tempfile
@@ -19,10 +20,13 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from agentcode_usage import Domain, Host, ToolContext, hookimpl
+from benchmarks import reservations
+from benchmarks.postgres import PROGRAMS, Postgres
+from benchmarks.processes import race_processes
 
 THREADS = 16
 
@@ -97,28 +101,14 @@ def in_child(home, store, seed, failing, callers, start):
 
 
 def over_processes(rig, home, callers, kill=False, meanwhile=None):
-    method = "forkserver" if "forkserver" in multiprocessing.get_all_start_methods() else "spawn"
-    context = multiprocessing.get_context(method)
-    if method == "forkserver":
-        context.set_forkserver_preload(["__main__"])
-    start = context.Barrier(3)
-    children = [
-        context.Process(
-            target=in_child, args=(home, rig.store, rig.random.random(), rig.failing, callers[half::2], start)
-        )
-        for half in (0, 1)
-    ]
-    for child in children:
-        child.start()
-    start.wait(60)
-    if kill:
-        time.sleep(rig.random.uniform(0.002, 0.03))
-        children[0].kill()
-    if meanwhile:
-        meanwhile()
-    for child in children:
-        child.join()
-    assert not any(child.exitcode for child in children[kill:]), "a process failed"
+    def wait():
+        if kill:
+            time.sleep(rig.random.uniform(0.002, 0.03))
+        if meanwhile:
+            meanwhile()
+
+    halves = [(home, rig.store, rig.random.random(), rig.failing, callers[half::2]) for half in (0, 1)]
+    race_processes(in_child, halves, wait, kill_first=kill)
 
 
 def across_a_restart(rig, home, callers, server):
@@ -185,20 +175,31 @@ def run(home, seed, server=None):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--runs", type=int, default=10_000)
+    parser.add_argument("--runs", type=int, default=10_000, help="how many races on uses")
+    parser.add_argument("--budget-runs", type=int, default=100, help="how many races on budgets, for each store")
     parser.add_argument("--seed", type=int, default=0, help="the first run's seed")
     parser.add_argument("--postgres", action="store_true")
     options = parser.parse_args()
-    totals, started = Counter(), time.monotonic()
-    with tempfile.TemporaryDirectory() as home, ExitStack() as stack:
-        server = None
-        if options.postgres:
-            from benchmarks.postgres import Postgres
 
-            server = stack.enter_context(Postgres())
-        for seed in range(options.seed, options.seed + options.runs):
-            totals += run(Path(home), seed, server)
-    print(f"{options.runs} runs held in {time.monotonic() - started:.1f} s: {dict(totals)}")
+    def race(what, run, runs, server, finish=None):
+        totals, started = Counter(), time.monotonic()
+        with tempfile.TemporaryDirectory() as home:
+            for seed in range(options.seed, options.seed + runs):
+                totals += run(Path(home), seed, server)
+            if finish:
+                finish(Path(home), server)
+        where = f"{what} on {'PostgreSQL' if server else 'SQLite'}"
+        print(f"{where}: {runs} runs held in {time.monotonic() - started:.1f} s: {dict(totals)}", flush=True)
+
+    with Postgres() if options.postgres else nullcontext() as server:
+        race("Uses", run, options.runs, server)
+    if options.budget_runs and not options.postgres:
+        race("Budgets", reservations.run, options.budget_runs, None, reservations.wait_for_lapse)
+    if options.budget_runs and not PROGRAMS:
+        raise SystemExit("Budgets were not raced on PostgreSQL: install its server programs.")
+    if options.budget_runs:
+        with Postgres() as server:
+            race("Budgets", reservations.run, options.budget_runs, server, reservations.wait_for_lapse)
 
 
 if __name__ == "__main__":

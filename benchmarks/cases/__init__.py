@@ -13,6 +13,7 @@ _MODULES = [
     "mcp",
     "pages",
     "fleet",
+    "admission",
 ]
 
 CASES = {name: case for module in _MODULES for name, case in import_module(f"{__name__}.{module}").CASES.items()}

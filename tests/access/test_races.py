@@ -11,11 +11,12 @@ from hypothesis.stateful import Bundle, RuleBasedStateMachine, invariant, multip
 
 from agentcode_usage import AgentcodeError
 
-STRESS = Path(__file__).parents[2] / "benchmarks/stress.py"
+ROOT = Path(__file__).parents[2]
 
 
 def test_a_slice_of_the_stress_run_holds_over_threads_tasks_and_killed_processes():
-    done = subprocess.run([sys.executable, STRESS, "--runs", "10"], capture_output=True, text=True, timeout=100)
+    command = [sys.executable, "-m", "benchmarks.stress", "--runs", "10", "--budget-runs", "0"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=100)
     assert done.returncode == 0, done.stderr
     assert all(way in done.stdout for way in ("threads", "tasks", "processes", "killed"))
 
