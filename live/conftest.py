@@ -38,3 +38,17 @@ def program(request, model, project):
     if not PYTHON.exists():
         pytest.exit("The programs are not installed: run `python -m live.install`.")
     return request.param(model, project)
+
+
+@pytest.fixture
+def measured(record_property):
+    """Report a figure at the end of the run."""
+    return lambda line: record_property("measured", line)
+
+
+def pytest_terminal_summary(terminalreporter):
+    for outcome in ("passed", "failed"):
+        for report in terminalreporter.getreports(outcome):
+            for name, line in report.user_properties:
+                if name == "measured":
+                    terminalreporter.write_line(line)

@@ -1,6 +1,7 @@
 """The hook that `agent add --budget-hook` prints stops Claude Code at its budget, and not before."""
 
 import json
+import sys
 
 import pytest
 
@@ -57,6 +58,37 @@ def test_a_worker_under_its_budget_finishes_and_is_charged_what_it_says_it_spent
 def test_the_hook_finds_the_owners_store_and_the_workers_logs(hire, program, model, folders):
     hire(BUDGET, env=folders("owner"))
     program.variables |= folders("worker", with_home=True)
+    model.plan += [WORK] * ENDLESS
+    program.ask("Fix the tests")
+    assert PAID_FOR <= len(model.served) <= PAID_FOR + 1
+
+
+def test_the_hook_claims_a_resumed_session_anywhere_and_only_from_then_on(run, program, model):
+    program.ask("Review the cart")
+    added = run("agent", "add", "worker", "--harness", "claude", "--budget", BUDGET, "--budget-hook")
+    program.use_budget_hook(added.stdout)
+    model.plan += [WORK] * ENDLESS
+    program.resume("Fix the tests")
+    assert PAID_FOR <= len(model.served) - 1 <= PAID_FOR + 1
+    rows = json.loads(run("report", "--by", "agent", "--json").stdout)["rows"]
+    assert {row["agent"]: row["requests"] for row in rows} == {None: 1, "worker": len(model.served) - 1}
+
+
+def test_a_hook_that_gives_no_answer_in_time_blocks(run, program, model):
+    settings = json.loads(run("agent", "add", "worker", "--harness", "claude", "--budget-hook").stdout)
+    settings["hooks"]["UserPromptSubmit"][0]["hooks"][0] |= {"command": "sleep 10", "timeout": 1}
+    program.use_budget_hook(json.dumps(settings))
+    program.ask("Fix the tests")
+    assert model.served == []
+
+
+def test_a_hook_that_the_first_release_printed_still_stops_the_worker(run, program, model, project):
+    run("agent", "add", "worker", "--harness", "claude", "--dir", project, "--budget", BUDGET)
+    [agent] = json.loads(run("agent", "list", "--json").stdout)["agents"]
+    guard = f"{sys.executable} -P -m agentcode_usage guard '--agent=worker#{agent['id']}'"
+    command = f"XDG_CONFIG_HOME='' XDG_DATA_HOME='' XDG_CACHE_HOME='' {guard} >&2 || echo '{{\"continue\": false}}'"
+    hooks = [{"hooks": [{"type": "command", "command": command}]}]
+    program.use_budget_hook(json.dumps({"hooks": {"UserPromptSubmit": hooks, "PostToolBatch": hooks}}))
     model.plan += [WORK] * ENDLESS
     program.ask("Fix the tests")
     assert PAID_FOR <= len(model.served) <= PAID_FOR + 1

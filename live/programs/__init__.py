@@ -4,12 +4,13 @@ import pytest
 
 from live.programs.claude import Claude
 from live.programs.codex import Codex
+from live.programs.gemini import Gemini
 from live.programs.goose import Goose
 from live.programs.opencode import OpenCode, OpenCode2
 from live.programs.pi import Pi
 from live.programs.pydantic_ai import PydanticAi
 
-__all__ = ["Claude", "Codex", "Goose", "OpenCode", "OpenCode2", "Pi", "PydanticAi", "each_of"]
+__all__ = ["Claude", "Codex", "Gemini", "Goose", "OpenCode", "OpenCode2", "Pi", "PydanticAi", "each_of"]
 
 
 def each_of(*programs):

@@ -8,6 +8,7 @@ from live.programs.base import Program, write
 class Claude(Program):
     harness = "claude"
     command = (MODULES / f"@anthropic-ai/claude-code-{SYSTEM}/claude",)
+    ready, new_session = "\u276f".encode(), "/clear"
     subagent = Call(
         "Agent",
         {"description": "Help", "prompt": "Help", "subagent_type": "general-purpose", "run_in_background": False},
@@ -25,6 +26,14 @@ class Claude(Program):
         }
         self.options = ["--model", "claude-sonnet-4-6", "--allowedTools", "Bash,Agent,mcp__agentcode"]
 
+    def interactive(self):
+        state = {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": ["sk-ant-made-up"]}}
+        state["projects"] = {str(self.project): {"hasTrustDialogAccepted": True}}
+        write(self.home / ".claude.json", json.dumps(state))
+        # It keeps no record of its requests for a title and for a suggested prompt.
+        self.variables |= {"CLAUDE_CODE_DISABLE_TERMINAL_TITLE": "1", "CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION": "false"}
+        return [*self.command, *self.options]
+
     def shell(self, command):
         return Call("Bash", {"command": command})
 
@@ -32,7 +41,7 @@ class Claude(Program):
         return Call(f"mcp__agentcode__{tool}")
 
     def ask(self, prompt, *options):
-        return json.loads(self.launch("-p", prompt, "--output-format", "json", *self.options, *options))
+        return json.loads(self.launch("-p", prompt, "--output-format", "json", *self.options, *options) or "{}")
 
     def resume(self, prompt):
         self.ask(prompt, "--continue")

@@ -35,11 +35,16 @@ unbounded_connection_retries = false
 class Codex(Program):
     harness = "codex"
     command = (MODULES / ".bin/codex", "exec", "--skip-git-repo-check", "--json")
+    ready = b"Ask Codex"
 
     def prepare(self):
         self.variables["MOCK_KEY"] = "made-up"
         self.options = ["--sandbox", "danger-full-access"]  # its sandbox does not start in every container
         self._configure()
+
+    def interactive(self):
+        self._configure(f'[projects."{self.project}"]\ntrust_level = "trusted"\n')
+        return [self.command[0], *self.options, "--model", "gpt-6-sol"]  # it would offer to replace an older one
 
     def shell(self, command):
         return Call("exec_command", {"cmd": command})

@@ -8,6 +8,7 @@ from live.programs.base import Program, write
 class Goose(Program):
     harness = "goose"
     command = (MODULES / f"@aaif/goose-binary-{SYSTEM}/bin/goose",)
+    ready, quit = b"goose is ready", "/exit"
     subagent = Call("delegate", {"instructions": "Help"})
 
     def prepare(self):

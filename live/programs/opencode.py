@@ -12,6 +12,7 @@ from live.programs.base import Program
 class OpenCode(Program):
     harness = "opencode"
     command = (MODULES / f"opencode-{SYSTEM}/bin/opencode",)
+    ready, quit = b"Ask anything", "/exit"
     subagent = Call("task", {"description": "Help", "prompt": "Help", "subagent_type": "general"})
 
     def prepare(self):
@@ -22,8 +23,16 @@ class OpenCode(Program):
         for feature in ("MODELS_FETCH", "AUTOUPDATE", "DEFAULT_PLUGINS", "LSP_DOWNLOAD"):
             self.variables[f"OPENCODE_DISABLE_{feature}"] = "1"
 
+    def interactive(self):
+        config = json.loads(self.variables["OPENCODE_CONFIG_CONTENT"]) | {"agent": {"title": {"disable": True}}}
+        self.variables["OPENCODE_CONFIG_CONTENT"] = json.dumps(config)
+        return [*self.command, "--auto"]
+
     def shell(self, command):
         return Call("bash", {"command": command, "description": "Run"})
+
+    def mcp(self, tool):
+        return Call(f"agentcode_{tool}")
 
     def ask(self, prompt, *options):
         # A given title prevents the request for one, which version 1 does not record.
@@ -46,6 +55,10 @@ class OpenCode2(OpenCode):
 
     def shell(self, command):
         return Call("shell", {"command": command})
+
+    def under_run(self, *options, status=0):
+        self.options = ["--auto"]  # `run` adds --standalone by itself.
+        return super().under_run(*options, status=status)
 
     def upgrade(self):
         """Run the server until it has copied the sessions of version 1, which it does in the background."""

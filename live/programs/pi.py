@@ -8,6 +8,7 @@ from live.programs.base import Program, write
 class Pi(Program):
     harness = "pi"
     command = (MODULES / ".bin/pi", "--provider", "anthropic", "--model", "claude-sonnet-4-6")
+    ready = b"claude-sonnet-4-6"
 
     def prepare(self):
         self.variables |= {"PI_OFFLINE": "1", "PI_TELEMETRY": "0"}
@@ -16,6 +17,9 @@ class Pi(Program):
 
     def shell(self, command):
         return Call("bash", {"command": command})
+
+    def mcp(self, tool):
+        return Call(f"mcp__agentcode__{tool}")
 
     def ask(self, prompt, *options):
         self.launch(*options, "-p", prompt)

@@ -41,6 +41,13 @@ def usage(environment: core.Environment, locations: list[Path]) -> list[core.Sou
     return [*_durable(environment, locations), *_command_line(environment, locations)]
 
 
+@core.hookimpl
+def launch() -> core.Launcher:
+    from agentcode_pi.launcher import launcher
+
+    return launcher()
+
+
 def _durable(environment: core.Environment, locations: list[Path]) -> list[core.Source]:
     # Homes get copied between systems, so all three are tried everywhere.
     buzz = [environment.xdg_data / "buzz/pi", environment.application_support / "Buzz/pi"]

@@ -1,4 +1,4 @@
-"""The three hooks. They also work on a bare `pluggy.PluginManager("agentcode")`.
+"""The four hooks. They also work on a bare `pluggy.PluginManager("agentcode")`.
 
 An implementation asks only for the arguments it needs, and returns one result or several, or yields them.
 `settings` is the plugin's own `[plugins.NAME]` table.
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
     from agentcode_usage.access.domain_types import Domain
     from agentcode_usage.base.environment import Environment
+    from agentcode_usage.budgets.running.launcher import Launcher
     from agentcode_usage.history.records import Session
     from agentcode_usage.history.sources.base import Source
     from agentcode_usage.quota.provider import QuotaProvider
@@ -50,3 +51,8 @@ def quota(environment: Environment, settings: Mapping[str, Any]) -> Iterable[Quo
 @hookspec
 def mcp_domains(environment: Environment, settings: Mapping[str, Any]) -> Iterable[Domain] | Domain | None:
     """Return optional groups of MCP tools."""
+
+
+@hookspec
+def launch(environment: Environment, settings: Mapping[str, Any]) -> Launcher | None:
+    """Return how to run the harness that has the plugin's name."""

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Literal, Self, Unpack
 
 from agentcode_usage.base.config import load_config
 from agentcode_usage.base.database import Database, Schema
-from agentcode_usage.base.environment import Clock, Environment, system_clock
+from agentcode_usage.base.environment import DATA_VARIABLE, STORE_VARIABLE, Clock, Environment, system_clock
 from agentcode_usage.base.errors import ConfigError, StoreError
 from agentcode_usage.base.sqlite import SqliteDatabase
 from agentcode_usage.loading.registry import Plugins, Registry
@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from agentcode_usage.budgets.index.index import Index
     from agentcode_usage.budgets.meter import Meter
     from agentcode_usage.budgets.recording import Recorder
+    from agentcode_usage.budgets.running.launcher import Launcher
+    from agentcode_usage.budgets.running.runner import RunOptions, RunResult
     from agentcode_usage.budgets.spending import AgentSpending
     from agentcode_usage.budgets.verdict import Verdict
     from agentcode_usage.fleet.connections import PostgresServer
@@ -72,6 +74,8 @@ class Host:
         """
         variables = dict((os.environ if home is None else {}) if env is None else env)
         home = Path(home or variables.get("HOME") or Path.home()).absolute()
+        data_folder = data_folder or variables.get(DATA_VARIABLE) or None
+        self._own_store = store = variables.get(STORE_VARIABLE) or None if store is None else store
         own_data = None if data_folder is None else Path(data_folder).absolute()
         self.environment = Environment(home, variables, clock, platform, own_data)
         self._config = config = load_config(self.environment.config_file)
@@ -181,6 +185,37 @@ class Host:
         from agentcode_usage.base.threads import to_thread
 
         return await to_thread(lambda: self.record(caller, request))
+
+    def run(
+        self,
+        command: Sequence[str | os.PathLike[str]],
+        *,
+        cancel: threading.Event | None = None,
+        **options: Unpack[RunOptions],
+    ) -> RunResult:
+        """Run a harness as a new agent, and stop it at its limits. Setting `cancel` ends it, with `Cancelled`."""
+        from agentcode_usage.budgets.running.account import Services
+        from agentcode_usage.budgets.running.launchers import Launchers
+        from agentcode_usage.budgets.running.runner import Runner
+
+        own = {DATA_VARIABLE: self.environment.own_data, STORE_VARIABLE: self._own_store}
+        stores = {name: str(value) for name, value in own.items() if value} if self._access_store is None else None
+        services = Services(self.access, self.verdict, self.spending, self.history.scan, self.environment.now)
+        runner = Runner(self.environment, Launchers(self._registry), services, stores)
+        return runner.run(command, cancel or threading.Event(), options)
+
+    async def arun(self, command: Sequence[str | os.PathLike[str]], **options: Unpack[RunOptions]) -> RunResult:
+        """`run` without blocking the event loop. Cancelling the task ends the program and its agent."""
+        from agentcode_usage.base.threads import to_thread_and_wait
+
+        cancel = threading.Event()
+        return await to_thread_and_wait(lambda: self.run(command, cancel=cancel, **options), cancel)
+
+    def launchers(self) -> dict[str, Launcher]:
+        """The harnesses that can be run, each with what its plugin's `launch` hook gives."""
+        from agentcode_usage.budgets.running.launchers import Launchers
+
+        return Launchers(self._registry).by_harness
 
     @property
     def machine(self) -> str:

@@ -10,7 +10,7 @@ import tomllib
 import pytest
 
 from agentcode_usage import Environment, Host, Source
-from agentcode_usage.cli.agent_config import budget_hook, mcp_config
+from agentcode_usage.cli.agent_config import config_writers
 
 POWERSHELL = shutil.which("pwsh")  # found at import, since the tests empty PATH
 
@@ -50,36 +50,47 @@ def test_a_configuration_is_utf_8_whatever_the_consoles_encoding(run, tmp_path):
     assert json.loads(printed)["mcpServers"]["agentcode"]["env"]["HOME"] == variables["HOME"]
 
 
-def test_on_windows_the_server_is_given_the_folder_of_the_owners_store(tmp_path):
+def printed_on_windows(home, variables, agent):
+    with Host(home=home, env=variables, platform="win32") as host:
+        writers = config_writers(host, "claude", mcp_config=True, budget_hook=True)
+        return {key: json.loads(write(agent)) for key, write in writers.items()}
+
+
+@pytest.fixture
+def agent():
+    with Host() as host:
+        return host.access.agents.add("w", harness="claude")
+
+
+def test_on_windows_the_server_is_given_the_folder_of_the_owners_store(tmp_path, agent):
     owner = Environment(tmp_path / "José", {"LOCALAPPDATA": str(tmp_path / "local")}, platform="win32")
-    variables = json.loads(mcp_config(owner, "claude", "token", []))["mcpServers"]["agentcode"]["env"]
+    variables = printed_on_windows(owner.home, owner.variables, agent)["mcp_config"]["mcpServers"]["agentcode"]["env"]
     assert variables["USERPROFILE"] == str(owner.home)
     assert Environment(tmp_path / "apart", variables, platform="win32").data_folder == owner.data_folder
 
 
-def windows_hook(home, name):
-    hooks = json.loads(budget_hook(Environment(home, {}, platform="win32"), "claude", name))["hooks"]
+def windows_hook(home, agent):
+    hooks = printed_on_windows(home, {}, agent)["budget_hook"]["hooks"]
     assert hooks["UserPromptSubmit"] == hooks["PostToolBatch"]
     return hooks["PostToolBatch"][0]["hooks"][0]
 
 
-def test_on_windows_the_hook_names_powershell_and_is_quoted_for_it(home):
-    hook = windows_hook(home / "O'Neil\u2019s $x", "w")
-    assert hook["shell"] == "powershell"
+def test_on_windows_the_hook_names_powershell_and_is_quoted_for_it(home, agent):
+    hook = windows_hook(home / "O'Neil\u2019s $x", agent)
+    assert (hook["shell"], hook["onFailure"]) == ("powershell", "block")
     assert hook["command"].startswith(f"$env:LOCALAPPDATA = '{home}/O''Neil\u2019\u2019s $x/AppData/Local'; ")
-    assert f"& '{sys.executable}' '-P' '-m' 'agentcode_usage' 'guard' '--agent=w'" in hook["command"]
+    assert f"& '{sys.executable}' '-P' '-m' 'agentcode_usage' 'hook' '--agent={agent.reference}'" in hook["command"]
 
 
 @pytest.mark.skipif(not POWERSHELL, reason="PowerShell is not installed")
-def test_in_powershell_the_hook_stops_the_run_unless_the_agent_has_room(home):
+def test_in_powershell_the_hook_stops_the_run_unless_the_agent_has_room(home, agent):
     def answer(command):
         words, variables = [POWERSHELL, "-NoProfile", "-Command", command], os.environ | {"PATH": os.defpath}
         done = subprocess.run(words, env=variables, capture_output=True, check=True)
         return json.loads(done.stdout or "{}").get("continue", True)
 
     with Host() as host:
-        host.access.agents.add("w", harness="claude")
-        command = windows_hook(home / "O'Neil\u2019s $x", "w")["command"]
+        command = windows_hook(home / "O'Neil\u2019s $x", agent)["command"]
         assert answer(command) is True
         assert answer(command.replace(sys.executable, "no-python")) is False
         host.access.agents.revoke("w")

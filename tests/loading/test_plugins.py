@@ -36,7 +36,7 @@ def test_an_installed_plugin_is_found_and_what_it_prints_stays_out_of_json(insta
     assert json.loads(run("report", "--by", "harness", "--json").stdout)["rows"][0]["harness"] == "acme"
     listed = {plugin["name"]: plugin for plugin in json.loads(run("plugins", "--json").stdout)}
     assert [listed["acme"][key] for key in ("package", "version", "hooks")] == ["acme_usage", "1.2", ["usage"]]
-    assert (listed["pi"]["package"], listed["claude"]["hooks"]) == ("agentcode-usage", ["usage", "quota"])
+    assert (listed["pi"]["package"], listed["claude"]["hooks"]) == ("agentcode-usage", ["usage", "quota", "launch"])
 
 
 @pytest.mark.parametrize(

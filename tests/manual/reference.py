@@ -35,7 +35,7 @@ def _declared(spec):
 def commands_part():
     sections = []
     for path, command in list(commands())[1:]:
-        if isinstance(command, click.Group) and not command.invoke_without_command:
+        if command.hidden or (isinstance(command, click.Group) and not command.invoke_without_command):
             continue
         context = click.Context(command)
         arguments = [each.make_metavar(context) for each in command.params if isinstance(each, click.Argument)]

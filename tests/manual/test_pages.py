@@ -61,7 +61,7 @@ def fault_in(words):
     path, words = (), iter(words)
     for word in words:
         command = COMMANDS[path]
-        if word[:1] in "|&;<>()":
+        if word[:1] in "|&;<>()" or word == "--":
             break
         if word.startswith("-") and word not in ("-", "-h", "--help"):
             name, has_value, _ = word.partition("=")

@@ -10,6 +10,13 @@ from msgspec import Struct
 
 APP = "agentcode-usage"
 
+TOKEN_VARIABLE = "AGENTCODE_TOKEN"
+RUN_VARIABLE = "AGENTCODE_RUN"
+DATA_VARIABLE, STORE_VARIABLE = "AGENTCODE_DATA_FOLDER", "AGENTCODE_STORE"  # how `run` hands on a host's own stores
+
+# This very Python, which need not be on a harness's PATH. -P keeps an agent's own files from being imported.
+OWN_COMMAND = [sys.executable, "-P", "-m", "agentcode_usage"]
+
 Clock = Callable[[], datetime]
 
 

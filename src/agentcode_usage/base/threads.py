@@ -40,6 +40,18 @@ async def to_thread(work: Callable[[], T], cancel: threading.Event | None = None
             cancel.set()
 
 
+async def to_thread_and_wait(work: Callable[[], T], cancel: threading.Event) -> T:
+    """`to_thread` for work that must not be left running: a cancelled task sets `cancel` and waits for its end."""
+    import asyncio
+
+    future = asyncio.wrap_future(start_thread(work))
+    try:
+        return await asyncio.shield(future)
+    finally:
+        cancel.set()
+        await asyncio.gather(future, return_exceptions=True)
+
+
 def start_coroutine(work: Coroutine[Any, Any, T]) -> Future[T]:
     """Start async `work` on an event loop of its own, because the calling thread may already run one."""
     import asyncio

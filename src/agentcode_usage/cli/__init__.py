@@ -19,7 +19,8 @@ _COMMANDS = {
     "gaps": "ledger:gaps",
     "forget": "ledger:forget",
     **{name: f"{name}:{name}" for name in ("prices", "plugins", "doctor", "quota", "guard", "statusline")},
-    **{name: f"{name}:{name}" for name in ("domains", "agent", "audit", "mcp", "serve")},
+    **{name: f"{name}:{name}" for name in ("domains", "agent", "audit", "mcp", "serve", "run", "hook")},
+    "end-run": "run:end_run",
 }
 
 

@@ -14,7 +14,7 @@ from agentcode_usage import InputError
 from agentcode_usage.base.spelling import near_match
 from agentcode_usage.base.text import dollars, printable, short_path
 from agentcode_usage.base.times import parse_span
-from agentcode_usage.cli.agent_config import BUDGET_HOOKS, MCP_CONFIGS, budget_hook, check_has_template, mcp_config
+from agentcode_usage.cli.agent_config import config_writers
 from agentcode_usage.cli.common import (
     SWITCH,
     acting_agents,
@@ -101,18 +101,10 @@ def add(
     host: Host, name: str, harness: str, wants_config: bool, wants_hook: bool, as_json: bool, **options: Any
 ) -> None:
     """Add an agent and print its token, which is shown only now."""
-    if wants_config:
-        check_has_template(MCP_CONFIGS, "MCP configuration", harness)
-    if wants_hook:
-        check_has_template(BUDGET_HOOKS, "budget hook", harness)
+    writers = config_writers(host, harness, mcp_config=wants_config, budget_hook=wants_hook)
     check_directory(host, options)
-    log_variables = host.history.variables if wants_config else []  # first, since a failure later would lose the token
     new = acting_agents(host).add(name, harness=harness, **options)
-    config = {}
-    if wants_config:
-        config["mcp_config"] = mcp_config(host.environment, harness, new.token, log_variables)
-    if wants_hook:  # the hook holds the id too, since a name can be used again
-        config["budget_hook"] = budget_hook(host.environment, harness, new.reference)
+    config = {key: write(new) for key, write in writers.items()}
     if as_json:
         print_json(new.to_dict() | config)
         return

@@ -11,6 +11,7 @@ import click
 import msgspec
 
 from agentcode_usage import AgentcodeError, InputError
+from agentcode_usage.base.environment import TOKEN_VARIABLE as TOKEN_VARIABLE
 from agentcode_usage.base.errors import describe
 from agentcode_usage.base.results import encode_json
 from agentcode_usage.base.text import printable
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-TOKEN_VARIABLE = "AGENTCODE_TOKEN"
 SWITCH = {"on": True, "off": False, "default": None}
 
 _DEMO = "agentcode_usage.demo"

@@ -18,7 +18,7 @@ from agentcode_usage.loading.watchdog import NoAnswerError
 T = TypeVar("T")
 Hooks = dict[str, list[pluggy.HookImpl]]
 
-HOOKS = ("usage", "quota", "mcp_domains")
+HOOKS = ("usage", "quota", "mcp_domains", "launch")
 
 
 def load_hooks(name: str, plugin: object) -> Hooks:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from agentcode_usage import Environment, hookimpl
 
 if TYPE_CHECKING:
-    from agentcode_usage import QuotaProvider, Source
+    from agentcode_usage import Launcher, QuotaProvider, Source
 
 XCODE = "Library/Developer/Xcode/CodingAssistant/ClaudeAgentConfig"
 DESKTOP_APPS = ("Claude", "Claude-3p")  # the second is for other providers than Anthropic
@@ -52,6 +52,13 @@ def quota(environment: Environment) -> list[QuotaProvider]:
     from agentcode_usage.plugins.claude.limits import provider
 
     return [provider(environment)]
+
+
+@hookimpl
+def launch(environment: Environment) -> Launcher:
+    from agentcode_usage.plugins.claude.launcher import launcher
+
+    return launcher(environment)
 
 
 def _desktop_tasks(environment: Environment) -> Iterator[Path]:

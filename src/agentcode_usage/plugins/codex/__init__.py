@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from agentcode_usage import Environment, hookimpl
 
 if TYPE_CHECKING:
-    from agentcode_usage import QuotaProvider, Source
+    from agentcode_usage import Launcher, QuotaProvider, Source
 
 FOLDERS = ("sessions", "archived_sessions")
 XCODE = "Library/Developer/Xcode/CodingAssistant/codex"
@@ -48,6 +48,13 @@ def quota(environment: Environment) -> list[QuotaProvider]:
     from agentcode_usage.plugins.codex.limits import provider
 
     return [provider(environment)]
+
+
+@hookimpl
+def launch() -> Launcher:
+    from agentcode_usage.plugins.codex.launcher import launcher
+
+    return launcher()
 
 
 def _editor_homes(environment: Environment) -> Iterator[Path]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from agentcode_usage import Environment, hookimpl
 
 if TYPE_CHECKING:
-    from agentcode_usage import Source
+    from agentcode_usage import Launcher, Source
 
 # What Gemini CLI keeps beside its chats.
 NOT_CHATS = (
@@ -46,6 +46,13 @@ def usage(environment: Environment, locations: list[Path]) -> list[Source]:
             **common,
         ),
     ]
+
+
+@hookimpl
+def launch(environment: Environment) -> Launcher:
+    from agentcode_usage.plugins.gemini.launcher import launcher
+
+    return launcher(environment)
 
 
 def _chat_folders(projects: Path) -> list[Path]:

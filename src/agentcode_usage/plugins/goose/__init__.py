@@ -46,5 +46,12 @@ def usage(environment: core.Environment, locations: list[Path]) -> list[core.Sou
     ]
 
 
+@core.hookimpl
+def launch(environment: core.Environment) -> core.Launcher:
+    from agentcode_usage.plugins.goose.launcher import launcher
+
+    return launcher(environment)
+
+
 def _sessions_at(path: Path) -> Path:
     return next((folder for folder in (path / "data/sessions", path / "sessions") if folder.is_dir()), path)

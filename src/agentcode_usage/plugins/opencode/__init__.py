@@ -42,3 +42,10 @@ def usage(environment: core.Environment, locations: list[Path]) -> list[core.Sou
         core.Files(places=sessions, names=["*.json"], depth=1, version=VERSION, parse=f"{reader}:read_session_file"),
         core.Files(places=messages, names=["*.json"], depth=1, version=VERSION, parse=f"{reader}:read_message_file"),
     ]
+
+
+@core.hookimpl
+def launch() -> core.Launcher:
+    from agentcode_usage.plugins.opencode.launcher import launcher
+
+    return launcher()

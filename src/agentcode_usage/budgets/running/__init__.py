@@ -1,0 +1,1 @@
+"""Running a harness as an agent."""
