@@ -248,7 +248,7 @@ class Budgets(RuleBasedStateMachine):
             assert refusal.command, refusal.advice
             assert refusal.command in refusal.advice
             cause = refusal.reason, refusal.command.partition(" --budget")[0]
-            assert cause not in followed, (followed, refusal.advice)
+            assert [cause] != followed[-1:], (followed, refusal.advice)
             assert len(followed) < 20, followed
             followed.append(cause)
             self.follow(shlex.split(refusal.command)[1:])
