@@ -78,7 +78,8 @@ class Handler(BaseHTTPRequestHandler):
         events_of = {"/v1/messages": _message_events, "/v1/responses": _response_events}.get(self.path.split("?")[0])
         if self.path.endswith(":streamGenerateContent?alt=sse"):
             events_of, request["model"] = _content_events, self.path.rpartition("/")[2].partition(":")[0]
-        if events_of is None:
+        is_title = "codex_output_schema" in json.dumps(request.get("text"))  # Codex keeps no record of these
+        if events_of is None or is_title:
             self.send_error(404)
             return
         # Codex's subagents run beside their parent, and would take its steps.

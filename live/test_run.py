@@ -136,6 +136,13 @@ def test_a_worker_whose_hooks_are_off_is_stopped_by_its_log(program, model):
     assert len(model.served) - paid_for(program.harness) <= 1
 
 
+@each_of(Gemini)
+def test_gemini_asks_even_if_the_user_chooses_its_extensions(program, model):
+    model.plan += work(program)
+    program.under_run("--budget", str(BUDGET), status=124).ask("Fix the tests", "--extensions", "none")
+    assert len(model.served) == paid_for(program.harness)
+
+
 def test_ten_workers_and_the_user_in_one_directory(model, project, home):
     kinds = (Claude, Claude, Codex, Codex, Goose, Goose, Pi, OpenCode, OpenCode2, Gemini)
     programs = {f"worker{number}": kind(model, project) for number, kind in enumerate(kinds)}

@@ -84,7 +84,7 @@ def test_revoking_ends_every_process_though_it_ignores_signals_and_has_detached(
 def test_an_expired_worker_is_first_asked_to_end(host):
     script = "trap 'echo saved; exit' TERM; idle"
     result = host.run(["toy", script], expires=timedelta(seconds=1), capture_output=True)
-    assert (result.status, result.stdout) == (124, "saved\n")
+    assert (result.status, result.stdout, "is expired" in result.message) == (124, "saved\n", True)
 
 
 def test_a_worker_that_a_signal_ends_has_the_shells_status(host):

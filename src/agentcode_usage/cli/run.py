@@ -94,8 +94,8 @@ def _summary(result: RunResult) -> Iterator[str]:
         yield f"{agent.name} named no session, so nothing was charged to it. If it did work, check its hooks."
         return
     budget = "" if agent.budget_usd is None else f" of {dollars(agent.budget_usd)}"
-    cost = dollars(total.cost_usd, partial=total.partial) if total.cost_usd is not None else "an unknown amount"
-    yield f"{agent.name} spent {cost}{budget} in {counted(total.requests, 'request')}."
+    cost = "an unknown amount" if total.cost_usd is None else dollars(total.cost_usd, partial=total.partial) + budget
+    yield f"{agent.name} spent {cost} in {counted(total.requests, 'request')}."
 
 
 def _say(line: str) -> None:

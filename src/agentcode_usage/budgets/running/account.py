@@ -18,6 +18,7 @@ from agentcode_usage.budgets.verdict import Verdict
 
 # These may pass by themselves: a log is half written, a store is busy, or another agent's turn is under way.
 _PASSING = {"budget_reserved", *(reason for reason, explanation in REASONS.items() if explanation.kind == "outage")}
+ENDED = ("no_matching_grant", "delegation_chain_invalid")
 
 
 class Judge(Protocol):
@@ -82,13 +83,7 @@ class Account:
         verdict = self._patient_verdict(patience, under_way=True)
         if verdict.refusal is None or verdict.reason == "grant_exhausted":  # uses limit its tools, and not its requests
             return None
-        if verdict.reason == "budget_spent" and verdict.limited_by == verdict.agent:
-            message = (
-                f"Its budget of {dollars(verdict.budget_usd)} is spent. To go on, resume its session in a new run."
-            )
-        else:
-            message = verdict.message if self._agents.holder else verdict.advice
-        return Stop(verdict.refusal, message or str(verdict.refusal))
+        return Stop(verdict.refusal, self._explain(verdict))
 
     def requests(self) -> int:
         return self._spending()[0].own.requests
@@ -111,6 +106,14 @@ class Account:
         finally:
             access.agents.revoke(self.reference)
         return self._spending()[0]
+
+    def _explain(self, verdict: Verdict) -> str:
+        """The usual advice would change this agent's limits, but the agent ends with the run."""
+        if verdict.reason == "budget_spent" and verdict.limited_by == verdict.agent:
+            return f"Its budget of {dollars(verdict.budget_usd)} is spent. To go on, resume its session in a new run."
+        if verdict.reason in ENDED and (state := self._services.access.agents.get(self.reference).state) != "live":
+            return f"Its agent is {state}. To go on, resume its session in a new run."
+        return verdict.message if self._agents.holder else verdict.advice or verdict.message
 
     def _patient_verdict(self, patience: float, *, under_way: bool) -> Verdict:
         give_up = time.monotonic() + patience

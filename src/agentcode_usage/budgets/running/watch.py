@@ -7,7 +7,7 @@ from contextlib import nullcontext, suppress
 from datetime import datetime, timedelta
 
 from agentcode_usage.access.refusals import RefusedError
-from agentcode_usage.budgets.running.account import Account, Stop
+from agentcode_usage.budgets.running.account import ENDED, Account, Stop
 from agentcode_usage.budgets.running.channel import Channel, Question
 from agentcode_usage.budgets.running.launcher import Launcher, Start
 from agentcode_usage.budgets.running.processes import Processes
@@ -19,7 +19,6 @@ UNLOGGED_QUESTIONS = 10
 
 _CHECK_SECONDS, _CHECK_SECONDS_IF_ASKING, _LOG_SECONDS = 0.2, 1.0, 0.003
 _PATIENCE_SECONDS, _PATIENCE_SECONDS_IF_ASKED = 3.0, 10.0
-_ENDED = ("no_matching_grant", "delegation_chain_invalid")
 _CLAIM_MARGIN = timedelta(seconds=2)  # a harness may date a request a moment before it asks
 
 _UNLOGGED = Stop(
@@ -93,7 +92,7 @@ class Watch:
         with processes.paused() if has_logged else nullcontext():
             refused_claim = self._account.claim(self._found_sessions(processes), self._began)
             stop = refused_claim or self._check(0 if self._questions else _PATIENCE_SECONDS)
-            if stop and self._questions and stop.refusal.reason not in _ENDED:
+            if stop and self._questions and stop.refusal.reason not in ENDED:
                 self._wait_for_question(stop)
             elif stop:
                 self._decide(stop, 0)
