@@ -16,6 +16,7 @@ from agentcode_usage.base.text import printable
 MAX_BYTES = 1 << 20
 
 _TOP_LEVEL = {"store", "machine", "plugin_timeout"}  # added at the end of the file, such a line lands in a table
+_ACCOUNT_NAME = re.compile(r"\w[\w.@-]{0,63}")
 _SYNTAX_HINTS = {
     "[\u00a0\u2018\u2019\u201c\u201d]": "retype its curly quotes or no-break spaces as plain ones",
     r'"[^"]*\\': "put a path with backslashes in single quotes",
@@ -55,6 +56,15 @@ class AuditSettings(Table, frozen=True):
     keep_days: Annotated[int, Meta(ge=1, le=36500)] = 90
 
 
+class AccountSettings(Table, frozen=True):
+    """A login of a harness, known by the folder that holds it."""
+
+    harness: str
+    path: Annotated[str, Meta(min_length=1)]
+    monthly_usd: Annotated[float, Meta(gt=0, le=1_000_000)] | None = None
+    """The price of its plan."""
+
+
 class Secret:
     """Text that no repr shows."""
 
@@ -78,10 +88,13 @@ class Config(Table, frozen=True):
     prices: dict[str, PriceOverride] = {}
     domains: dict[str, dict[str, bool]] = {}
     audit: AuditSettings = AuditSettings()
+    accounts: dict[str, AccountSettings] = {}
 
     def __post_init__(self) -> None:
         if self.machine is not None and not (self.machine.strip() and self.machine.isprintable()):
             raise ValueError("`machine` must be a name on one line")
+        if wrong := [name for name in self.accounts if not _ACCOUNT_NAME.fullmatch(name)]:
+            raise ValueError(f"[{toml_key('accounts', wrong[0])}]: use a name of up to 64 letters, digits and . _ @ -")
         if misplaced := self.locations.keys() & _TOP_LEVEL:
             raise ValueError(f"`{min(misplaced)}` is under [locations]; move it above the first table")
         for name, table in self.plugins.items():
@@ -91,12 +104,14 @@ class Config(Table, frozen=True):
                 raise ValueError(f"`{min(misplaced)}` is under [plugins.{name}]; move it above the first table")
 
     def locations_of(self, plugin: str, environment: Environment) -> list[Path]:
-        """A relative path starts at the folder of `config.toml`, so that the working directory does not matter."""
+        """The plugin's `[locations]`, and then the folders of its accounts."""
         named = self.locations.get(plugin, [])
-        paths = [named] if isinstance(named, str) else named
-        return [
-            environment.expand(path if path[:1] == "~" else environment.config_file.parent / path) for path in paths
-        ]
+        paths = [_absolute(path, environment) for path in ([named] if isinstance(named, str) else named)]
+        return [*paths, *self.accounts_of(plugin, environment).values()]
+
+    def accounts_of(self, plugin: str, environment: Environment) -> dict[str, Path]:
+        """The folder of each of the plugin's accounts, by name."""
+        return {name: _absolute(one.path, environment) for name, one in self.accounts.items() if one.harness == plugin}
 
     @property
     def machine_name(self) -> str:
@@ -130,6 +145,11 @@ def load_config(path: Path) -> Config:
 def toml_key(*parts: str) -> str:
     """A dotted key as it is written in the file."""
     return ".".join(part if re.fullmatch(r"[A-Za-z0-9_-]+", part) else f'"{printable(part[:100])}"' for part in parts)
+
+
+def _absolute(path: str, environment: Environment) -> Path:
+    """A relative path starts at the folder of `config.toml`, so that the working directory does not matter."""
+    return environment.expand(path if path[:1] == "~" else environment.config_file.parent / path)
 
 
 def _convert(document: dict[str, Any]) -> Config:

@@ -1,5 +1,6 @@
 """What a `usage` plugin returns: sessions and their requests."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Annotated
 
@@ -47,6 +48,8 @@ class Request(Struct, gc=False):
     """The harness logged the request before its counts were final."""
     also_logged_by: str | None = None
     """The harness that made the requests for this one. It counts only while the ledger lacks that harness's records."""
+    labels: Mapping[str, str | None] = {}
+    """What reports can group and filter by, such as `{"branch": "main"}`. None or "" leaves the key to the session."""
 
 
 class Session(Struct, gc=False):
@@ -76,3 +79,5 @@ class Session(Struct, gc=False):
     """Set it if the harness can delete single requests. A fix then replaces only rows whose times it gives again."""
     remote: str | None = None
     """The address of the repository's origin, if the harness logs it. Only a hash of it is stored."""
+    labels: Mapping[str, str | None] = {}
+    """The labels of its requests that have no value of their own for the key. A subagent's come before its parent's."""
