@@ -6,6 +6,7 @@ _MODULES = [
     "race",
     "small",
     "groupings",
+    "labels",
     "memory",
     "growth",
     "api",

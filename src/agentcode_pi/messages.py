@@ -1,7 +1,7 @@
 """The messages that Pi's command line and its durable storage have in common."""
 
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta, Raw, Struct, field
 
@@ -68,6 +68,7 @@ class Message(Struct, rename="camel", gc=False):
     stop_reason: str | None = None
     tool_call_id: str | None = None
     tool_name: str | None = None
+    thinking_level: Any = None
     content: Raw = Raw(b"null")
     sections: Raw = Raw(b"null")
 
@@ -79,6 +80,7 @@ class Message(Struct, rename="camel", gc=False):
         if not usage.has_tokens and (self.role != "assistant" or self.stop_reason in NOT_SERVED):
             return None
         request = usage.request(identity, at, self.served_model, self.provider)
+        request.labels = {"effort": self.thinking_level}
         if self.role == "toolResult":  # The tool may have run a subagent that keeps a session of its own.
             request.also_logged_by = HARNESS
         return request

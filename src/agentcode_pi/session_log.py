@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
 
@@ -49,6 +50,7 @@ class Line(Struct, rename="camel", gc=False):
     stop_reason: str | None = None
     cwd: str | None = None
     version: int = 1
+    thinking_level: Any = None
 
     def chosen_model(self) -> Model | None:
         """The model that this line shows to be in use, if it shows one."""
@@ -122,6 +124,8 @@ class SessionLog(LogParser, omit_defaults=True):
     name: str | None = None
     renamings: int = 0
     branch: Branch | None = None
+    thinking_level: Any = None
+    """Older versions log it only when it changes."""
 
     def parse(self, lines: Lines) -> Iterator[Session]:
         branch = self.branch = self.branch or Branch()
@@ -162,6 +166,8 @@ class SessionLog(LogParser, omit_defaults=True):
         elif line.type in ("session_info", "title", "title_change"):
             self.name = (line.name or line.title or "").strip()[:TITLE_LENGTH]
             self.renamings += 1
+        elif line.type == "thinking_level_change":
+            self.thinking_level = line.thinking_level
         elif line.type not in _WITHOUT_REQUESTS and self._is_entry(line, lines):
             lines.skip_unknown(line.type)
 
@@ -186,6 +192,8 @@ class SessionLog(LogParser, omit_defaults=True):
             self.session, self.started_at = _id_in_name(lines), at
         # A fork copies lines with their times. Their ids change when an old file is migrated.
         if message:
+            if message.role == "assistant":
+                message.thinking_level = message.thinking_level or self.thinking_level
             return message.request(usage, (written, message.timestamp, message.response_id or message.tool_call_id), at)
         is_extensions = line.type == "usage" and line.kind != "cache_warm"
         if not usage.has_tokens and (is_extensions or line.stop_reason in NOT_SERVED):

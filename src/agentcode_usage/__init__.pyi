@@ -58,8 +58,9 @@ from .history.records import (
     Session as Session,
 )
 from .history.reports.calendar import Calendar as Calendar
-from .history.reports.overview import Overview as Overview, OverviewRow as OverviewRow
-from .history.reports.query import REPORT_KEYS as REPORT_KEYS, Selection as Selection
+from .history.reports.dimensions import REPORT_KEYS as REPORT_KEYS
+from .history.reports.overview import Overview as Overview, OverviewRow as OverviewRow, PlanUse as PlanUse
+from .history.reports.query import Selection as Selection
 from .history.reports.results import (
     Report as Report,
     RequestUsage as RequestUsage,

@@ -97,7 +97,7 @@ class Host:
         cancel: threading.Event | None = None,
         **selection: Unpack[Selection],
     ) -> Report:
-        """What was spent, in all and `by` day, week, month, harness, model, machine, project, agent or session.
+        """What was spent, in all and `by` any of `REPORT_KEYS` or any label.
 
         It reads what is new first, unless `scan` is false. Setting `cancel` ends the call with `Cancelled`.
         """
@@ -140,8 +140,12 @@ class Host:
         return await to_thread(lambda: self.sessions(scan=scan, cancel=cancel, **selection), cancel)
 
     def check_report(self, by: str | Sequence[str] = "day", **selection: Unpack[Selection]) -> None:
-        """Raise the `InputError` that `report` would for a wrong key, date or zone, without reading anything."""
+        """Raise the `InputError` that `report` would for a wrong date, zone or form of key. It reads nothing."""
         self._query(by, selection, scan=False)
+
+    def labels(self, *, scan: bool = True) -> list[str]:
+        """The keys of the labels that any request, session or agent has."""
+        return self._reporter.label_keys(self._query((), {}, scan))
 
     def calendar(self, tz: str | tzinfo | None = None) -> Calendar:
         """Dates and spans as reports understand them, in `tz` or else in the local zone."""
@@ -319,7 +323,7 @@ class Host:
     def _reporter(self) -> Reporter:
         from agentcode_usage.history.reports.reporter import Reporter
 
-        return Reporter(self._ledgers, self._price_book, self._registry, lambda: self.machine, self._attribution)
+        return Reporter(self._ledgers, self._price_book, self._registry, self._config, self._attribution)
 
     @cached_property
     def _index(self) -> Index:

@@ -59,3 +59,8 @@ def test_nothing_outlives_a_killed_run(kill, host, ready, is_running, wait_until
 def test_a_third_partys_harness_has_an_mcp_configuration(run):
     printed = run("agent", "add", "worker", "--harness", "toy", "--mcp-config").stdout
     assert json.loads(printed)["AGENTCODE_TOKEN"].startswith("acu_")
+
+
+def test_a_label_goes_to_what_the_worker_spends(run, host):
+    run("run", "--label", "task=checkout", "toy", "request")
+    assert [(row.task, row.requests) for row in host.report("task").rows] == [("checkout", 1)]

@@ -21,6 +21,7 @@ class Line(Struct):
     cwd: str | None = None
     model: str | None = None
     tokens: Tokens | None = None
+    ticket: str | None = None
 
 
 class Log(LogParser):
@@ -37,7 +38,9 @@ class Log(LogParser):
                 lines.reject("an answer before the header")
             elif tokens := line.tokens:
                 fresh = tokens.prompt - tokens.cached
-                requests.append(Request(line.id, line.time, line.model, fresh, tokens.completion, tokens.cached))
+                request = Request(line.id, line.time, line.model, fresh, tokens.completion, tokens.cached)
+                request.labels = {"ticket": line.ticket}  # this is all that `report --by ticket` needs
+                requests.append(request)
             else:
                 lines.skip_unknown(line.type)  # a gap, if a later Acme logs its counts under another name
         if self.header:

@@ -51,6 +51,12 @@ def test_a_fork_does_not_count_the_answer_that_it_copied():
     }
 
 
+def test_its_own_label_can_be_grouped_and_filtered_by():
+    with isolated_host({"acme": logs}, sample=SAMPLE) as host:
+        assert {row.ticket: row.output for row in host.report("ticket").rows} == {"SHOP-7": 40, "SHOP-9": 300, None: 80}
+        assert host.report(where={"ticket": "SHOP-9"}).totals.output == 300
+
+
 def test_every_page_of_the_api_is_read(api):
     assert check_usage({"acme_cloud": cloud}, env=KEY, config=api.config).totals.cost_usd == Decimal("0.75")
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import secrets
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -28,6 +28,7 @@ from agentcode_usage.access.roster import Roster
 from agentcode_usage.access.store import AccessStore, require_budget_store
 from agentcode_usage.base.environment import Environment
 from agentcode_usage.base.errors import InputError
+from agentcode_usage.base.labels import check_labels, clean_labels
 from agentcode_usage.base.times import MILLISECOND
 
 _NO_HOLDER = "the token is empty or unknown, or its agent has ended"
@@ -82,6 +83,7 @@ class Agents:
         machine: str | None = None,
         in_process: bool = False,
         launched: bool = False,
+        labels: Mapping[str, str | None] | None = None,
     ) -> NewAgent:
         """Add an agent with the `domains` that the clamp leaves it; without a list, with its defaults."""
         check_name(name, "an agent")
@@ -104,6 +106,7 @@ class Agents:
             in_process=in_process,
             launched=launched,
             has_plugin=self._machine.can_read(harness),
+            labels=clean_labels(check_labels(labels or {})),
         )
         grant = _checked_grant(
             now,

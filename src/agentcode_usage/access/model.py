@@ -158,6 +158,8 @@ class AgentRecord(Model):
     """It was started by `run`, which claims its sessions, so it needs no link."""
     has_plugin: bool | None = None
     """Whether the host that added it could read its harness's logs; None if that was not recorded."""
+    labels: dict[str, str] = {}
+    """Reports give these to its requests and its descendants', where those have no value of their own."""
 
     @property
     def reference(self) -> str:

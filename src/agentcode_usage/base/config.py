@@ -16,6 +16,7 @@ from agentcode_usage.base.text import printable
 MAX_BYTES = 1 << 20
 
 _TOP_LEVEL = {"store", "machine", "plugin_timeout"}  # added at the end of the file, such a line lands in a table
+_MISSING = "missing required field"
 _ACCOUNT_NAME = re.compile(r"\w[\w.@-]{0,63}")
 _SYNTAX_HINTS = {
     "[\u00a0\u2018\u2019\u201c\u201d]": "retype its curly quotes or no-break spaces as plain ones",
@@ -95,6 +96,9 @@ class Config(Table, frozen=True):
             raise ValueError("`machine` must be a name on one line")
         if wrong := [name for name in self.accounts if not _ACCOUNT_NAME.fullmatch(name)]:
             raise ValueError(f"[{toml_key('accounts', wrong[0])}]: use a name of up to 64 letters, digits and . _ @ -")
+        folders = {(account.harness, Path(account.path)): name for name, account in self.accounts.items()}
+        if shadowed := self.accounts.keys() - folders.values():
+            raise ValueError(f"[accounts.{min(shadowed)}] has the folder of another account; remove one of them")
         if misplaced := self.locations.keys() & _TOP_LEVEL:
             raise ValueError(f"`{min(misplaced)}` is under [locations]; move it above the first table")
         for name, table in self.plugins.items():
@@ -175,7 +179,8 @@ def _explain(table: dict[str, Any], kind: Any, keys: tuple[str, ...]) -> str | N
     """What is wrong with the first wrong key. msgspec does not name the tables, so each key is tried alone."""
     fields = get_type_hints(kind) if isinstance(kind, type) and issubclass(kind, Table) else None
     for key, value in table.items():
-        if not (error := _error_of((*keys, key), value)):
+        error = _error_of((*keys, key), value)
+        if not error or (fields and keys and _MISSING in error):  # alone, a key lacks those beside it
             continue
         if keys and key in _TOP_LEVEL:
             return f"`{key}` is under [{toml_key(*keys)}]; move it above the first table"
@@ -184,7 +189,7 @@ def _explain(table: dict[str, Any], kind: Any, keys: tuple[str, ...]) -> str | N
                 return f"if a name has a dot, put the name in quotes: [{toml_key(keys[0], f'{keys[1]}.{key}')}]"
             where = f" in [{toml_key(*keys)}]" if keys else ""
             return f"unknown field `{toml_key(key)}`{where}; {suggest(key, fields)}"
-        if isinstance(value, dict) and not _error_of((*keys, key), {}):
+        if isinstance(value, dict) and _MISSING in (_error_of((*keys, key), {}) or _MISSING):
             inner = _explain(value, fields[key] if fields else get_args(kind)[1], (*keys, key))
             if inner:
                 return inner

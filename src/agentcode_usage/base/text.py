@@ -39,6 +39,14 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
 
 
+def lacking_counts(incomplete: int, sums: int) -> str:
+    """`sums` of the `incomplete` records are totals of sessions, and not single requests."""
+    kinds = [
+        counted(number, noun) for number, noun in ((incomplete - sums, "request"), (sums, "session total")) if number
+    ]
+    return f"The logs lack final counts for {' and '.join(kinds)}."
+
+
 def short_path(path: str, home: Path) -> str:
     return str("~" / Path(path).relative_to(home)) if Path(path).is_relative_to(home) else path
 

@@ -36,6 +36,8 @@ class Member(Struct, frozen=True, array_like=True):
     """Nothing says where its own turns would be seen."""
     spends_nothing_else: bool
     """The owner has said that it spends nothing beyond what is seen."""
+    labels: dict[str, str] = {}
+    """With those of the agents above it."""
 
     @property
     def parent(self) -> str | None:
@@ -82,6 +84,7 @@ def member_of(agent: Agent, position: int, parent: Member | None) -> Member:
         budget_usd=agent.budget_usd,
         is_unlinked=not (has_links or agent.claims or agent.in_process or agent.launched),
         spends_nothing_else=any(not link.session and not link.directory for link in agent.links),
+        labels=(parent.labels if parent else {}) | agent.labels,
     )
 
 

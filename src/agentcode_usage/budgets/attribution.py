@@ -18,6 +18,7 @@ class AgentAttribution(Attribution):
         members, starts = index.ask(lambda tables, _: (tables.members.all(), tables.segments.starts()))
         self._members = {member.id: member for member in members}
         self._namesakes = Counter(member.name for member in members)
+        self._labels = {self._name(member): member.labels for member in members if member.labels}
         self._line = cache(self._names_on_line)
         self._starts: dict[int, list[tuple[str, int, str | None]]] = {}
         for session, machine, first, agent in starts:
@@ -42,6 +43,9 @@ class AgentAttribution(Attribution):
 
     def names(self) -> list[str]:
         return list(self._namesakes)
+
+    def labels(self) -> dict[str, dict[str, str]]:
+        return self._labels
 
     def select(self, given: str, *, subtree: bool) -> set[str]:
         name, _, id_prefix = given.partition("#")

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from agentcode_usage.base.environment import Environment
 from agentcode_usage.base.errors import AgentcodeError, InputError
+from agentcode_usage.base.labels import check_labels
 from agentcode_usage.base.sqlite import SqliteDatabase
 from agentcode_usage.budgets.targets import RECORDED_PREFIX
 from agentcode_usage.history.ledger.batch import Batch, BatchBuilder
@@ -51,6 +52,7 @@ class Recorder:
             raise InputError("a request needs a key, such as the id of the provider's answer")
         id = f"{RECORDED_PREFIX}{caller.id or caller.name}"
         own = replace(request, key=(id, request.key), is_copy=False, also_logged_by=None)
+        own.labels = check_labels(request.labels)
         builder = BatchBuilder(self._environment.home, self._environment.platform)
         try:
             _, faults = builder.add(caller.harness or _NO_HARNESS, Session(id, [own], agent=caller.name), version=1)

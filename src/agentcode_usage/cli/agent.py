@@ -20,6 +20,7 @@ from agentcode_usage.cli.common import (
     acting_agents,
     comma_list,
     json_option,
+    key_values,
     pass_host,
     print_json,
     require_owner,
@@ -43,6 +44,13 @@ def _amount(_context: click.Context, _parameter: click.Parameter, text: str | No
     return text and text.removeprefix("$")
 
 
+def _labels(context: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    given = key_values(context, parameter, pairs)
+    if repeated := [key for key, values in given.items() if len(values) > 1]:
+        raise click.BadParameter(f"give {printable(repeated[0])} only one value", context, parameter)
+    return {key: values[0] for key, values in given.items()}
+
+
 _machine_option = click.option("--machine", metavar="NAME", help="The machine on which the link holds.")
 _AGENT_OPTIONS = [
     click.option("--parent", metavar="NAME", help="Add it as this agent's child."),
@@ -57,6 +65,7 @@ _AGENT_OPTIONS = [
     click.option("--dir", "directory", metavar="PATH", help="Count the work in this directory as its spending."),
     click.option("--session", metavar="ID", help="Count this whole session as its spending."),
     _machine_option,
+    click.option("--label", "labels", metavar="KEY=VALUE", multiple=True, callback=_labels, help="Label its spending."),
 ]
 
 

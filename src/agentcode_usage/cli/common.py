@@ -13,6 +13,7 @@ import msgspec
 from agentcode_usage import AgentcodeError, InputError
 from agentcode_usage.base.environment import TOKEN_VARIABLE as TOKEN_VARIABLE
 from agentcode_usage.base.errors import describe
+from agentcode_usage.base.labels import split_pairs
 from agentcode_usage.base.results import encode_json
 from agentcode_usage.base.text import printable
 
@@ -101,3 +102,10 @@ def acting_agents(host: Host) -> Agents:
 
 def comma_list(_context: click.Context, _parameter: click.Parameter, text: str | None) -> list[str] | None:
     return None if text is None else text.replace(",", " ").split()
+
+
+def key_values(context: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]) -> dict[str, list[str]]:
+    try:
+        return split_pairs(pairs)
+    except InputError as error:
+        raise click.BadParameter(str(error), context, parameter) from None

@@ -25,14 +25,15 @@ def overview(host: Host) -> None:
     scan(host)
     found = host.overview(("harness", "model"), days=DAYS, scan=False)
     if not found.timeline:
-        show(nothing_found(host, f"Nothing was spent in the last {DAYS} days; `agentcode-usage report` shows all."))
-        show(caveats(found))
+        otherwise = f"Nothing was spent in the last {DAYS} days; `agentcode-usage report` shows all."
+        show(nothing_found(host, found, otherwise))
         return
     width = min(screen_width(), 80)
     show([*_headline(found), *_chart(found, width)])
     for key, rows in found.by.items():
         show(_breakdown(host, key, rows, found.totals, width))
-    show([*_costliest(host, found.costliest_sessions[:SHOWN_SESSIONS], width), *caveats(found, found.no_comparison)])
+    show([*_plans(found, width), *_costliest(host, found.costliest_sessions[:SHOWN_SESSIONS], width)])
+    show(caveats(host, found, found.no_comparison))
 
 
 def _headline(found: Overview) -> list[str]:
@@ -74,6 +75,13 @@ def _breakdown(host: Host, key: str, rows: Sequence[Row], totals: Sums, width: i
     if hidden := rows[SHOWN_MODELS:]:
         lines.append(click.style(f"and {len(hidden)} more: agentcode-usage report --by {key} --since 30d", dim=True))
     return ["", *lines]
+
+
+def _plans(found: Overview, width: int) -> list[str]:
+    cells = [
+        [plan.account.ljust(width), plan.harness, dollars(plan.monthly_usd), cost(plan.totals)] for plan in found.plans
+    ]
+    return ["", *columns(["Account", "Harness", "Plan a month", "At API prices "], cells, 2, width)] if cells else []
 
 
 def _costliest(host: Host, rows: Sequence[Row], width: int) -> list[str]:

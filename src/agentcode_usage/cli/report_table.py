@@ -5,19 +5,22 @@ import textwrap
 import click
 
 from agentcode_usage import Host, Overview, Report, Row, Sums
-from agentcode_usage.base.text import compact, counted, dollars, printable, short_path
+from agentcode_usage.base.text import compact, dollars, lacking_counts, printable, short_path
 from agentcode_usage.cli.terminal import UNLIMITED, columns, screen_width, show, table_width
 
 SHOWN_GAPS = 10
-_LONG_KEYS = {"session", "project"}
+SHOWN_PRICE_TABLES = 3
+_LONG_KEYS = {"session", "project", "log_folder"}
+_ALWAYS_THERE = {"model", "provider", "project", "branch", "effort", "entry", "log_folder"}
+"""A request that lacks one of these keys may well have had a value that its log does not show."""
+_NO_MODEL = "unknown model"
 
 
 def print_report(host: Host, report: Report) -> None:
     if not report.rows and not report.totals.tokens and not report.totals.requests:
-        show(nothing_found(host, "Nothing was spent in this selection."))
+        show(nothing_found(host, report, "Nothing was spent in this selection."))
     else:
-        show(_table(host, report))
-    show(caveats(report))
+        show([*_table(host, report), *caveats(host, report)])
 
 
 def _table(host: Host, report: Report) -> list[str]:
@@ -54,11 +57,11 @@ def cost(sums: Sums) -> str:
 def label(host: Host, row: Row, key: str) -> str:
     value: str | None = getattr(row, key)
     if value is None:
-        return {"agent": "(none)", "title": "(untitled)"}.get(key, "(unknown)")
+        return "(untitled)" if key == "title" else "(unknown)" if key in _ALWAYS_THERE else "(none)"
     return short_path(value, host.environment.home) if key == "project" else value
 
 
-def caveats(report: Report | Overview, *more: str | None) -> list[str]:
+def caveats(host: Host, report: Report | Overview, *more: str | None) -> list[str]:
     """What the figures rest on, and what they lack."""
     totals, notes = report.totals, [*report.notes, *filter(None, more)]
     if totals.estimated_usd and totals.recorded_usd:
@@ -68,18 +71,15 @@ def caveats(report: Report | Overview, *more: str | None) -> list[str]:
         )
     elif totals.cost_usd:
         notes.append("Costs are estimated at API prices." if totals.estimated_usd else "Costs are as recorded.")
-    if report.unpriced_models:
-        notes.append(
-            f"+ No price for {', '.join(report.unpriced_models)}. "
-            "Try `agentcode-usage prices update`, or set one in config.toml."
-        )
     if totals.incomplete_requests:
-        notes.append(f"+ The logs lack final counts for {counted(totals.incomplete_requests, 'request')}.")
+        notes.append(f"+ {lacking_counts(totals.incomplete_requests, report.incomplete_sums)}")
     notes += [f"+ Not read: {gap}" for gap in report.gaps[:SHOWN_GAPS]]
     if len(report.gaps) > SHOWN_GAPS:
         notes.append(f"+ And {len(report.gaps) - SHOWN_GAPS:,} more.")
     if report.gaps:
         notes.append("`agentcode-usage gaps` says what to do about each.")
+    if report.unpriced_models:
+        notes += _price_advice(host, report.unpriced_models)
     wrapper = textwrap.TextWrapper(
         screen_width(), subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
     )
@@ -87,11 +87,23 @@ def caveats(report: Report | Overview, *more: str | None) -> list[str]:
     return ["", *lines] if lines else []
 
 
-def nothing_found(host: Host, otherwise: str) -> list[str]:
-    """Where it looked, if there is no history at all."""
-    places = host.history.places
+def _price_advice(host: Host, models: list[str]) -> list[str]:
+    """Newer prices cannot help where the log names no model."""
+    update = "Try `agentcode-usage prices update`, or add" if set(models) - {_NO_MODEL} else "Add"
+    config = short_path(str(host.environment.config_file), host.environment.home)
+    lines = [f"+ No price for {', '.join(models)}. {update} the USD per million tokens to {config}:"]
+    for model in models[:SHOWN_PRICE_TABLES]:
+        lines += [f"    {line}" for line in (host.prices.of(model).table, "input = USD", "output = USD")]
+    return lines
+
+
+def nothing_found(host: Host, report: Report | Overview, otherwise: str) -> list[str]:
+    """It leads with what could not be read, if anything, and says where it looked if there is no history at all."""
+    places, more = host.history.places, caveats(host, report)
+    if report.gaps:
+        return ["Usage could not be read, so what was spent is unknown.", *more]
     if host.report("harness", scan=False).rows:
-        return [otherwise]
+        return [otherwise, *more]
     rows = [(place.harness, short_path(place.path, host.environment.home)) for place in places]
     config = short_path(str(host.environment.config_file), host.environment.home)
     return [
@@ -101,4 +113,5 @@ def nothing_found(host: Host, otherwise: str) -> list[str]:
         "",
         f"Name other places under [locations] in {config},",
         "or see a sample with `agentcode-usage --demo`.",
+        *more,
     ]

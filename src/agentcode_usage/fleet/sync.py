@@ -21,7 +21,7 @@ from agentcode_usage.history.ledger.decisions import FINGERPRINT, load_decisions
 from agentcode_usage.history.ledger.growth import load_values
 from agentcode_usage.history.ledger.merge import OUTBOX_ENTRY_IDS, Changed, append_to_outbox, merge
 from agentcode_usage.history.ledger.open_gaps import open_gaps
-from agentcode_usage.history.ledger.schema import AT, GROUP, ID, Profile, SessionEntry, StoredGap, random_id
+from agentcode_usage.history.ledger.schema import AT, GROUP, ID, LabelSet, Profile, SessionEntry, StoredGap, random_id
 from agentcode_usage.history.ledger.tables import among, delete, insert, load_bodies, load_groups
 from agentcode_usage.history.ledgers import store_decisions
 from agentcode_usage.history.scan.scanner import LOCK_SECONDS, check_cancelled
@@ -172,6 +172,7 @@ class Fleet:
         records = among(db, "SELECT * FROM records WHERE id IN", entry.records)
         groups = load_groups(db, {record[GROUP] for record in records})
         profiles = load_bodies(db, "profiles", Profile, {group.profile for group in groups.values()})
+        batch.label_sets = load_bodies(db, "label_sets", LabelSet, {group.labels for group in groups.values()})
         named = {id: batch.add_profile(replace(p, machine=p.machine or self._machine)) for id, p in profiles.items()}
         ids = {id: batch.add_group(replace(group, profile=named[group.profile])) for id, group in groups.items()}
         batch.records = [(id, ids[group], *rest) for id, group, *rest in records]  # type: ignore[misc]
@@ -197,10 +198,12 @@ def _merge_with_fixes(own: Connection, shared: Connection, batch: Batch) -> None
     seen_until = {id: sessions[session].last for id, session in rows if session in sessions}
     at_risk = among(shared, "SELECT * FROM records WHERE group_id IN", seen_until)
     groups = load_groups(shared, seen_until)
+    label_sets = load_bodies(shared, "label_sets", LabelSet, {group.labels for group in groups.values()})
     merge(shared, batch)
     # Another machine read these from a longer copy of the log, which this fix never saw.
     if later := [record for record in at_risk if record[AT] > seen_until[record[GROUP]]]:
-        merge(shared, Batch(later, {record[GROUP]: groups[record[GROUP]] for record in later}))
+        restored = {record[GROUP]: groups[record[GROUP]] for record in later}
+        merge(shared, Batch(later, restored, label_sets=label_sets))
     kept = {id for (id,) in among(shared, "SELECT id FROM records WHERE id IN", [record[ID] for record in at_risk])}
     dropped = [(record[ID], versions[groups[record[GROUP]].origin]) for record in at_risk if record[ID] not in kept]
     insert(shared, "dropped (id, version)", dropped)

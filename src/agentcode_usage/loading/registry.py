@@ -159,13 +159,16 @@ class Plugins:
         return dict(sorted({**dict.fromkeys(self._errors), **installed}.items()))
 
     def _refuse_unknown_names(self) -> None:
-        for table, names in (("plugins", self._config.plugins), ("locations", self._config.locations)):
-            for name in names:
-                if name not in self._plugins:
-                    raise ConfigError(
-                        f"{self._environment.config_file}: `{toml_key(table, name)}` names no installed plugin; "
-                        + suggest(name, self._plugins)
-                    )
+        config = self._config
+        named: list[tuple[tuple[str, ...], str]] = [(("plugins", name), name) for name in config.plugins]
+        named += [(("locations", name), name) for name in config.locations]
+        named += [(("accounts", name, "harness"), account.harness) for name, account in config.accounts.items()]
+        for key, name in named:
+            if name not in self._plugins:
+                raise ConfigError(
+                    f"{self._environment.config_file}: `{toml_key(*key)}` names no installed plugin; "
+                    + suggest(name, self._plugins)
+                )
 
 
 class Registry(Plugins):

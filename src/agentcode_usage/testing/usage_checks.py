@@ -10,6 +10,7 @@ from random import Random
 from typing import Any, Unpack
 
 from agentcode_usage import Host, JsonLines, Report, Request, Session, Source, Sqlite
+from agentcode_usage.base.labels import MAX_LABELS, key_fault
 from agentcode_usage.base.text import short_path
 from agentcode_usage.history.sources.base import Bookmark, read_file
 from agentcode_usage.history.sources.search import find_files
@@ -109,6 +110,7 @@ class _Sample:
             sessions += [(harness, session) for part in parts for session in part]
         seen: dict[tuple[str, object], Request] = {}
         for harness, session in sessions:
+            _check_labels(session)
             for request in (request for request in session.requests if not request.is_sum):
                 first = seen.setdefault((harness, request.key), request)
                 require(
@@ -186,6 +188,15 @@ class _Sample:
             for path in (host.environment.home / path for path in paths):
                 path.write_bytes(change(path.read_bytes()))
             return _Ledger(host)
+
+
+def _check_labels(session: Session) -> None:
+    """A scan leaves a wrong label out and says nothing, so its author must learn of it here."""
+    for labels in (session.labels, *(request.labels for request in session.requests)):
+        for key in labels:
+            fault = key_fault(key)
+            require(not fault, f"The label {key!r} would be left out.", f"Change its key: {fault}.")
+        require(len(labels) <= MAX_LABELS, f"There are {len(labels)} labels.", f"Give at most {MAX_LABELS}.")
 
 
 def _files(source: Source, home: Path) -> Iterator[Path]:

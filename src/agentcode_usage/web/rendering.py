@@ -11,7 +11,16 @@ from starlette.responses import HTMLResponse, Response
 
 from agentcode_usage import Gap, Host, RefusedError, Report, Sums
 from agentcode_usage.base.results import SCHEMA_VERSION, encode_json
-from agentcode_usage.base.text import compact, counted, dollars, percent, printable, short_path, short_span
+from agentcode_usage.base.text import (
+    compact,
+    counted,
+    dollars,
+    lacking_counts,
+    percent,
+    printable,
+    short_path,
+    short_span,
+)
 from agentcode_usage.web.chart import Chart
 
 
@@ -32,6 +41,8 @@ class Templates:
         self._jinja.filters.update(
             compact=compact,
             counted=counted,
+            lacking_counts=lacking_counts,
+            price_table=lambda model: host.prices.of(model).table,
             dollars=dollars,
             percent=percent,
             span=short_span,

@@ -63,7 +63,7 @@ class Visit:
         """To a page, with this visit's parameters. A change to None drops one."""
         changes = {"page": None} | changes
         kept = [(name, value) for name, value in self.query.multi_items() if value and name not in changes]
-        query = urlencode(kept + [(name, value) for name, value in changes.items() if value is not None])
+        query = urlencode(kept + [(name, value) for name, value in changes.items() if value is not None], doseq=True)
         return f"{target}?{query}" if query else target
 
 

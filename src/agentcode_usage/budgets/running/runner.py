@@ -54,6 +54,7 @@ class RunOptions(TypedDict, total=False):
     confirm: Collection[str]
     max_uses: int | None
     expires: timedelta | datetime | None
+    labels: Mapping[str, str | None] | None
     budget_usd: Decimal | float | str | None
     depth: int | None
     directory: str | os.PathLike[str] | None

@@ -1,14 +1,18 @@
 """Turns the sessions that plugins return into the ledger's rows."""
 
 import sys
+from collections.abc import Mapping
 from datetime import datetime
 from functools import cache, partial
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
 from agentcode_usage.base.errors import AgentcodeError
+from agentcode_usage.base.labels import clean_labels
+from agentcode_usage.base.secrets import clean_title
 from agentcode_usage.base.times import EPOCH, MILLISECOND, to_ms
 from agentcode_usage.history.ledger.coverage import Unseen
 from agentcode_usage.history.ledger.decisions import Decision
@@ -22,6 +26,7 @@ from agentcode_usage.history.ledger.schema import (
     NANO,
     SIGN,
     Fact,
+    LabelSet,
     Profile,
     Record,
     RecordGroup,
@@ -30,10 +35,10 @@ from agentcode_usage.history.ledger.schema import (
     StoredGap,
     identify,
     key_seed,
+    label_set_id,
     pack,
 )
 from agentcode_usage.history.records import COUNT_BITS, Request, Session
-from agentcode_usage.history.secrets import clean_title
 
 BATCH_SIZE = 30_000
 NAME_LENGTH = 4096
@@ -75,11 +80,13 @@ class Batch(Struct, array_like=True):
     unseen: list[Unseen] = []
     sum_values: list[SumValue] = []
     """Those that another ledger has seen. For any other sum, the merge notes the value."""
+    label_sets: dict[int, LabelSet] = {}
 
     def extend(self, other: "Batch") -> None:
         self.records += other.records
         self.groups |= other.groups
         self.profiles |= other.profiles
+        self.label_sets |= other.label_sets
         self.gaps |= other.gaps
         self.files += other.files
         self.corrections += other.corrections
@@ -101,6 +108,11 @@ class Batch(Struct, array_like=True):
         self.profiles[id] = profile
         return id
 
+    def add_labels(self, labels: LabelSet) -> int:
+        if id := label_set_id(labels):
+            self.label_sets[id] = labels
+        return id
+
     def add_group(self, group: RecordGroup) -> int:
         id = identify(group)
         self.groups[id] = group
@@ -118,14 +130,17 @@ class BatchBuilder:
         self._locate = cache(partial(locate, home=home, platform=platform))
         self._resolve = cache(partial(_resolve, home=home))
         self._profiles: dict[RequestKind, int] = {}  # the profiles that the batch already has
+        self._label_sets: dict[tuple[object, ...], int] = {}
         self.batch = Batch()
 
     def take(self) -> Batch:
-        batch, self.batch, self._profiles = self.batch, Batch(), {}
+        batch, self.batch, self._profiles, self._label_sets = self.batch, Batch(), {}, {}
         return batch
 
-    def add(self, harness: str, session: Session, origin: int = 0, version: int = 1) -> tuple[int, list[str]]:
-        """Add a session. Returns its id in the ledger, and its gaps."""
+    def add(
+        self, harness: str, session: Session, origin: int = 0, version: int = 1, folder: str | None = None
+    ) -> tuple[int, list[str]]:
+        """Add a session whose log lies in `folder`. Returns its id in the ledger, and its gaps."""
         if not isinstance(session, Session):
             raise AgentcodeError(f"its parser gave a {type(session).__name__} instead of a Session")
         started = _plausible_ms(session.started_at)
@@ -135,8 +150,11 @@ class BatchBuilder:
             entry.resolved = ResolvedDirectory(-began, *self._resolve(directory))
         if (last_line := _plausible_ms(session.last_at)) is not None:
             entry.last_lines[began] = last_line
+        if session.labels:
+            entry.labels = {key: Fact(0, -began, text) for key, text in clean_labels(session.labels).items()}
         id = identify(harness, entry.id)
-        records = self._records(harness, session.requests, id, began, origin, version) if session.requests else []
+        shared = RecordGroup(id, 0, began, 0, origin, version)
+        records = self._records(harness, session.requests, shared, folder) if session.requests else []
         if records:
             times = [record[AT] for record in records]
             # A fork's copies are older than the fork.
@@ -146,13 +164,12 @@ class BatchBuilder:
         gaps = list(map(_name, session.gaps))
         return id, gaps if len(records) == len(session.requests) else [*gaps, _IMPOSSIBLE]
 
-    def _records(
-        self, harness: str, requests: list[Request], session: int, began: int, origin: int, version: int
-    ) -> list[Record]:
+    def _records(self, harness: str, requests: list[Request], shared: RecordGroup, folder: str | None) -> list[Record]:
         """The rows of the valid requests. This loop is the hottest code of a scan, so it makes few calls."""
         seed = key_seed(harness)
         groups: dict[RequestKind, int] = {}
         records = []
+        labels, label_set = requests[0].labels, self._label_set(requests[0].labels, folder)
         for r in requests:
             input, output, read, write = r.input, r.output, r.cache_read, r.cache_write
             hour, searches = r.cache_write_1h, r.web_searches
@@ -173,16 +190,24 @@ class BatchBuilder:
                 continue
             flags = (r.is_sum, r.is_lower_bound, r.is_copy, not cost)
             kind = (r.model, r.provider, r.mode, r.region, r.also_logged_by, unknown, flags)
-            group = groups.get(kind)
+            if r.labels is not labels and r.labels != labels:
+                labels, label_set = r.labels, self._label_set(r.labels, folder)
+            group = groups.get((kind, label_set))
             if group is None:
                 profile = self._profiles.get((harness, kind))
                 if profile is None:
                     profile = self.batch.add_profile(_profile(harness, r, cost > 0, unknown))
                     self._profiles[harness, kind] = profile
-                group = self.batch.add_group(RecordGroup(session, profile, began, int(r.is_copy), origin, version))
-                groups[kind] = group
+                group = self.batch.add_group(replace(shared, profile=profile, is_copy=int(r.is_copy), labels=label_set))
+                groups[kind, label_set] = group
             records.append((id, group, at, input, output, read, write, hour if hour < write else write, searches, cost))
         return records
+
+    def _label_set(self, labels: Mapping[str, object] | None, folder: str | None) -> int:
+        given = (folder, repr(labels and dict(labels)))  # a value from a log may be a list, which has no hash
+        if (id := self._label_sets.get(given)) is None:
+            id = self._label_sets[given] = self.batch.add_labels(clean_labels(labels or {}, folder))
+        return id
 
     def _facts(self, session: Session, began: int) -> dict[str, Fact]:
         texts = {name: getattr(session, name) for name in ("directory", "parent", "agent", "channel", "thread")}

@@ -12,6 +12,7 @@ from agentcode_usage.history.ledger import feed, growth
 from agentcode_usage.history.ledger.batch import Batch
 from agentcode_usage.history.ledger.coverage import save_unseen
 from agentcode_usage.history.ledger.decisions import Forgetting, load_forgettings
+from agentcode_usage.history.ledger.labels import remove_unused_sets, save_session_labels
 from agentcode_usage.history.ledger.record_table import RecordTable
 from agentcode_usage.history.ledger.schema import ID, LAST_MS, SessionEntry, identify, parsed_id, random_id
 from agentcode_usage.history.ledger.tables import KEEP, delete, insert, load_bodies, parts, replacing, save_bodies
@@ -39,6 +40,7 @@ class Changed(Struct, array_like=True):
 def merge(db: Connection, batch: Batch) -> int:
     """Add a batch within the caller's write transaction. Returns how many records were new."""
     save_bodies(db, "profiles", batch.profiles.items())
+    save_bodies(db, "label_sets", batch.label_sets.items())
     insert(db, "record_groups", [(id, *astuple(group)) for id, group in batch.groups.items()], KEEP)
     save_bodies(db, "decisions", {identify(decision): decision for decision in batch.decisions}.items())
     save_unseen(db, batch.unseen)
@@ -59,6 +61,10 @@ def merge(db: Connection, batch: Batch) -> int:
     records.note_sums({id: entry.latest for id, entry in held.items()})
     if (records.changed or sessions) and feed.is_started(db):
         feed.append(db, dict.fromkeys(sessions, LAST_MS) | records.earliest_changes())
+    if with_forgotten := just_forgotten | records.with_forgotten:
+        records.remove_empty_groups(with_forgotten)
+    if with_forgotten or withdrawn:
+        remove_unused_sets(db)
     if (records.changed or sessions or withdrawn) and db.execute("SELECT 1 FROM outbox LIMIT 1").fetchone():
         append_to_outbox(db, Changed(sessions, [record[ID] for record in records.changed], withdrawn).split())
         # A ledger that has left its fleet stops keeping track. If it comes back, it sends everything.
@@ -96,9 +102,12 @@ def _merge_sessions(
             entry.is_forgotten |= forgetting.until is not None
             for name in ("title", "channel", "thread") if forgetting.until else ("title",):
                 entry.facts.pop(name, None)
+            if forgetting.until:
+                entry.labels.clear()
         if not before or msgspec.msgpack.encode(entry) != before:
             changed[id] = entry
     save_bodies(db, "sessions", changed.items())
+    save_session_labels(db, changed)
     projects = {entry.project for entry in changed.values()} - {None}
     save_bodies(db, "projects", [(identify(project), project) for project in projects])
     return list(changed)

@@ -6,7 +6,7 @@ from contextlib import suppress
 import msgspec
 
 from agentcode_usage.base.database import Connection
-from agentcode_usage.history.secrets import clean_title, mask_state
+from agentcode_usage.base.secrets import clean_title, mask_state
 
 FORMAT_1 = """
 CREATE TABLE records (
@@ -43,6 +43,19 @@ ALTER TABLE records RENAME COLUMN strand TO group_id;
 ALTER TABLE copies RENAME COLUMN is_echo TO is_duplicate;
 ALTER TABLE outbox RENAME COLUMN receipt TO entry_id;
 CREATE INDEX groups_by_session ON record_groups (session);
+ALTER TABLE record_groups ADD COLUMN labels INTEGER DEFAULT 0;
+CREATE TABLE label_sets (id INTEGER PRIMARY KEY, body TEXT);
+CREATE TABLE session_labels (id INTEGER PRIMARY KEY, parent INTEGER, labels INTEGER);
+ALTER TABLE rollup RENAME TO old_rollup;
+CREATE TABLE rollup (
+    quarter INTEGER, session INTEGER, profile INTEGER, band INTEGER, labels INTEGER, records INTEGER,
+    input INTEGER, output INTEGER, cache_read INTEGER, cache_write INTEGER,
+    cache_write_1h INTEGER, web_searches INTEGER, recorded INTEGER,
+    PRIMARY KEY (quarter, session, profile, band, labels)
+) WITHOUT ROWID;
+INSERT INTO rollup SELECT quarter, session, profile, band, 0, records,
+    input, output, cache_read, cache_write, cache_write_1h, web_searches, recorded FROM old_rollup;
+DROP TABLE old_rollup;
 CREATE TABLE decisions (id INTEGER PRIMARY KEY, body TEXT);
 CREATE TABLE projects (id INTEGER PRIMARY KEY, body TEXT);
 CREATE TABLE unseen (id INTEGER PRIMARY KEY, body TEXT);

@@ -20,6 +20,7 @@ from agentcode_usage.history.ledger.schema import (
     Record,
     RecordGroup,
     identify,
+    size_only,
 )
 from agentcode_usage.history.ledger.superseded import find_superseded
 from agentcode_usage.history.ledger.tables import (
@@ -49,6 +50,8 @@ class RecordTable:
         """The records of the batch that the ledger did not have before."""
         self._removed: set[Record] = set()
         self._recounted: list[Record] = []  # copies that have become duplicates, or have ceased to be
+        self.with_forgotten: set[int] = set()
+        """The sessions of which records were marked as forgotten."""
 
     def add(self, records: list[Record]) -> None:
         best: dict[int, Record] = {}
@@ -77,6 +80,11 @@ class RecordTable:
         )
         self._remove(held)
         self.add(held)
+
+    def remove_empty_groups(self, sessions: Collection[int]) -> None:
+        """A forgotten record has left its group, which would keep its labels in the ledger."""
+        groups = {id for (id,) in among(self._db, "SELECT id FROM record_groups WHERE session IN", sessions)}
+        delete(self._db, "record_groups", groups - {record[GROUP] for record in self._of_groups(groups)})
 
     def remove_superseded(self, last_before: Mapping[int, int]) -> None:
         """`last_before` has the time of each known session's latest request before this batch."""
@@ -188,7 +196,8 @@ class RecordTable:
 
     def _add_forgotten_twin(self, group: RecordGroup) -> int:
         profile = replace(self._profiles[group.profile], is_forgotten=True)
-        twin = replace(group, profile=identify(profile))
+        twin = replace(group, profile=identify(profile), labels=size_only(group.labels))
+        self.with_forgotten.add(group.session)
         id = identify(twin)
         self._groups[id], self._profiles[twin.profile], self._own_ids[twin.profile] = twin, profile, profile.own_id
         save_bodies(self._db, "profiles", [(twin.profile, profile)])
@@ -209,9 +218,10 @@ class RecordTable:
         most_complete = (output, input, read, write, hour, profile.is_exact)
         # A request is dated by its original, and a sum by its latest request.
         original = (at if profile.is_sum else -at, -group.began, not group.is_copy)
-        best_known = (group.version, profile.model is not None, recorded, searches)
+        best_known = (group.version, profile.model is not None, recorded, searches, size_only(group.labels))
         same_everywhere = (self._own_ids.get(group.profile, group.profile), group.session)
-        return most_complete, original, best_known, same_everywhere, group.origin != 0, profile.machine or ""
+        read_where = (group.origin != 0, profile.machine or "", group.labels)
+        return most_complete, original, best_known, same_everywhere, read_where
 
     def _insert(self, records: dict[int, Record], order: list[int]) -> None:
         # None can conflict, but a statement that cannot fail spares SQLite a journal.

@@ -12,13 +12,21 @@ import msgspec
 from msgspec import Meta, Struct, field
 from xxhash import xxh3_64_intdigest
 
-from agentcode_usage.base.database import Schema
+from agentcode_usage.base.database import Connection, Schema
+from agentcode_usage.base.labels import MAX_LABELS, clean_labels
+from agentcode_usage.base.secrets import mask
 from agentcode_usage.base.text import printable
 from agentcode_usage.base.times import from_ms
 from agentcode_usage.history.gaps import Cause, Gap
+from agentcode_usage.history.ledger.label_migration import label_format_1
 from agentcode_usage.history.ledger.migrations import FORMAT_1, FORMAT_2, convert_format_1
 from agentcode_usage.history.records import Count
-from agentcode_usage.history.secrets import mask
+
+
+def _convert_format_1(db: Connection) -> None:
+    convert_format_1(db, identify)
+    label_format_1(db, identify, label_set_id)
+
 
 LEDGER = Schema(
     "ledger",
@@ -27,7 +35,7 @@ LEDGER = Schema(
     lock_seconds=120,
     page_bytes=16 << 10,  # a first scan writes a tenth faster
     checkpoint_seconds=0,
-    convert_rows=lambda db, version: convert_format_1(db, identify) if version == 1 else None,
+    convert_rows=lambda db, version: _convert_format_1(db) if version == 1 else None,
 )
 
 COUNTS = ("input", "output", "cache_read", "cache_write")
@@ -44,6 +52,9 @@ Number = Annotated[int, Meta(ge=0, le=10**12)]
 
 Record = tuple[int, int, Milliseconds, Count, Count, Count, Count, Count, Count, NanoUsd]
 """A row of `records`. A count that its profile calls unknown is 0 here."""
+
+LabelSet = dict[str, str]
+_LABEL_HASH_BITS = 56
 
 ID, GROUP, AT = 0, 1, 2
 FOUR_COUNTS = slice(3, 7)
@@ -89,6 +100,8 @@ class RecordGroup(Struct, frozen=True, array_like=True, gc=False):
     origin: int
     """Identifies the file content that the records were read from. It is 0 for imported records."""
     version: int
+    labels: int = 0
+    """The id of the records' set of labels. It is 0 if they have none."""
 
 
 class Project(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -136,6 +149,7 @@ class SessionEntry(Struct, omit_defaults=True, gc=False):
     is_forgotten: bool = False
     """Lists leave it out, unless it has records that were logged after it was forgotten."""
     resolved: ResolvedDirectory | None = None
+    labels: dict[str, Fact] = {}
 
     def merge(self, other: "SessionEntry") -> None:
         self.first = min(self.first, other.first)
@@ -143,13 +157,22 @@ class SessionEntry(Struct, omit_defaults=True, gc=False):
         self.last_lines |= other.last_lines
         if other.resolved and (not self.resolved or other.resolved.file_age > self.resolved.file_age):
             self.resolved = other.resolved
-        for name, fact in other.facts.items():
-            known = self.facts.get(name, fact)
-            if (fact.rank, fact.file_age) >= (known.rank, known.file_age):
-                self.facts[name] = fact
+        for ours, theirs in (self.facts, other.facts), (self.labels, other.labels):
+            for name, fact in theirs.items():
+                known = ours.get(name, fact)
+                if (fact.rank, fact.file_age) >= (known.rank, known.file_age):
+                    ours[name] = fact
+        if other.labels:
+            self.labels = dict(sorted(self.labels.items())[:MAX_LABELS])
 
     def fact(self, name: str) -> str | None:
         return self.facts[name].text if name in self.facts else None
+
+    @property
+    def label_set(self) -> dict[str, str]:
+        """Its labels, of which its channel and its thread are two."""
+        facts = {name: self.facts[name] for name in ("channel", "thread") if name in self.facts} | self.labels
+        return clean_labels({key: fact.text for key, fact in facts.items()}) if facts else {}
 
     @property
     def project(self) -> Project | None:
@@ -266,6 +289,16 @@ pack = msgspec.msgpack.Encoder().encode
 
 def identify(*content: object) -> int:
     return xxh3_64_intdigest(pack(content)) - SIGN
+
+
+def label_set_id(labels: LabelSet) -> int:
+    """The id begins with the number of labels, so that a merge can prefer the better described of two records."""
+    return len(labels) << _LABEL_HASH_BITS | identify(sorted(labels.items())) % (1 << _LABEL_HASH_BITS) if labels else 0
+
+
+def size_only(id: int) -> int:
+    """An id that ranks like this one in a merge, and names no set."""
+    return id >> _LABEL_HASH_BITS << _LABEL_HASH_BITS
 
 
 def random_id() -> int:

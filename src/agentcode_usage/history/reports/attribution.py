@@ -1,7 +1,7 @@
 """What a report asks about agents. The base class knows only the names that plugins give; `budgets` knows more."""
 
 from bisect import bisect_right
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -38,6 +38,10 @@ class Attribution:
     def names(self) -> Collection[str]:
         """The names of the agents that exist, whether or not they have spent anything."""
         return ()
+
+    def labels(self) -> Mapping[str, dict[str, str]]:
+        """By the names in rows, the labels that agents have, with those that they inherit."""
+        return {}
 
     def select(self, given: str, *, subtree: bool) -> set[str]:
         """The names in rows of the agents that `NAME` or `NAME#ID` stands for, with their descendants' if wanted."""

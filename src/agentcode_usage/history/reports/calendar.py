@@ -10,10 +10,12 @@ from agentcode_usage.base.errors import InputError
 from agentcode_usage.base.times import from_ms, parse_span, to_ms
 
 When = str | date | datetime | timedelta
-"""A date, which is inclusive; an instant; or a span back from now, such as `7d`."""
+"""A date or a month, which is inclusive; an instant; or a span back from now, such as `7d`."""
 
-PERIODS = ("day", "week", "month")
-DAY_MS = 86_400_000
+HOUR_MS = 3_600_000
+DAY_MS = 24 * HOUR_MS
+
+_NAMED_DAYS = ("TODAY", "YESTERDAY")
 
 
 class Calendar:
@@ -45,7 +47,7 @@ class Calendar:
     def bound(self, when: When, *, is_end: bool) -> int:
         """The first millisecond within a range that begins `when`, or the first after one that ends then."""
         try:
-            moment = self._parse(when) if isinstance(when, str) else when
+            moment = self._parse(when, is_end) if isinstance(when, str) else when
             if isinstance(moment, timedelta):
                 return to_ms(self._now - moment)
             if isinstance(moment, datetime):
@@ -55,16 +57,26 @@ class Calendar:
             )
         except (ValueError, OverflowError, OSError):
             raise InputError(
-                f"{str(when)!r} is not a date, an instant or a span; try 2027-01-31, 2027-01-31T09:00Z or 7d"
+                f"{str(when)!r} is not a date, an instant or a span; try 2027-01-31, 2027-01, 2027-01-31T09:00Z or 7d"
             ) from None
 
     def day_of(self, milliseconds: int) -> date:
         return datetime.fromtimestamp(milliseconds // 1000, self.zone).date()
 
+    def period_at(self, period: str, milliseconds: int) -> str:
+        """The name of the period around an instant. An hour that the clocks repeat is one period."""
+        local = datetime.fromtimestamp(milliseconds // 1000, self.zone)
+        return f"{local.date()}T{local.hour:02}:00" if period == "hour" else period_of(period, local.date())
+
     def starts_around(self, period: str, utc_day: int) -> Iterator[int]:
         """When each period that overlaps a UTC day begins."""
-        for day in {self.day_of(utc_day * DAY_MS), self.day_of((utc_day + 1) * DAY_MS - 1)}:
-            yield self._midnight(_first_day(period, day))
+        start = utc_day * DAY_MS
+        for edge in (start, start + DAY_MS - 1):
+            if period == "hour":  # in some zones, hours begin at another minute than in UTC
+                minute = datetime.fromtimestamp(edge // 1000, self.zone).minute - edge // 60_000 % 60
+                yield from range(start - minute % 60 * 60_000, start + DAY_MS + HOUR_MS, HOUR_MS)
+            else:
+                yield self._midnight(_first_day(period, self.day_of(edge)))
 
     def _midnight(self, day: date) -> int:
         return to_ms(self._localised(datetime.combine(day, time())))
@@ -74,17 +86,27 @@ class Calendar:
             moment.replace(tzinfo=self.zone) if self.zone else datetime.fromtimestamp(moment.timestamp()).astimezone()
         )
 
-    def _parse(self, text: str) -> date | datetime | timedelta:
+    def _parse(self, text: str, is_end: bool) -> date | datetime | timedelta:
         if (span := parse_span(text)) is not None:
             return span
         text = text.strip().upper()
-        if text in ("TODAY", "YESTERDAY"):
+        if text in _NAMED_DAYS:
             return self.today - timedelta(text == "YESTERDAY")
+        if re.fullmatch(r"\d{4}-\d\d", text):
+            first = date.fromisoformat(f"{text}-01")
+            return (first + timedelta(31)).replace(day=1) - timedelta(1) if is_end else first
         if re.fullmatch(r"\d{4}-\d\d-\d\d|\d{8}", text):
             return date.fromisoformat(text)
         if not re.match(r"\d{4}-\d\d-\d\d[T ]|\d{8}T", text):
             raise ValueError(text)
         return datetime.fromisoformat(text)
+
+
+def is_relative(when: When) -> bool:
+    """Whether it is counted back from now."""
+    if isinstance(when, str):
+        return parse_span(when) is not None or when.strip().upper() in _NAMED_DAYS
+    return isinstance(when, timedelta)
 
 
 def period_of(period: str, day: date) -> str:

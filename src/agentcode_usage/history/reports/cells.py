@@ -1,24 +1,35 @@
 """Reads the rollup in the coarsest pieces that a query can still label and price."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Mapping
 from itertools import pairwise
+
+from msgspec import Struct
 
 from agentcode_usage.base.database import Connection
 from agentcode_usage.history.ledger.rollup import COUNTED, QUARTER_MS, load_thresholds, summarise
 from agentcode_usage.history.ledger.schema import AMOUNTS, GROUP
-from agentcode_usage.history.ledger.tables import literal_list, load_groups
+from agentcode_usage.history.ledger.tables import load_groups
 from agentcode_usage.history.prices.schedule import Schedule
-from agentcode_usage.history.reports.calendar import DAY_MS, PERIODS
+from agentcode_usage.history.reports.calendar import DAY_MS
+from agentcode_usage.history.reports.dimensions import PERIODS
 from agentcode_usage.history.reports.query import Query
 
 Cell = tuple[int, ...]
-"""A rollup row that may stand for many: its first quarter-hour, session or 0, profile, band, and amounts."""
+"""A rollup row that may stand for many: its first quarter-hour, session or 0, profile, band, labels, and amounts."""
 
 _SUMS = ", ".join(f"CAST(SUM({column}) AS BIGINT)" for column in ("records", *AMOUNTS))
 
 
-def read_cells(db: Connection, query: Query, schedules: Iterable[Schedule], apart: Collection[int]) -> list[Cell]:
-    """All that lies in the query's range. Sessions are added together unless the query needs them, or are `apart`."""
+class Detail(Struct):
+    """What a query must tell apart. Each id is added to the one that it maps to, and one that is missing to 0."""
+
+    sessions: Mapping[int, int] | None
+    """None keeps all sessions apart."""
+    label_sets: Mapping[int, int]
+
+
+def read_cells(db: Connection, query: Query, schedules: Iterable[Schedule], detail: Detail) -> list[Cell]:
+    """All that lies in the query's range."""
     first, end = -(-query.since // QUARTER_MS), query.until // QUARTER_MS
     if first > end:
         return _from_records(db, query.since, query.until)
@@ -26,16 +37,19 @@ def read_cells(db: Connection, query: Query, schedules: Iterable[Schedule], apar
     spans = ", ".join(f"({start}, {stop})" for start, stop in pairwise(_cuts(db, query, schedules, first, end)))
     if not spans:
         return edges
-    session = (
-        "session" if query.needs_sessions else f"CASE WHEN session IN {literal_list(apart)} THEN session ELSE 0 END"
+    tables, joins, columns = [f"spans (start, stop) AS (VALUES {spans})"], [], []
+    for column, alike in (("session", detail.sessions), ("labels", detail.label_sets)):
+        if alike:
+            tables.append(f"{column}_map (id, alike) AS (VALUES {', '.join(map(str, alike.items()))})")
+            # Without `+ 0` the two sides differ in type for SQLite, which then makes no index for the join.
+            joins.append(f"LEFT JOIN {column}_map ON {column}_map.id = {column} + 0")
+        columns.append(column if alike is None else f"COALESCE({column}_map.alike, 0)" if alike else "0 + 0")
+    sql = (
+        f"WITH {', '.join(tables)} SELECT start, {columns[0]}, profile, band, {columns[1]}, {_SUMS}"
+        f" FROM spans CROSS JOIN rollup {' '.join(joins)}"
+        " WHERE quarter >= start AND quarter < stop GROUP BY 1, 2, 3, 4, 5"
     )
-    return (
-        edges
-        + db.execute(
-            f"WITH spans (start, stop) AS (VALUES {spans}) SELECT start, {session}, profile, band, {_SUMS}"
-            " FROM spans CROSS JOIN rollup WHERE quarter >= start AND quarter < stop GROUP BY 1, 2, 3, 4"
-        ).fetchall()
-    )
+    return edges + db.execute(sql).fetchall()
 
 
 def _cuts(db: Connection, query: Query, schedules: Iterable[Schedule], first: int, end: int) -> list[int]:

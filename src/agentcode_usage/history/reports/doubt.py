@@ -7,7 +7,7 @@ from itertools import product
 from msgspec import Struct
 
 from agentcode_usage.history.ledger.schema import StoredGap
-from agentcode_usage.history.reports.calendar import PERIODS, period_of
+from agentcode_usage.history.reports.dimensions import PERIODS
 from agentcode_usage.history.reports.query import Query
 
 _LAST_DAY_MS = 253_370_000_000_000  # early in the year 9999, which every zone can still name
@@ -32,8 +32,8 @@ def row_test(
     for reach in reaches:
         values = reach.values | ({"agent": reach.agents} if of_subtree and reach.agents is not None else {})
         keys = tuple(key for key in by if key in values)
-        days = [query.calendar.day_of(min(ms, _LAST_DAY_MS)) for ms in (reach.gap.since, reach.gap.until)]
-        first, last = (period_of(periods[0], day) if periods else "" for day in days)
+        times = (min(ms, _LAST_DAY_MS) for ms in (reach.gap.since, reach.gap.until))
+        first, last = (query.calendar.period_at(periods[0], ms) if periods else "" for ms in times)
         for combination in product(*(values[key] for key in keys)):
             spans[keys][combination].add((first, last))
 

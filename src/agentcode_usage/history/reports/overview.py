@@ -1,22 +1,24 @@
 """A period at a glance: what the bare command and the Usage page both show."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from copy import copy
 from datetime import date, timedelta
 from decimal import Decimal
 from typing import Any
 
+from agentcode_usage.base.config import AccountSettings
 from agentcode_usage.base.results import Result
 from agentcode_usage.history.gaps import Gap
 from agentcode_usage.history.ledger.coverage import load_unseen
 from agentcode_usage.history.ledger.rollup import QUARTER_MS
 from agentcode_usage.history.reports.calendar import DAY_MS, period_of
+from agentcode_usage.history.reports.dimensions import ACCOUNT
 from agentcode_usage.history.reports.doubt import row_test
 from agentcode_usage.history.reports.lineage import load_lineages
 from agentcode_usage.history.reports.pricing import Tally, total
 from agentcode_usage.history.reports.query import Query
-from agentcode_usage.history.reports.results import Row, Sums
+from agentcode_usage.history.reports.results import Row, Sums, row_fields
 from agentcode_usage.history.reports.summary import Inputs, add_up, summarise
 
 COSTLIEST_SESSIONS = 10
@@ -35,6 +37,16 @@ class OverviewRow(Row, gc=False):
     """With `harnesses`, this is set in a row by agent."""
     last_day: str | None = None
     """Set in a session's row, whose `agent` is the one that spent most in it."""
+
+
+class PlanUse(Result):
+    """What was used through an account that has a monthly price."""
+
+    account: str
+    harness: str
+    monthly_usd: Decimal
+    totals: Sums
+    """Its `cost_usd` is what that use would have cost at API prices."""
 
 
 class Overview(Result):
@@ -57,6 +69,8 @@ class Overview(Result):
     unpriced_models: list[str]
     gaps: list[Gap]
     notes: list[str]
+    incomplete_sums: int
+    plans: list[PlanUse]
 
     def periods(self) -> dict[str, list[date]]:
         """The days of each period, under the name that it has in `timeline`."""
@@ -79,7 +93,7 @@ class Overview(Result):
         }
 
 
-def build_overview(inputs: Inputs, query: Query) -> Overview:
+def build_overview(inputs: Inputs, query: Query, accounts: Mapping[str, AccountSettings]) -> Overview:
     """The rollup is read once, by all keys together. Each table is then a regrouping of those sums."""
     finest = copy(query)
     finest.by = ("day", "session", "harness", "model", *query.by)
@@ -115,7 +129,19 @@ def build_overview(inputs: Inputs, query: Query) -> Overview:
         unpriced_models=found.unpriced_models,
         gaps=found.gaps,
         notes=inputs.notes,
+        incomplete_sums=found.incomplete_sums,
+        plans=_plans(inputs, query, accounts),
     )
+
+
+def _plans(inputs: Inputs, query: Query, accounts: Mapping[str, AccountSettings]) -> list[PlanUse]:
+    plans = []
+    for name, account in accounts.items():
+        if account.monthly_usd and query.admits(ACCOUNT, name) and query.admits("harness", account.harness):
+            own = copy(query)
+            own.by, own.filters = (), query.filters | {ACCOUNT: {name}, "harness": {account.harness}}
+            plans.append(PlanUse(name, account.harness, Decimal(str(account.monthly_usd)), add_up(inputs, own).totals))
+    return plans
 
 
 def _days(query: Query, active: Iterable[Any]) -> tuple[date, date]:
@@ -128,7 +154,9 @@ def _days(query: Query, active: Iterable[Any]) -> tuple[date, date]:
 def _earlier(query: Query, first: date, last: date) -> Query | None:
     """The query for as many days before, if its range is a run of whole days."""
     calendar = query.calendar
-    is_whole = query.since == calendar.bound(first, is_end=False) and query.until >= calendar.bound(last, is_end=True)
+    is_whole = query.since == calendar.bound(first, is_end=False) and (
+        query.ends_now or query.until >= calendar.bound(last, is_end=True)
+    )
     if not (query.since and is_whole):
         return None
     earlier = copy(query)
@@ -181,7 +209,7 @@ def _weight(group: list[_Part]) -> tuple[int, int]:
 
 
 def _row(group: list[_Part], by: tuple[str, ...], has_gap: bool) -> OverviewRow:
-    fields = {key: group[0][0][key] for key in by}
+    fields = row_fields({key: group[0][0][key] for key in by})
     if by == ("agent",):
         fields["harnesses"] = sorted({keys["harness"] for keys, _ in group})
         fields["costliest_model"] = _costliest(group, "model")

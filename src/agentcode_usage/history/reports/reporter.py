@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from msgspec.structs import replace
 
+from agentcode_usage.base.config import Config
 from agentcode_usage.base.database import Database
 from agentcode_usage.base.errors import StoreError
 from agentcode_usage.history.ledger import rollup
@@ -19,10 +20,12 @@ from agentcode_usage.history.ledgers import Ledgers
 from agentcode_usage.history.prices.book import PriceBook
 from agentcode_usage.history.projects import ProjectNames
 from agentcode_usage.history.reports.attribution import Attribution
+from agentcode_usage.history.reports.dimensions import ACCOUNT, PROFILE_KEYS, REPORT_KEYS, is_label, unknown_key
 from agentcode_usage.history.reports.filters import resolve_name, unknown_name
+from agentcode_usage.history.reports.labels import LabelReader
 from agentcode_usage.history.reports.lineage import Lineage, inherited, load_lineages
 from agentcode_usage.history.reports.pricing import schedules_of
-from agentcode_usage.history.reports.query import PROFILE_KEYS, REPORT_KEYS, Query
+from agentcode_usage.history.reports.query import Query
 from agentcode_usage.history.reports.results import Report, SessionUsage
 from agentcode_usage.history.reports.summary import Inputs, summarise
 from agentcode_usage.loading.registry import Registry
@@ -43,7 +46,7 @@ class Reporter:
         ledgers: Ledgers,
         prices: PriceBook,
         registry: Registry,
-        machine: Callable[[], str],
+        config: Config,
         attribution: Callable[[Ledgers], Attribution],
     ) -> None:
         """`attribution` is called only for a question about agents."""
@@ -51,15 +54,16 @@ class Reporter:
         self._ledgers = ledgers
         self._prices = prices
         self._registry = registry
-        self._machine = machine
+        self._config = config
 
     def report(self, query: Query) -> Report:
-        return self._answer(query, summarise, with_agents=query.mentions("agent"))
+        return self._answer(query, summarise, with_agents=query.mentions("agent") or bool(query.label_keys))
 
     def overview(self, query: Query) -> Overview:
         from agentcode_usage.history.reports.overview import build_overview
 
-        return self._answer(query, build_overview, with_agents=query.mentions("agent"))
+        build = partial(build_overview, accounts=self._config.accounts)
+        return self._answer(query, build, with_agents=query.mentions("agent") or bool(query.label_keys))
 
     def sessions(self, query: Query) -> list[SessionUsage]:
         """A session that has not appeared yet is no error, since an empty list cannot be taken for a figure."""
@@ -72,13 +76,17 @@ class Reporter:
             required=("harness", "machine"),
         )
 
+    def label_keys(self, query: Query) -> list[str]:
+        named = {ACCOUNT} if self._config.accounts else set()
+        return self._answer(query, lambda inputs, _: sorted(_label_keys(inputs) | named), with_agents=True)
+
     def _answer(
         self,
         query: Query,
         ask: Callable[[Inputs, Query], T],
         *,
         with_agents: bool,
-        required: Collection[str] = REPORT_KEYS,
+        required: Collection[str] | None = None,
     ) -> T:
         ledgers = self._ledgers
 
@@ -112,27 +120,33 @@ class Reporter:
         while True:
             with ledger.read() as db:
                 profiles = load_bodies(db, "profiles", Profile)
-                here = self._machine()
+                here = self._config.machine_name
                 if query.mentions("machine"):
                     profiles = {id: replace(p, machine=p.machine or here) for id, p in profiles.items()}
                 schedules = schedules_of(self._prices, profiles)
                 needed = {tokens for schedule in schedules.values() for tokens in schedule.thresholds}
                 if needed <= set(rollup.load_thresholds(db)):
-                    yield Inputs(db, profiles, schedules, here, attribution, cache(partial(ProjectNames, db)))
+                    projects, labels = (
+                        cache(partial(ProjectNames, db)),
+                        LabelReader(db, self._config, query.environment),
+                    )
+                    yield Inputs(db, profiles, schedules, here, attribution, projects, labels)
                     return
             with ledger.write() as db:
                 if not needed <= set(rollup.load_thresholds(db)):  # another process may have been first
                     rollup.rebuild(db, needed)
 
-    def _resolve_filters(self, inputs: Inputs, query: Query, required: Collection[str]) -> None:
-        """Put the full names into the filters. A name that fits nothing is an error for the `required` keys."""
+    def _resolve_filters(self, inputs: Inputs, query: Query, required: Collection[str] | None) -> None:
+        """Put the full names into the filters. A name that fits nothing is an error for the `required` keys, or all."""
+        if required != ():
+            _check_labels_exist(inputs, query)
         for key, given in query.filters.items():
-            known, names = self._known_names(inputs, key), set()
-            for each in given:
+            known, names = self._known_names(inputs, key), given & {None}
+            for each in (each for each in given if each is not None):
                 name = each if each in known else resolve_name(key, each, known, inputs, query.environment)
                 if key == "agent" and (agents := inputs.attribution.select(name or each, subtree=query.with_subtree)):
                     names |= agents
-                elif name is None and key in required:
+                elif name is None and (required is None or key in required):
                     raise unknown_name(key, each, known)
                 if name and key == "model" and name.casefold() != each.casefold():
                     inputs.notes.append(f"The model {each!r} is taken to be {name}.")
@@ -143,15 +157,29 @@ class Reporter:
         names: set[str | None]
         if key in PROFILE_KEYS:
             names = {getattr(profile, key) for profile in inputs.profiles.values() if not profile.is_forgotten}
+        elif is_label(key):
+            names = {*inputs.labels.values(key), *(each.get(key) for each in inputs.attribution.labels().values())}
         else:
-            names = {_name_of(inputs, key, lineage) for lineage in load_lineages(inputs.db).values()}
+            lineages = load_lineages(inputs.db)
+            hidden = rollup.wholly_forgotten(inputs.db, {id: each[0] for id, each in lineages.items()}, inputs.profiles)
+            names = {_name_of(inputs, key, lineage) for id, lineage in lineages.items() if id not in hidden}
         if key == "harness":
             names |= {*self._registry.implementing("usage"), *self._registry.failures()}
         elif key == "machine":
-            names.add(self._machine())
+            names.add(inputs.machine)
         elif key == "agent":
             names.update(inputs.attribution.names())
         return set(filter(None, names))
+
+
+def _label_keys(inputs: Inputs) -> set[str]:
+    return inputs.labels.keys().union(*inputs.attribution.labels().values())
+
+
+def _check_labels_exist(inputs: Inputs, query: Query) -> None:
+    for key in query.label_keys:
+        if key not in REPORT_KEYS and key not in (known := _label_keys(inputs)):
+            raise unknown_key(key, "group" if key in query.by else "filter", tuple(sorted(known)))
 
 
 def _name_of(inputs: Inputs, key: str, lineage: Lineage) -> str | None:

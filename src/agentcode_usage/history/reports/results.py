@@ -1,15 +1,15 @@
 """What a report and a list of sessions answer."""
 
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from decimal import Decimal
-from operator import attrgetter
 from typing import Any, Literal
 
 from agentcode_usage.base.results import SCHEMA_VERSION, Result
 from agentcode_usage.base.text import printable
 from agentcode_usage.history.gaps import Gap
+from agentcode_usage.history.reports.dimensions import STANDARD_LABELS, is_label
 
 
 class Sums(Result, gc=False):
@@ -60,10 +60,30 @@ class Row(Sums, gc=False):
     title: str | None = None
     subtree: Sums | None = None
     """By agent: its own sums together with those of all its descendants."""
+    hour: str | None = None
+    provider: str | None = None
+    labels: dict[str, str | None] = {}
+    """The labels that it is grouped by. Each is also an attribute, such as `row.branch`."""
+
+    def __getattr__(self, key: str) -> str | None:
+        if key.startswith("_") or not (key in self.labels or key in STANDARD_LABELS):
+            raise AttributeError(f"a row has no {key!r}; to have a label in it, group by that label")
+        return self.labels.get(key)
 
     def pick(self, keys: Iterable[str]) -> dict[str, Any]:
         """These keys, and then the sums."""
         return {field: getattr(self, field) for field in (*keys, *Sums.__struct_fields__)}
+
+    def _json_fields(self) -> dict[str, Any]:
+        fields = super()._json_fields()
+        labels: dict[str, Any] = fields.pop("labels")
+        return fields | labels
+
+
+def row_fields(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments for a `Row` that has these values for its keys."""
+    labels = {key: value for key, value in values.items() if key != "title" and is_label(key)}
+    return {key: value for key, value in values.items() if key not in labels} | {"labels": labels}
 
 
 class Report(Result):
@@ -75,6 +95,8 @@ class Report(Result):
     """What could not be read."""
     notes: list[str] = []
     """What the owner should know, though the figures are right."""
+    incomplete_sums: int = 0
+    """How many of the totals' `incomplete_requests` are sums of requests that a harness does not list."""
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -85,11 +107,13 @@ class Report(Result):
         """One line for each row, or the totals alone if there are no keys. What is unknown is an empty cell."""
         import csv
 
-        fields = (*self.columns, *Sums.__struct_fields__, *(["subtree.cost_usd"] if "agent" in self.by else []))
+        fields, has_subtrees = (*self.columns, *Sums.__struct_fields__), "agent" in self.by
         output = io.StringIO()
         writer = csv.writer(output, lineterminator="\n")
-        writer.writerow(field.replace(".", "_") for field in fields)
-        writer.writerows(map(_cell, attrgetter(*fields)(row)) for row in (self.rows if self.by else [self.totals]))
+        writer.writerow([*fields, *["subtree_cost_usd"] * has_subtrees])
+        for row in self.rows if self.by else [self.totals]:
+            subtree = [row.subtree.cost_usd] if isinstance(row, Row) and row.subtree else []
+            writer.writerow(map(_cell, [*(getattr(row, field) for field in fields), *subtree]))
         return output.getvalue()
 
     def _json_fields(self) -> dict[str, Any]:
@@ -134,6 +158,8 @@ class RequestUsage(Result, gc=False):
     is_sum: bool
     is_lower_bound: bool
     agent: str | None = None
+    labels: dict[str, str] = {}
+    """Its own, and those that it has from its session and its agent."""
 
 
 class Subagent(Result):

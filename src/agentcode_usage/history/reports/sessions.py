@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import defaultdict
+from functools import cache
 from operator import attrgetter
 
 import msgspec
@@ -12,6 +13,7 @@ from agentcode_usage.history.ledger.rollup import COUNTED
 from agentcode_usage.history.ledger.schema import AT, GROUP, ID, LAST_MS, STORE, Record, identify, printed_id
 from agentcode_usage.history.ledger.tables import literal_list
 from agentcode_usage.history.reports.attribution import Line, Timeline
+from agentcode_usage.history.reports.dimensions import SESSION_KEYS
 from agentcode_usage.history.reports.lineage import Lineage, inherited, load_lineages
 from agentcode_usage.history.reports.pricing import Tally, price_of, total, usd
 from agentcode_usage.history.reports.query import Query
@@ -34,7 +36,8 @@ class SessionLister:
         for gap in inputs.gaps:
             for touched in gap.sessions or (gap.harness,):
                 self._gaps[touched].append(gap.public)
-        self._records: dict[int, list[tuple[Record, int]]] = defaultdict(list)
+        self._records: dict[int, list[tuple[Record, int, int]]] = defaultdict(list)  # with profile and labels
+        self._labels_of = cache(inputs.labels_of)
 
     def select(self, query: Query) -> list[SessionUsage]:
         """The sessions that were active within the query's range, the latest first."""
@@ -44,7 +47,7 @@ class SessionLister:
         chosen = [family for family in families.values() if self._is_chosen(family, query)]
         self._load_records([id for family in chosen for id in family])
         chosen = list(filter(None, map(self._remembered, chosen)))
-        if query.filters.keys() & {"model", "machine"}:
+        if query.filters.keys() - {"harness", *SESSION_KEYS}:
             chosen = [family for family in chosen if self._has_request_for(family, query)]
         sessions = [self._describe(family) for family in chosen]
         return sorted(sessions, key=lambda session: (session.last_at, session.harness, session.id), reverse=True)
@@ -66,8 +69,17 @@ class SessionLister:
         return {id: lineage for id, lineage in family.items() if self._records[id] or not lineage[0].is_forgotten}
 
     def _has_request_for(self, family: Family, query: Query) -> bool:
-        profiles = (self._profiles[profile] for id in family for _, profile in self._records[id])
-        return any(query.admits("model", p.model) and query.admits("machine", p.machine) for p in profiles)
+        keys = query.label_keys
+        for id, lineage in family.items():
+            timeline = self._timeline(id, lineage)
+            for record, profile, label_set in self._records[id]:
+                labels = self._labels_of(label_set, id, profile, self._agent_at(timeline, record, profile))
+                if query.admits_profile(self._profiles[profile]) and all(query.admits(k, labels.get(k)) for k in keys):
+                    return True
+        return False
+
+    def _agent_at(self, timeline: Timeline, record: Record, profile: int) -> str | None:
+        return _agent_of(timeline.at(self._inputs.machine_of(profile), record[AT]))
 
     def _agents(self, family: Family) -> set[str | None]:
         return {_agent_of(line) for id, lineage in family.items() for line in self._timeline(id, lineage).lines}
@@ -82,13 +94,13 @@ class SessionLister:
 
     def _load_records(self, sessions: list[int]) -> None:
         rows = self._db.execute(
-            f"SELECT id, session, profile FROM record_groups WHERE session IN {literal_list(sessions)}"
+            f"SELECT id, session, profile, labels FROM record_groups WHERE session IN {literal_list(sessions)}"
         )
-        groups = {id: (session, profile) for id, session, profile in rows}
+        groups = {id: shared for id, *shared in rows}
         for record in self._db.execute(f"{COUNTED} AND group_id IN {literal_list(groups)}"):
-            session, profile = groups[record[GROUP]]
+            session, profile, labels = groups[record[GROUP]]
             if not self._profiles[profile].is_forgotten:
-                self._records[session].append((record, profile))
+                self._records[session].append((record, profile, labels))
 
     def _describe(self, family: Family) -> SessionUsage:
         lineage = _eldest(family)
@@ -98,7 +110,11 @@ class SessionLister:
         for id, (member, *ancestors) in sorted(family.items(), key=lambda item: (item[1][0].first, item[1][0].id)):
             tallies.append(Tally())
             timeline = timelines[id]
-            requests += [self._count(*each, member.id, timeline, tallies[-1]) for each in self._records[id]]
+            for record, profile, label_set in self._records[id]:
+                request = self._count(record, profile, member.id, tallies[-1])
+                request.agent = self._agent_at(timeline, record, profile)
+                request.labels = dict(self._labels_of(label_set, id, profile, request.agent))
+                requests.append(request)
             if ancestors:
                 has_gap = any(touched in self._gaps for touched in (id, top.harness, STORE))
                 subagents.append(
@@ -128,7 +144,7 @@ class SessionLister:
         session.revision = self._revision(session, family)
         return session
 
-    def _count(self, record: Record, profile_id: int, session: str, timeline: Timeline, tally: Tally) -> RequestUsage:
+    def _count(self, record: Record, profile_id: int, session: str, tally: Tally) -> RequestUsage:
         profile, unknown = self._profiles[profile_id], self._profiles[profile_id].unknown
         id, _, at, input, output, read, write, hour, searches, _ = record
         amounts = (1, *record[AT + 1 :])
@@ -151,12 +167,13 @@ class SessionLister:
             "recorded" if profile.has_cost else "estimated" if pico or is_whole else None,
             profile.is_sum,
             profile.is_lower_bound,
-            _agent_of(timeline.at(self._inputs.machine_of(profile_id), at)),
         )
 
     def _revision(self, session: SessionUsage, family: Family) -> str:
         records = sorted(
-            (record[ID], self._own_ids[profile], record[AT:]) for id in family for record, profile in self._records[id]
+            (record[ID], self._own_ids[profile], record[AT:])
+            for id in family
+            for record, profile, _ in self._records[id]
         )
         facts = msgspec.structs.replace(
             session, totals=None, requests=None, subagents=None, gaps=list(map(str, session.gaps))

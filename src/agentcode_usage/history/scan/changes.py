@@ -29,6 +29,7 @@ class Job(Struct, gc=False):
     bookmark: bytes = b""
     can_resume: bool = False
     is_correction: bool = False
+    folder: str | None = None
 
     def continue_from(self, saved: bytes) -> None:
         bookmark = msgspec.msgpack.decode(saved, type=Bookmark)
@@ -48,6 +49,8 @@ class Changes:
         for harness, files in found.files.items():
             rows = db.execute("SELECT path, stamp FROM files WHERE harness = ?", (harness,))
             self._compare(harness, files, {os.fsdecode(path): stamp for path, stamp in rows})
+        for job in self.jobs:
+            job.folder = found.folders[job.harness].of(job.path)
         for id, body in among(db, "SELECT id, body FROM bookmarks WHERE id IN", self._resumed):
             with suppress(msgspec.DecodeError):  # the file is then read from its start
                 self._resumed[id].continue_from(body)

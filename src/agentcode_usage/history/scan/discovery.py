@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from datetime import datetime, timedelta
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -14,6 +15,7 @@ from agentcode_usage.base.text import printable
 from agentcode_usage.history.gaps import Cause
 from agentcode_usage.history.ledger.schema import StoredGap
 from agentcode_usage.history.records import Session
+from agentcode_usage.history.scan.folders import LogFolders
 from agentcode_usage.history.sources.base import Source, file_stamp
 from agentcode_usage.history.sources.search import find_files, find_other_files
 from agentcode_usage.loading.registry import Registry
@@ -36,6 +38,7 @@ class Discovery(Struct):
     """By harness and path, for each plugin that returned sources."""
     sessions: dict[str, list[Session]] = {}
     """By harness, for each plugin that returned sessions or nothing at all."""
+    folders: dict[str, LogFolders] = {}
     places: list[Place] = []
     gaps: list[StoredGap] = []
     variables: set[str] = set()
@@ -71,6 +74,8 @@ def discover(
             for name, path in [*(("config.toml", path) for path in locations), *variables.items()]:
                 if path and not os.path.exists(path):
                     found.add_gap(harness, "missing_path", f"{name} names this path, but it does not exist", str(path))
+            places = (Path(place) for source in sources for place in source.places)
+            found.folders[harness] = LogFolders(places, locations, environment.home)
             found.files[harness] = _list_files(harness, sources, found)
         except Exception as error:
             found.add_gap(harness, "plugin", f"its sources could not be searched: {describe(error)}")

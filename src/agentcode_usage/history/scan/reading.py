@@ -8,13 +8,13 @@ import msgspec
 from msgspec import Struct, field
 
 from agentcode_usage.base.errors import describe
+from agentcode_usage.base.secrets import mask_state, may_hold_secret
 from agentcode_usage.base.text import printable
 from agentcode_usage.history.gaps import Cause
 from agentcode_usage.history.ledger.batch import Batch, BatchBuilder, Correction, FileState
 from agentcode_usage.history.ledger.schema import Damage, StoredGap, digest, identify
 from agentcode_usage.history.records import Session
 from agentcode_usage.history.scan.changes import Job, file_id, log_name
-from agentcode_usage.history.secrets import mask_state, may_hold_secret
 from agentcode_usage.history.sources.base import Bookmark, read_file
 from agentcode_usage.history.sources.json_lines import JsonLines
 from agentcode_usage.history.sources.unknown import UPGRADE
@@ -110,7 +110,7 @@ class _FileReader:
     def _add(self, sessions: Iterable[Session]) -> None:
         job, bookmark = self._job, self._bookmark
         for session in sessions:
-            id, gaps = self._builder.add(job.harness, session, bookmark.origin, job.source.version)
+            id, gaps = self._builder.add(job.harness, session, bookmark.origin, job.source.version, job.folder)
             if gaps or self._is_log:
                 bookmark.sessions.add(id)
             if gaps:

@@ -149,7 +149,8 @@ class Scanner(Struct):
         }
 
     def _hook_id(self, harness: str) -> int:
-        return identify(harness, self.config.plugins.get(harness), self.config.locations.get(harness))
+        accounts = [account.path for account in self.config.accounts.values() if account.harness == harness]
+        return identify(harness, self.config.plugins.get(harness), self.config.locations.get(harness), *accounts)
 
 
 class _Writer(ExitStack):

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
+from agentcode_usage.base.labels import clean_labels
 from agentcode_usage.base.times import from_ms, to_ms
 from agentcode_usage.history.gaps import Cause
 from agentcode_usage.history.ledger.schema import LAST_MS, Damage, Fact, HexId, Number, SessionEntry, StoredGap
@@ -65,11 +66,12 @@ class SessionLine(Struct, tag="session", omit_defaults=True):
     agent: str | None = None
     channel: str | None = None
     thread: str | None = None
+    labels: dict[str, str] = {}
     remote_hash: str = ""
     project_ignores_case: bool = False
     files: list[LogFile] = []
     precedence: dict[str, Precedence] = {}
-    """For each field above that does not have rank 0 in a file that began with the session."""
+    """For each field above that does not have rank 0 in a file that began with the session. A label is `labels.KEY`."""
 
     @classmethod
     def of(cls, entry: SessionEntry) -> "SessionLine":
@@ -77,6 +79,8 @@ class SessionLine(Struct, tag="session", omit_defaults=True):
         line.files = [LogFile(known_time(began), from_ms(last)) for began, last in sorted(entry.last_lines.items())]
         for name, fact in sorted(entry.facts.items()):
             setattr(line, name, fact.text)
+        line.labels = {key: fact.text for key, fact in entry.labels.items()}
+        for name, fact in sorted((entry.facts | {f"labels.{key}": each for key, each in entry.labels.items()}).items()):
             if fact.rank or -fact.file_age != entry.first:
                 line.precedence[name] = Precedence(fact.rank, known_time(-fact.file_age))
         if project := entry.project:
@@ -86,13 +90,15 @@ class SessionLine(Struct, tag="session", omit_defaults=True):
     def to_entry(self) -> SessionEntry:
         entry = SessionEntry(self.harness, self.id, checked_ms(self.started_at), checked_ms(self.last_request_at, 0))
         entry.last_lines = {checked_ms(file.started_at): checked_ms(file.last_at) for file in self.files}
-        for name in _FACTS:
-            if text := getattr(self, name):
-                precedence = self.precedence.get(name) or Precedence(0, self.started_at)
-                entry.facts[name] = Fact(precedence.rank, -checked_ms(precedence.file_started_at), text)
+        entry.facts = {name: self._fact(name, text) for name in _FACTS if (text := getattr(self, name))}
+        entry.labels = {key: self._fact(f"labels.{key}", text) for key, text in clean_labels(self.labels).items()}
         if project := entry.facts.get("project"):
             project.remote, project.ignores_case = self.remote_hash, self.project_ignores_case
         return entry
+
+    def _fact(self, name: str, text: str) -> Fact:
+        precedence = self.precedence.get(name) or Precedence(0, self.started_at)
+        return Fact(precedence.rank, -checked_ms(precedence.file_started_at), text)
 
 
 class GapLine(Struct, tag="gap", omit_defaults=True):
@@ -129,6 +135,7 @@ class RequestLine(Struct, tag="request", omit_defaults=True):
     also_logged_by: str | None = None
     session_began: Instant | None = None
     source_version: Number = 1
+    labels: dict[str, str] = {}
 
 
 class SumLine(RequestLine, tag="sum"):

@@ -1,6 +1,7 @@
 """Merges an export of any format into a ledger."""
 
 import os
+from functools import lru_cache
 from typing import BinaryIO
 
 import msgspec
@@ -8,6 +9,8 @@ from msgspec.structs import replace
 
 from agentcode_usage.base.database import Connection
 from agentcode_usage.base.errors import InputError
+from agentcode_usage.base.labels import LOG_FOLDER, clean_labels
+from agentcode_usage.base.secrets import clean_title
 from agentcode_usage.base.text import printable
 from agentcode_usage.history.ledger.batch import BATCH_SIZE, Batch
 from agentcode_usage.history.ledger.decisions import Acceptance, Forgetting
@@ -17,6 +20,7 @@ from agentcode_usage.history.ledger.schema import (
     LAST_MS,
     MAX_NANO_USD,
     NANO,
+    LabelSet,
     Profile,
     RecordGroup,
     SessionEntry,
@@ -26,7 +30,6 @@ from agentcode_usage.history.ledger.schema import (
 )
 from agentcode_usage.history.ledger.tables import among, load_bodies
 from agentcode_usage.history.scan.changes import file_id
-from agentcode_usage.history.secrets import clean_title
 from agentcode_usage.history.transfer.lines import (
     FORMAT,
     DuplicateLine,
@@ -73,6 +76,12 @@ def import_ledger(db: Connection, file: BinaryIO, machine: str) -> int:
         fault = 'is cut short: its last line is not {"type":"end"}' if importer.format else "is empty"
         raise InputError(f"{name} {fault}; nothing was imported")
     return new + merge(db, importer.batch)
+
+
+@lru_cache(maxsize=256)
+def _cleaned(*items: tuple[str, str]) -> LabelSet:
+    labels = dict(items)
+    return clean_labels(labels, labels.get(LOG_FOLDER))
 
 
 class _Importer:
@@ -165,8 +174,9 @@ class _Importer:
         )
         batch, began = self.batch, checked_ms(line.session_began)
         session = batch.add_session(SessionEntry(line.harness, line.session, at if began == LAST_MS else began, at))
-        profile_id = batch.add_profile(profile)
-        group = batch.add_group(RecordGroup(session, profile_id, began, int(line.is_copy), 0, line.source_version))
+        profile_id, labels = batch.add_profile(profile), batch.add_labels(_cleaned(*line.labels.items()))
+        version = line.source_version
+        group = batch.add_group(RecordGroup(session, profile_id, began, int(line.is_copy), 0, version, labels))
         amounts = input or 0, output or 0, read or 0, write or 0, min(line.cache_write_1h, write or 0)
         batch.records.append((parsed_id(line.id), group, at, *amounts, line.web_searches, recorded))
 

@@ -10,8 +10,9 @@ from agentcode_usage.base.database import Connection
 from agentcode_usage.base.times import from_ms
 from agentcode_usage.history.ledger.coverage import load_unseen
 from agentcode_usage.history.ledger.decisions import load_decisions
-from agentcode_usage.history.ledger.schema import AT, ID, Profile, SessionEntry, StoredGap, printed_id
-from agentcode_usage.history.ledger.tables import literal_list, load_bodies
+from agentcode_usage.history.ledger.rollup import wholly_forgotten
+from agentcode_usage.history.ledger.schema import AT, ID, LabelSet, Profile, SessionEntry, StoredGap, printed_id
+from agentcode_usage.history.ledger.tables import load_bodies
 from agentcode_usage.history.reports.pricing import PICO_PER_NANO, usd
 from agentcode_usage.history.transfer.lines import (
     FORMAT,
@@ -43,22 +44,18 @@ def _lines(db: Connection, gaps: list[StoredGap], machine: str, in_pages: bool) 
     yield Header(FORMAT, sorted(machines), unseen)
     yield from (decision for _, decision in sorted(load_decisions(db).items()))
     entries = load_bodies(db, "sessions", SessionEntry)
-    forgotten = literal_list(id for id, entry in entries.items() if entry.is_forgotten)
-    resumed = (
-        f"SELECT DISTINCT session FROM rollup WHERE session IN {forgotten} AND profile IN {literal_list(profiles)}"
-    )
-    shown = {id for (id,) in db.execute(resumed)}
-    yield from (SessionLine.of(entry) for id, entry in sorted(entries.items()) if id in shown or not entry.is_forgotten)
+    hidden = wholly_forgotten(db, entries, profiles)
+    yield from (SessionLine.of(entry) for id, entry in sorted(entries.items()) if id not in hidden)
     for gap in sorted(gaps, key=lambda gap: (gap.id, gap.machine or machine)):
         where = gap.machine or machine, gap.path, gap.session_names, known_time(gap.until)
         yield GapLine(gap.id, gap.harness, gap.reasons, *where, gap.cause, gap.damage)
-    yield from _requests(_rows(db, in_pages), profiles, entries, machine)
+    yield from _requests(_rows(db, in_pages), profiles, entries, load_bodies(db, "label_sets", LabelSet), machine)
     yield End()
 
 
 def _rows(db: Connection, in_pages: bool) -> Iterator[Any]:
     select = (
-        "SELECT records.*, session, profile, began, is_copy, version, is_duplicate FROM records"
+        "SELECT records.*, session, profile, began, is_copy, version, labels, is_duplicate FROM records"
         " JOIN record_groups ON record_groups.id = group_id LEFT JOIN copies ON copies.id = records.id"
     )
     if not in_pages:
@@ -71,10 +68,14 @@ def _rows(db: Connection, in_pages: bool) -> Iterator[Any]:
 
 
 def _requests(
-    rows: Iterator[Any], profiles: Mapping[int, Profile], entries: Mapping[int, SessionEntry], machine: str
+    rows: Iterator[Any],
+    profiles: Mapping[int, Profile],
+    entries: Mapping[int, SessionEntry],
+    label_sets: Mapping[int, LabelSet],
+    machine: str,
 ) -> Iterator[RequestLine]:
     for id, _, at, input, output, read, write, hour, searches, recorded, *of_group, is_duplicate in rows:
-        session, profile_id, began, is_copy, version = of_group
+        session, profile_id, began, is_copy, version, labels = of_group
         if not (profile := profiles.get(profile_id)):
             continue
         line = (DuplicateLine if is_duplicate else SumLine if profile.is_sum else RequestLine)(
@@ -99,6 +100,7 @@ def _requests(
             also_logged_by=profile.also_logged_by,
             session_began=known_time(began),
             source_version=version,
+            labels=label_sets.get(labels, {}),
         )
         for name in profile.unknown:
             setattr(line, name, None)

@@ -1,6 +1,7 @@
 """The shapes of the lines that Claude Code logs, with only the fields that are read."""
 
 import re
+from typing import Any
 
 from msgspec import Struct, field
 
@@ -53,6 +54,15 @@ class Line(Struct, rename="camel", gc=False, omit_defaults=True):
     called_by: str | None = field(default=None, name="sourceToolAssistantUUID")
     forked_from: Origin | None = None
     worktree_session: Worktree | None = None
+    request_session_id: Any = None
+    # These give only labels, so a value of another type must not make the line unreadable.
+    git_branch: Any = None
+    attribution_agent: Any = None
+    attribution_skill: Any = None
+    effort: Any = None
+    entrypoint: Any = None
+    pr_repository: Any = None
+    pr_number: Any = None
 
 
 class RawMessage(Struct):
@@ -94,6 +104,11 @@ class Opening(Struct, rename="camel", gc=False):
 
 class Sent(Struct, gc=False):
     model: str | None = None
+    output_config: Any = None
+
+    @property
+    def effort(self) -> Any:
+        return self.output_config.get("effort") if isinstance(self.output_config, dict) else None
 
 
 class Came(Struct, rename="camel", gc=False):
@@ -111,6 +126,8 @@ class CallLine(Struct, rename="camel", gc=False):
     uuid: str = ""
     parent_uuid: str | None = None
     attachment: ModelCall | None = None
+    git_branch: Any = None
+    entrypoint: Any = None
 
 
 def may_hold_usage(fields: dict[str, object]) -> bool:

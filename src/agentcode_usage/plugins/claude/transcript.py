@@ -5,10 +5,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
-from typing import TypeVar
+from typing import Any, TypeVar
+
+from msgspec import field
 
 from agentcode_usage import Lines, LogParser, Request, Session, decode_json, holds_usage, unknown_format
 from agentcode_usage.plugins.claude.answers import Answer, Message, Usage, requests_of, unknown_counts
+from agentcode_usage.plugins.claude.labels import Labeller, branch_of
 from agentcode_usage.plugins.claude.shapes import (
     BULK,
     KNOWN_TYPES,
@@ -56,6 +59,8 @@ class Transcript(LogParser, omit_defaults=True):
     is_inheriting: bool = False
     """Whether the next answer is a subagent's copy of the one that started it."""
     call_models: dict[str, str | None] = {}
+    call_efforts: dict[str, Any] = {}
+    labeller: Labeller = field(default_factory=Labeller)
 
     def parse(self, lines: Lines) -> Iterator[Session]:
         name, suffix = os.path.splitext(lines.name)
@@ -78,6 +83,7 @@ class Transcript(LogParser, omit_defaults=True):
             project=project,
             started_at=self.started_at,
             last_at=lines.last_timestamp(),
+            labels=self.labeller.of_session(),
         )
         for other, requests in answers.items():
             yield Session(other or own, requests, directory=self.directory, project=project, started_at=self.started_at)
@@ -153,7 +159,8 @@ class Transcript(LogParser, omit_defaults=True):
         # A fork zeroes the counts of the answers that it keeps from before a compaction.
         if (usage.is_empty() and at < self.started_at) or (self.is_inheriting and " line " in key):
             return []
-        return requests_of(key, at, message, usage, line.cost_usd)
+        labels = self.labeller.of_answer(line, lines, self.started_at, self.directory)
+        return _labelled(requests_of(key, at, message, usage, line.cost_usd), labels)
 
     def _choose_key(self, line: Line, message: Message, usage: Usage, lines: Lines, *, follows: bool) -> str:
         answer = Answer(
@@ -184,6 +191,8 @@ class Transcript(LogParser, omit_defaults=True):
                 self.summaries = _latest(self.summaries | {line.leaf_uuid: line.summary[:200]})
         elif line.type == "fork-context-ref":
             self.is_inheriting = True
+        elif line.type == "pr-link":
+            self.labeller.read_link(line)
         elif line.worktree_session:
             self.worktree = self.worktree or line.worktree_session
         elif line.type not in KNOWN_TYPES:
@@ -199,14 +208,23 @@ class Transcript(LogParser, omit_defaults=True):
         for line in lines.decode(CallLine):
             call = line.attachment or ModelCall()
             model = call.sent.model if call.sent else self.call_models.get(line.parent_uuid or "")
+            effort = call.sent.effort if call.sent else self.call_efforts.get(line.parent_uuid or "")
             if call.came and call.came.usage and line.timestamp:
                 answer, key = Message(model=model, stop_reason="closed"), f"call {line.uuid} {call.came.request_id}"
-                requests += requests_of(key, line.timestamp, answer, call.came.usage)
+                labels = {"branch": branch_of(line.git_branch), "effort": effort, "entry": line.entrypoint}
+                requests += _labelled(requests_of(key, line.timestamp, answer, call.came.usage), labels)
             elif not call.sent and holds_usage(lines.raw, answers=False):
                 lines.reject(unknown_format("a call with token counts in an unknown form"))
             else:
                 self.call_models = _latest(self.call_models | {line.uuid: model})
+                self.call_efforts = _latest(self.call_efforts | {line.uuid: effort})
         return {None: requests}
+
+
+def _labelled(requests: list[Request], labels: dict[str, Any]) -> list[Request]:
+    for request in requests:
+        request.labels = labels
+    return requests
 
 
 def _repeats(line: Line, previous: Line) -> bool:

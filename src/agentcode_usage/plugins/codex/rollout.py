@@ -8,6 +8,7 @@ id, in another. So its key is its turn, its counts, and how many requests with t
 import re
 from collections.abc import Iterator
 from datetime import datetime
+from typing import Any
 
 from msgspec import field
 
@@ -53,6 +54,10 @@ class Rollout(LogParser, omit_defaults=True):
     is_manual_compaction: bool = False
     """Where Codex logs who asked for a turn, it leaves that out for a compaction that the user started."""
     continuity: Continuity = field(default_factory=Continuity)
+    effort: Any = None
+    skill: str | None = None
+    labels: dict[str, Any] | None = None
+    """Those of the requests since the turn or its context last changed."""
 
     def parse(self, lines: Lines) -> Iterator[Session]:
         if not self.is_past_head:
@@ -111,7 +116,10 @@ class Rollout(LogParser, omit_defaults=True):
             elif kind == "turn_context":
                 self._enter_turn(payload.turn_id)
                 self.model, self.context_turn, self.has_begun_turn = payload.model or self.model, self.turn, True
-                self.turn_line = lines.number
+                self.turn_line, self.effort, self.labels = lines.number, payload.effort, None
+            elif kind == "response_item":
+                if self.turn and not self.skill and (name := shapes.SKILL_NAME.search(lines.raw)):
+                    self.skill, self.labels = name[1].decode(errors="replace"), None
             elif kind == "task_started":
                 self.has_begun_turn |= self._enter_turn(payload.turn_id)
                 self.is_manual_compaction = self.logs_attribution and not payload.turn_attribution
@@ -174,6 +182,7 @@ class Rollout(LogParser, omit_defaults=True):
         if turn != self.turn:
             self.turn, self.turn_tier, self.repeats = turn, None, {}
             self.has_counts_line = self.has_counts = False
+            self.skill = self.labels = None
         return True
 
     def _is_request(self, info: Info) -> bool:
@@ -209,6 +218,7 @@ class Rollout(LogParser, omit_defaults=True):
         if self.turn_tier is None or not self.turn:
             self.turn_tier = self.set_tier or "default"
         write = usage.cache_write_input_tokens or 0
+        self.labels = self.labels or self._labels()
         request = Request(
             (self.turn or scope, counts, nth),
             at,
@@ -220,10 +230,17 @@ class Rollout(LogParser, omit_defaults=True):
             provider=self.head.model_provider if self.head else None,
             mode=_MODES.get(self.turn_tier, self.turn_tier),
             is_copy=is_copy,
+            labels={} if is_copy else self.labels,
         )
         if not prompt:  # no request is without a prompt, so a gateway did not count it
             request.input, request.output, request.cache_read, request.cache_write = None, output or None, None, None
         return request
+
+    def _labels(self) -> dict[str, Any]:
+        head, labels = self.head, {"effort": self.effort, "skill": self.skill}
+        # Ids of version 7 begin with their time, so a turn that is older than its thread was copied from another.
+        is_copied = head and self.turn and self.turn[14] == head.id[14:15] == "7" and self.turn < head.id
+        return labels | head.labels if head and not (is_copied and (head.forked_from_id or head.parent)) else labels
 
     def _scope_without_turn(self, counts: Fingerprint, total: Usage | None) -> tuple[str, bool]:
         """Old versions log no turn id. There the running total identifies a request, except for a thread's first."""

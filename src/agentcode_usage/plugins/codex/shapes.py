@@ -23,7 +23,14 @@ _COUNTED_EVENTS = ("token_count", "task_started", "thread_settings_applied", "th
 _START = rb'\{"timestamp":"[^"]*+",(?:"ordinal":\d++,)?+"type":"(?:%b|event_msg","payload":\{"type":"(?:%b))'
 _BULK_TYPES = b"response_item|compacted|world_state|session_meta"
 _BULK_EVENTS = b"agent_message|agent_reasoning|exec_command_|patch_apply_|mcp_tool_call_|image_|turn_diff"
-NOT_COUNTED = re.compile(_START % (_BULK_TYPES, _BULK_EVENTS + b"|item_completed|user_message"))
+_SKILL = (
+    rb'","payload":\{"type":"message",(?:"id":"[^"]*+",)?+"role":"user",'
+    rb'"content":\[\{"type":"input_text","text":"<skill>'
+)
+SKILL_NAME = re.compile(rb'"type":"response_item%b\\n<name>([^<"\\]{1,200})</name>' % _SKILL)
+NOT_COUNTED = re.compile(
+    _START % (b"(?!response_item%b)(?:%b)" % (_SKILL, _BULK_TYPES), _BULK_EVENTS + b"|item_completed|user_message")
+)
 NO_PROMPT = re.compile(_START % (_BULK_TYPES + b"|turn_context|token_", _BULK_EVENTS + b"|token_count|task_"))
 
 # What Codex, or goose when it runs it, puts at the start of a prompt or logs in place of one.
@@ -69,6 +76,7 @@ class Payload(Struct, gc=False):
     input_tokens: Any = None
     last_agent_message: Any = None
     turn_attribution: Any = None
+    effort: Any = None
 
 
 class Line(Struct, gc=False):
@@ -91,6 +99,7 @@ def is_counted(fields: dict[str, Any]) -> bool:
 
 class Git(Struct):
     repository_url: str | None = None
+    branch: Any = None
 
 
 class Head(Struct, omit_defaults=True):
@@ -109,6 +118,8 @@ class Head(Struct, omit_defaults=True):
     agent_nickname: str | None = None
     history_base: Any = None
     git: Git | None = None
+    originator: Any = None
+    agent_role: Any = None
 
     @property
     def parent(self) -> str | None:
@@ -119,10 +130,20 @@ class Head(Struct, omit_defaults=True):
 
     @property
     def subagent_name(self) -> str | None:
+        return self._built_in_subagent or self.agent_path or self.agent_nickname
+
+    @property
+    def labels(self) -> dict[str, Any]:
+        """The branch is the one that the thread started on, since a checkout leaves no trace."""
+        branch, subagent = self.git and self.git.branch, self.agent_role or self._built_in_subagent
+        return {"branch": branch, "subagent": subagent, "entry": self.originator}
+
+    @property
+    def _built_in_subagent(self) -> str | None:
         match self.source:
             case {"subagent": str(kind)} | {"subagent": {"other": str(kind)}}:
                 return kind
-        return self.agent_path or self.agent_nickname
+        return None
 
     @property
     def version(self) -> list[int]:

@@ -63,6 +63,19 @@ class Entry(Struct, rename="camel"):
     tokens: dict[str, Any] | None = None
 
 
+class Arguments(Struct):
+    agent_name: str | None = None
+
+
+class ToolCall(Struct, rename="camel"):
+    agent_id: str | None = None
+    args: Arguments | None = None
+
+
+class Calls(Struct, rename="camel"):
+    tool_calls: list[ToolCall] = []
+
+
 class Projects(Struct):
     projects: dict[str, str]
     """The name of each directory's folder."""
@@ -75,6 +88,8 @@ class Chat(LogParser):
     directory: str | None = None
     prompt: str | None = None
     summary: str | None = None
+    subagents: dict[str, str] = {}
+    """The types of the subagents that were read since `take_subagents`, by their sessions."""
 
     def parse(self, lines: Lines) -> Iterator[Session]:
         requests: list[Request] = []
@@ -83,6 +98,12 @@ class Chat(LogParser):
                 lines.reject(problem)
         if self.session or self.started_at:
             yield self.describe(lines.path, requests, LOG_SUMMARY, last_at=self.last_at)
+        yield from self.take_subagents()
+
+    def take_subagents(self) -> Iterator[Session]:
+        """Only the parent's chat names a subagent's type."""
+        found, self.subagents = self.subagents, {}
+        return (Session(id, labels={"subagent": name}) for id, name in found.items())
 
     def take(self, entry: Entry, raw: bytes, requests: list[Request]) -> list[str]:
         """Add the entry's requests to `requests`. Returns what could not be read."""
@@ -98,6 +119,7 @@ class Chat(LogParser):
         try:
             if entry.type == "gemini":
                 requests += _requests_of(entry, raw)
+                self.subagents |= _subagents_of(raw)
             elif _has_unread_usage(entry, raw):
                 raise ValueError(f"it is of the type {entry.type!r}, and holds usage")
         except ValueError as error:
@@ -135,6 +157,14 @@ def read_document(path: Path) -> Iterator[Session]:
     requests: list[Request] = []
     gaps = [f"a part of it is {problem}" for problem in chat.take(document, raw, requests)]
     yield chat.describe(path, requests, DOCUMENT_SUMMARY, gaps=gaps, may_lack_requests=True)  # a rewind shortens it
+    yield from chat.take_subagents()
+
+
+def _subagents_of(answer: bytes) -> dict[str, str]:
+    with suppress(ValueError):  # the counts do not depend on it
+        calls = decode_json(answer, Calls).tool_calls if b'"agentId"' in answer else []
+        return {call.agent_id: name for call in calls if call.agent_id and call.args and (name := call.args.agent_name)}
+    return {}
 
 
 def _requests_of(answer: Entry, raw: bytes) -> list[Request]:

@@ -17,6 +17,8 @@ _OPTIONAL = (
     "provider_name",
     "model_config_json",
     "parent_session_id",
+    "session_type",
+    "recipe_json",
 )
 
 

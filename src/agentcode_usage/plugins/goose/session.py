@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property, partial
 from sqlite3 import Connection, Cursor
 from typing import Any, TypeVar
@@ -35,7 +36,7 @@ _COUNTS = ", ".join(COUNTS)
 _TOTALS = ", ".join(f"total({name})" for name in COUNTS)
 _SESSION = f"""{_CREATED}, 0 + strftime('%s', updated_at), CAST(coalesce(nullif(name, ''), description) AS TEXT),
     CAST(working_dir AS TEXT), CAST(provider_name AS TEXT), CAST(model_config_json AS TEXT), parent_session_id,
-    user_set_name, {", ".join(SUMS)}"""
+    user_set_name, CAST(session_type AS TEXT), CAST(recipe_json AS TEXT), {", ".join(SUMS)}"""
 _IS_OWN_ANSWER = f"role = 'assistant' AND {_SECONDS} >= :created"
 # goose also stores errors and its replies to commands as answers. It hides the replies from the model.
 _IS_FROM_MODEL = """content_json NOT LIKE '%Ran into this error%'
@@ -53,6 +54,12 @@ class Row(Struct, gc=False):
     model_config: str | None = None
     parent: str | None = None
     is_named_by_user: bool | None = None
+    type: str | None = None
+    recipe: str | None = None
+
+
+class Recipe(Struct, gc=False):
+    title: str | None = None
 
 
 class Amounts(Counts, array_like=True, gc=False):
@@ -124,7 +131,17 @@ class SessionReader:
             started_at=instant(started) if started else None,
             last_at=instant(row.updated) if row.updated and self._created else None,
             gaps=self._gaps,
+            labels=self._labels(),
         )
+
+    def _labels(self) -> dict[str, str | None]:
+        """A subagent has its parent's. Its own recipe is one that goose made up for the task."""
+        if self._row.type == "sub_agent":
+            return {}
+        labels = {"entry": self._row.type}
+        with suppress(ValueError):  # The counts do not depend on it.
+            labels["skill"] = decode_json(self._row.recipe or "{}", Recipe).title
+        return labels
 
     def _listed(self, after: int) -> Iterator[Request]:
         # Equal requests within a second differ only in their order, so that second is read again from its start.

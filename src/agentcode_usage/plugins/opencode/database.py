@@ -52,7 +52,9 @@ class Database(DatabaseParser):
                     message = read_message(data)
                     if message.role == "assistant" and not message.is_finished:
                         self.version_1.unfinished.append(row)
-                    sessions[session].requests += message.requests(parts[id])
+                    sessions[session].requests += message.requests(
+                        parts[id], is_subagent=bool(sessions[session].parent)
+                    )
                     check_parts(parts[id])
                 except ValueError as error:
                     sessions[session].gaps.append(f"message {id}: {error}")
@@ -67,7 +69,7 @@ class Database(DatabaseParser):
                     if data is not None and (answer := read_row(type, data)):
                         if not answer.is_finished:
                             self.version_2.unfinished.append(row)
-                        sessions[session].requests += answer.requests()
+                        sessions[session].requests += answer.requests(is_subagent=bool(sessions[session].parent))
                 except ValueError as error:
                     sessions[session].gaps.append(f"row {id} of session_message: {error}")
             yield from sessions.values()

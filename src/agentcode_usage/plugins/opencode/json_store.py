@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
 
@@ -52,14 +51,15 @@ def read_session_file(path: Path) -> Iterator[Session]:
 def read_message_file(path: Path) -> Iterator[Session]:
     """Gives the start of the session with each message, so that a fork does not take over what it copied."""
     folder, session = path.parent, Session(_id(path.parent))
+    stored = _stored_session(folder, folder.stat().st_mtime_ns)
     try:
         parts = list(_parts(path))
-        session.requests += read_message(path.read_bytes()).requests(parts)
+        session.requests += read_message(path.read_bytes()).requests(parts, is_subagent=bool(stored.parent))
         check_parts(parts)
     except ValueError as error:
         session.gaps.append(str(error))
     if session.requests or session.gaps:
-        session.started_at = _start(folder, folder.stat().st_mtime_ns)
+        session.started_at = stored.started_at
         yield session
 
 
@@ -74,6 +74,6 @@ def _parts(message: Path) -> Iterator[bytes]:
 
 
 @lru_cache(1024)
-def _start(folder: Path, _as_of: int) -> datetime | None:
+def _stored_session(folder: Path, _as_of: int) -> Session:
     files = folder.parents[1].glob(f"session/*/{_id(folder)}.json")
-    return next((found.started_at for file in files for found in read_session_file(file)), None)
+    return next((found for file in files for found in read_session_file(file)), Session(""))

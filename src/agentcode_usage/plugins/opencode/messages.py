@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta, Raw, Struct, field
 
@@ -65,6 +65,7 @@ class Answer(Step, gc=False, kw_only=True):
     time: Times | None = None
     finish: str | None = None
     error: Raw = Raw(b"null")
+    agent: Any = None
 
     @property
     def is_finished(self) -> bool:
@@ -73,6 +74,13 @@ class Answer(Step, gc=False, kw_only=True):
     @property
     def has_succeeded(self) -> bool:
         return self.is_finished and self.finish != "error" and bytes(self.error) == b"null"
+
+    def label(self, requests: list[Request], effort: Any, *, is_subagent: bool) -> list[Request]:
+        """`agent` is also set outside subagents, and within one it names a compaction or a summary."""
+        agent = self.agent if is_subagent and self.agent not in ("compaction", "summary", "title") else None
+        for request in requests:
+            request.labels = {"subagent": agent, "effort": None if effort == "default" else effort}
+        return requests
 
     def requests_of(self, steps: list[Step], model: str | None, provider: str | None, served: bool) -> list[Request]:
         """One for each step. A step without counts is a request of unknown size if it was `served`."""
@@ -101,19 +109,21 @@ class Message(Answer, gc=False):
     role: str
     model: str | None = field(default=None, name="modelID")
     provider: str | None = field(default=None, name="providerID")
+    variant: Any = None
 
     def steps(self, parts: Iterable[bytes]) -> list[Step]:
         """Its `step-finish` parts, or else itself. With several, the message holds only the last one's tokens."""
         steps = list(filter(_is_step, parts))
         return [decode_json(step, Step) for step in steps] if len(steps) > 1 else [self]
 
-    def requests(self, parts: Sequence[bytes]) -> list[Request]:
+    def requests(self, parts: Sequence[bytes], *, is_subagent: bool) -> list[Request]:
         """There are none for a prompt, a refusal or an answer that has no counts yet."""
         if self.role != "assistant":
             return []
         # A shell command or a subtask that the user starts is also stored as an answer, but it has no step.
         served = self.has_succeeded and (self.finish not in (None, "tool-calls") or any(map(_is_step, parts)))
-        return self.requests_of(self.steps(parts), self.model, self.provider, served)
+        requests = self.requests_of(self.steps(parts), self.model, self.provider, served)
+        return self.label(requests, self.variant, is_subagent=is_subagent)
 
 
 def read_message(raw: bytes) -> Message:

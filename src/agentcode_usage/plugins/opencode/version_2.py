@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import cast
+from typing import Any, cast
 
 from msgspec import Struct, ValidationError, convert, field
 
@@ -22,15 +22,17 @@ _NOTHING: Amounts = (0, 0, 0, 0, 0.0)
 class Model(Struct, gc=False):
     id: str | None = None
     provider: str | None = field(default=None, name="providerID")
+    variant: Any = None
 
 
 class Assistant(Answer, gc=False):
     model: Model = field(default_factory=Model)
 
-    def requests(self) -> list[Request]:
+    def requests(self, *, is_subagent: bool) -> list[Request]:
         if not self.tokens and self._may_lack_counts():
             return []
-        return self.requests_of([self], self.model.id, self.model.provider, served=self.has_succeeded)
+        requests = self.requests_of([self], self.model.id, self.model.provider, served=self.has_succeeded)
+        return self.label(requests, self.model.variant, is_subagent=is_subagent)
 
     def _may_lack_counts(self) -> bool:
         return bool(self.time) and not (self.has_succeeded and self.finish)
@@ -43,8 +45,8 @@ class Compaction(Assistant, gc=False):
     def is_finished(self) -> bool:
         return self.status in ("completed", "failed")
 
-    def requests(self) -> list[Request]:
-        requests = super().requests()
+    def requests(self, *, is_subagent: bool) -> list[Request]:
+        requests = super().requests(is_subagent=is_subagent)
         for request in requests:  # A rejected summary is asked for again, and the row's counts grow.
             request.key = (request.at, "compaction")
         return requests

@@ -3,18 +3,19 @@
 from typing import Any, cast
 
 from agentcode_usage import REPORT_KEYS, InputError, Overview, Report, Selection
+from agentcode_usage.base.labels import split_pairs
 from agentcode_usage.web.visit import Content, Visit
 
 DAYS = 30
 FILTERS = tuple(key for key in Selection.__annotations__ if key in REPORT_KEYS)
-PARAMETERS = ("days", "since", "until", "tz", *FILTERS)
+PARAMETERS = ("days", "since", "until", "tz", *FILTERS, "where")
 
 _BREAKDOWNS = tuple(key for key in FILTERS if key != "session")
 
 
 def overview(visit: Visit) -> Content:
     visit.accept(*PARAMETERS)
-    host, dates, chosen = visit.host, _period(visit, DAYS), _filters(visit)
+    host, dates, chosen = visit.host, _period(visit, DAYS) | _where(visit), _filters(visit)
     host.check_report(**(dates | chosen))
     if not visit.read_new_logs():
         return {"totals": None}
@@ -23,6 +24,7 @@ def overview(visit: Visit) -> Content:
     return {
         "result": found,
         "filters": chosen,
+        "labels": _label_keys(visit),
         "choices": _choices(visit, found, dates, chosen),
         "looked_in": host.history.places if is_new else None,
     }
@@ -36,7 +38,7 @@ def table(visit: Visit) -> Content:
 def read_report(visit: Visit) -> Report | None:
     """None while the first scan is under way."""
     visit.accept("by", *PARAMETERS, "page")
-    by, selection = visit.query.get("by", "day"), _period(visit, None) | _filters(visit)
+    by, selection = visit.query.get("by", "day"), _period(visit, None) | _where(visit) | _filters(visit)
     visit.host.check_report(by, **selection)
     return visit.host.report(by, scan=False, **selection) if visit.read_new_logs() else None
 
@@ -52,7 +54,7 @@ def session(visit: Visit) -> Content:
     if not found:
         raise InputError(f"{harness} has no session {id!r}")
     report = visit.host.report((), harness=harness, session=found[0].id, scan=False)
-    return {"session": found[0], "unpriced_models": report.unpriced_models}
+    return {"session": found[0], "unpriced_models": report.unpriced_models, "incomplete_sums": report.incomplete_sums}
 
 
 def _overview(visit: Visit, by: tuple[str, ...], selection: Selection) -> Overview:
@@ -60,6 +62,12 @@ def _overview(visit: Visit, by: tuple[str, ...], selection: Selection) -> Overvi
     with visit.part("Agents"):
         return visit.host.overview(by, days=None, scan=False, **selection)
     return visit.host.overview([key for key in by if key != "agent"], days=None, scan=False, **selection)
+
+
+def _label_keys(visit: Visit) -> list[str]:
+    with visit.part("Agents"):
+        return visit.host.labels(scan=False)
+    return []
 
 
 def _choices(visit: Visit, found: Overview, dates: Selection, chosen: Selection) -> dict[str, list[str]]:
@@ -79,6 +87,10 @@ def _period(visit: Visit, default_days: int | None) -> Selection:
         return {"since": since, "until": until, "tz": zone}
     first, last = visit.calendar.last_days(visit.number("days", default_days or 0))
     return {"since": first, "until": last, "tz": zone}
+
+
+def _where(visit: Visit) -> Selection:
+    return {"where": split_pairs(filter(None, visit.query.getlist("where")))}
 
 
 def _filters(visit: Visit) -> Selection:

@@ -1,0 +1,22 @@
+"""What the command says about figures that it lacks."""
+
+import json
+
+from agentcode_usage import Session
+from tests.history.logs import host_with, request
+
+
+def test_when_nothing_could_be_read_the_gap_comes_first_and_the_cost_is_unknown(claude, run):
+    claude.write(b'{"type":"assistant",}\n')
+    first, _, gap, *_ = run().stdout.splitlines()
+    assert (first, gap[:12]) == ("Usage could not be read, so what was spent is unknown.", "+ Not read: ")
+    assert json.loads(run("report", "--json").stdout)["totals"]["cost_usd"] is None
+
+
+def test_sums_are_not_called_requests_and_an_unpriced_model_gets_its_lines(run):
+    requests = [request("a", output=None), request("b", model=None, cache_read=None, is_sum=True)]
+    host_with(Session("s", requests)).history.scan()
+    words = " ".join(run("report").stdout.split())
+    assert "The logs lack final counts for 1 request and 1 session total." in words
+    assert '[prices."unknown model"] input = USD output = USD' in words
+    assert "prices update" not in words
