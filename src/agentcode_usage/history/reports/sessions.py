@@ -10,7 +10,7 @@ import msgspec
 from agentcode_usage.base.times import from_ms
 from agentcode_usage.history.gaps import Gap
 from agentcode_usage.history.ledger.rollup import COUNTED
-from agentcode_usage.history.ledger.schema import AT, GROUP, ID, LAST_MS, STORE, Record, identify, printed_id
+from agentcode_usage.history.ledger.schema import AT, GROUP, ID, LAST_MS, STORE, Record, printed_id
 from agentcode_usage.history.ledger.tables import literal_list
 from agentcode_usage.history.reports.attribution import Line, Timeline
 from agentcode_usage.history.reports.dimensions import SESSION_KEYS
@@ -121,6 +121,7 @@ class SessionLister:
                     Subagent(member.id, ancestors[0].id, member.fact("title"), tallies[-1].sums(Sums, has_gap))
                 )
         requests.sort(key=attrgetter("at", "id"))
+        eldest = next(id for id, each in family.items() if each is lineage)
         own = [request.agent for request in requests if request.session == lineage[0].id]
         started, last = _lifetime(family)
         gaps = {str(gap): gap for touched in (*family, top.harness, STORE) for gap in self._gaps.get(touched, ())}
@@ -131,7 +132,7 @@ class SessionLister:
             title=top.fact("title"),
             directory=inherited(lineage, "directory"),
             project=self._project_of(lineage),
-            agent=own[-1] if own else _agent_of(timelines[identify(top.harness, lineage[0].id)].first),
+            agent=own[-1] if own else _agent_of(timelines[eldest].first),
             channel=inherited(lineage, "channel"),
             thread=inherited(lineage, "thread"),
             started_at=from_ms(started),
