@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from agentcode_usage.budgets.agents import Member
+from agentcode_usage.budgets.index.gaps import NOBODY, Span
 from agentcode_usage.budgets.index.index import Index
 from agentcode_usage.history.reports.attribution import Attribution, Line, Timeline, plugin_label
 from agentcode_usage.history.reports.lineage import Lineage
@@ -37,9 +38,10 @@ class AgentAttribution(Attribution):
 
     def possible(self, session: int, lineage: Lineage, machine: str, since: int, until: int) -> Sequence[Line]:
         with self._index.as_it_is() as tables:
-            indexed = tables.sessions.get(session)
-            owners = [each.agent for each in tables.possible_owners(indexed, machine, since, until)] if indexed else []
-        return list(dict.fromkeys(self._line(agent) or plugin_label(lineage) for agent in owners or [None]))
+            owners = tables.gaps.owners(Span(session, machine, since, until))
+            if not owners and (indexed := tables.sessions.get(session)):
+                owners = [each.agent or NOBODY for _, each in tables.possible_owners(indexed, machine, since, until)]
+        return list(dict.fromkeys(self._line(agent) or plugin_label(lineage) for agent in owners or [NOBODY]))
 
     def names(self) -> list[str]:
         return list(self._namesakes)

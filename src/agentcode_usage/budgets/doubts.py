@@ -8,6 +8,7 @@ from msgspec import Struct
 from agentcode_usage.access.refusals import Advice, Reason
 from agentcode_usage.budgets import advice
 from agentcode_usage.budgets.agents import Member
+from agentcode_usage.budgets.index.gaps import Span
 from agentcode_usage.budgets.index.tables import Tables
 from agentcode_usage.budgets.targets import harness_target
 from agentcode_usage.history.ledger.schema import StoredGap
@@ -17,8 +18,8 @@ from agentcode_usage.loading.switches import Switches
 class Doubt(Struct):
     reason: Reason
     advice: Advice
-    agents: Collection[str] | None = None
-    """Whose own spending it may hide. None means that of any agent in the tree."""
+    is_own: bool = True
+    """It may hide the top agent's own spending, and not only its descendants'."""
     requests: int | None = None
     """How many requests it hides at most. None means any number, and only such a doubt refuses turns."""
 
@@ -29,17 +30,6 @@ class Readers(Struct):
     switches: Switches
     known: Callable[[], Collection[str]]
     """Those that this process has a plugin for, or that another has scanned."""
-
-
-class _Reach(Struct):
-    """The agents whose requests a gap may hide."""
-
-    gap: StoredGap
-    machine: str
-    owners: set[str] = set()
-    trees: set[str] = set()
-    has_no_directory: bool = False
-    """A session's directory may be among what was lost, so it may be any."""
 
 
 class Doubts:
@@ -55,14 +45,14 @@ class Doubts:
     def _of_ownership(self, top: Member) -> Iterator[Doubt]:
         members, notes = self._tables.members, self._tables.notes
         for note in notes.find(top.id, "suspected", limit=1):
-            yield Doubt("spending_unlinked", advice.suspected(members[note.agent], note), [note.agent])
+            yield Doubt("spending_unlinked", advice.suspected(members[note.agent], note), note.agent == top.id)
         for note in notes.find(top.id, "disputed", limit=1):
             yield Doubt("spending_disputed", advice.disputed(members[note.agent], top, note))
 
     def _of_prices(self, top: Member) -> Iterator[Doubt]:
         for note in self._tables.notes.find(top.id, "unpriced", limit=1):
             agent = self._tables.members[note.agent]
-            yield Doubt("spending_unpriced", advice.unpriced(agent, note), [agent.id])
+            yield Doubt("spending_unpriced", advice.unpriced(agent, note), agent.id == top.id)
 
     def _of_plugins(self, top: Member) -> Iterator[Doubt]:
         """A plugin that fails leaves a gap. One that is switched off or missing leaves nothing."""
@@ -73,34 +63,33 @@ class Doubts:
                 yield Doubt("spending_unknown", advice.switched_off(agent, note.harness, is_locked=is_locked))
         for note in tables.notes.one_for_each_harness(top.id, "needs_plugin"):
             if note.harness not in self._known and not tables.sessions.has(harness_target(note.harness)):
-                yield Doubt("spending_unknown", advice.no_plugin(tables.members[note.agent]), [note.agent])
+                yield Doubt("spending_unknown", advice.no_plugin(tables.members[note.agent]), note.agent == top.id)
 
     def _of_gaps(self, top: Member) -> Iterator[Doubt]:
-        notes = self._tables.notes
-        for reach in self._reaches:
-            gap = reach.gap
-            where = gap.harness, reach.machine, gap.until
-            if top.id in reach.trees:
-                yield Doubt("spending_unknown", advice.unread(gap.public), reach.owners, gap.requests)
-            elif (not gap.sessions and notes.covers(top.id, "uses", *where)) or (
-                reach.has_no_directory and gap.since < top.ends and notes.covers(top.id, "uses_folder", *where)
-            ):
-                yield Doubt("spending_unknown", advice.unread(gap.public), None, gap.requests)
-
-    @cached_property
-    def _reaches(self) -> list[_Reach]:
-        return [self._reach(gap) for gap in self._gaps]
-
-    def _reach(self, gap: StoredGap) -> _Reach:
         tables = self._tables
-        reach = _Reach(gap, gap.machine or tables.machine)
-        for session in map(tables.sessions.get, gap.sessions):
-            owners = tables.possible_owners(session, reach.machine, gap.since, gap.until) if session else set()
-            agents = {ownership.agent for ownership in owners if ownership.agent}
-            reach.owners |= agents
-            reach.trees.update(*(tables.members[agent].line for agent in agents), *(each.disputed for each in owners))
-            reach.has_no_directory |= not agents and not (session and session.targets.folders)
-        return reach
+        for gap in self._gaps:
+            spans = Span.all_of(gap, tables.machine)
+            if any(tables.gaps.touches(span, top.id) for span in spans):
+                is_own = any(tables.gaps.touches(span, top.id, is_own=True) for span in spans)
+                yield Doubt("spending_unknown", advice.unread(gap.public), is_own, gap.requests)
+            elif self._may_be_anywhere_in(top, gap, spans):
+                yield Doubt("spending_unknown", advice.unread(gap.public), True, gap.requests)
+
+    def _may_be_anywhere_in(self, top: Member, gap: StoredGap, spans: list[Span]) -> bool:
+        """A gap without sessions may be in any. A session without a directory may have lost it in the damage."""
+        tables = self._tables
+        where = gap.harness, gap.machine or tables.machine, gap.until
+        if not spans:
+            return tables.notes.covers(top.id, "uses", *where)
+        return (
+            gap.since < top.ends
+            and tables.notes.covers(top.id, "uses_folder", *where)
+            and any(map(self._is_unplaced, spans))
+        )
+
+    def _is_unplaced(self, span: Span) -> bool:
+        session = self._tables.sessions.get(span.session)
+        return not (session and session.targets.folders) and not any(self._tables.gaps.owners(span))
 
     @cached_property
     def _switched(self) -> dict[str, bool]:

@@ -50,12 +50,14 @@ class Recorder:
             raise InputError(f"give a `Request` to record, not a {type(request).__name__}")
         if not isinstance(request.key, str | tuple) or not request.key:
             raise InputError("a request needs a key, such as the id of the provider's answer")
+        if request.cost_usd is not None and not request.cost_usd >= 0:  # a scan would take it for no cost
+            raise InputError(f"nothing was recorded: {request.cost_usd} is no cost; give None if it is unknown")
         id = f"{RECORDED_PREFIX}{caller.id or caller.name}"
         own = replace(request, key=(id, request.key), is_copy=False, also_logged_by=None)
         own.labels = check_labels(request.labels)
         builder = BatchBuilder(self._environment.home, self._environment.platform)
         try:
-            _, faults = builder.add(caller.harness or _NO_HARNESS, Session(id, [own], agent=caller.name), version=1)
+            _, faults = builder.add(caller.harness or _NO_HARNESS, Session(id, [own], agent=caller.name))
         except (AgentcodeError, TypeError) as error:
             faults = [str(error)]
         if faults:

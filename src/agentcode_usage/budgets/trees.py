@@ -50,7 +50,7 @@ class Tree(Struct):
 
     @property
     def own(self) -> Sums:
-        is_hidden = any(doubt.agents is None or self.top.id in doubt.agents for doubt in self.doubts)
+        is_hidden = any(doubt.is_own for doubt in self.doubts)
         return _sums(self.account.own, is_hidden or (self.top.is_unlinked and not self.top.spends_nothing_else))
 
     @property

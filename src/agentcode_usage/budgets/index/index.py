@@ -116,13 +116,14 @@ class Index:
                     db.execute(f"DELETE FROM {table}")
                 sessions.since, agents = None, agents if agents and agents.is_complete else self._agents(None)
             after = _Progress(sessions.cursor, agents.cursor if agents else before.agents, rates)
+            update, gaps = Update(tables, self._platform), self._ledgers.load_gaps(ledger)
             if after != before or sessions.since is None:
-                update = Update(tables, self._platform)
                 update.save_sessions(ledger, sessions.since)
                 update.save_agents(agents.agents if agents else ())
                 update.charge(Charger(tables, ledger, profiles, schedules))
                 db.execute("REPLACE INTO progress (rowid, body) VALUES (1, ?)", (pack(after),))
-            return self._ledgers.load_gaps(ledger)
+        update.save_gaps(gaps)
+        return gaps
 
     @contextmanager
     def _read_ledger(self) -> Iterator[Connection]:

@@ -1,5 +1,7 @@
 """The index's tables. Each has a module of its own, which explains its rows."""
 
+import re
+
 from agentcode_usage.base.database import Schema
 
 # The name of the file's folder depends on this text, so a change here starts a new file and needs no migration.
@@ -19,6 +21,11 @@ CREATE TABLE segments (
 CREATE INDEX segments_by_cost ON segments (agent, costliest);
 CREATE TABLE accounts (agent TEXT PRIMARY KEY, parent TEXT, costliest INTEGER, body BLOB) WITHOUT ROWID;
 CREATE INDEX accounts_by_cost ON accounts (parent, costliest);
+CREATE TABLE gap_spans (id INTEGER PRIMARY KEY, until INTEGER);
+CREATE TABLE gap_trees (
+    span INTEGER, tree TEXT, is_own INTEGER, at INTEGER, PRIMARY KEY (span, tree, is_own)
+) WITHOUT ROWID;
+CREATE INDEX gap_trees_by_time ON gap_trees (span, at);
 CREATE TABLE notes (
     tree TEXT, source INTEGER, kind TEXT, agent TEXT, harness TEXT, subject TEXT, machine TEXT, since INTEGER,
     rates TEXT
@@ -27,6 +34,6 @@ CREATE INDEX notes_by_tree ON notes (tree, kind, harness, machine, since);
 CREATE INDEX notes_by_source ON notes (source)
 """
 
-TABLE_NAMES = ("progress", "members", "bindings", "sessions", "targets", "segments", "accounts", "notes")
+TABLE_NAMES = re.findall(r"CREATE TABLE (\w+)", TABLES)
 
 INDEX = Schema("spending", [TABLES], durable=False, lock_seconds=120, checkpoint_seconds=60)

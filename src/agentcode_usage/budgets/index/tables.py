@@ -1,7 +1,10 @@
 """The index's tables within one transaction, and the rules applied to them."""
 
+from collections.abc import Iterator
+
 from agentcode_usage.base.database import Connection
 from agentcode_usage.budgets.index.accounts import Accounts
+from agentcode_usage.budgets.index.gaps import GapSpans
 from agentcode_usage.budgets.index.members import Members
 from agentcode_usage.budgets.index.notes import Notes
 from agentcode_usage.budgets.index.segments import Segments
@@ -16,6 +19,7 @@ class Tables:
         """This machine's name."""
         self.members = Members(db)
         self.sessions = Sessions(db)
+        self.gaps = GapSpans(db)
         self.notes = Notes(db)
         self.accounts = Accounts(db, self.members)
         self.segments = Segments(db, self.members, self.accounts, self.notes)
@@ -31,15 +35,15 @@ class Tables:
         bindings = self.members.bindings_on(targets.all(), since, until + ROUNDING_MS)
         return Rules(targets, machine, bindings, self.members.__getitem__, holder_above)
 
-    def possible_owners(self, session: IndexedSession, machine: str, since: int, until: int) -> set[Ownership]:
-        """Whose a request would be that the session made at an unknown time from `since` to `until`."""
+    def possible_owners(
+        self, session: IndexedSession, machine: str, since: int, until: int
+    ) -> Iterator[tuple[int, Ownership]]:
+        """Whose a request of the session would be at `since`, and at each time up to `until` when that can change."""
         rules, holder = self.rules(session, machine, since, until), self._holder(session.id, machine, since)
-        found = set()
         for at in (since, *(at for at in rules.changes if since < at <= until)):
             ownership = rules.ownership(at, holder)
-            found.add(ownership)
+            yield at, ownership
             holder = ownership.holder
-        return found
 
     def _holder(self, session: int, machine: str, at: int) -> Holder | None:
         segment = self.segments.latest_before(session, machine, at + 1)

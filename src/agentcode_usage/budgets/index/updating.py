@@ -10,12 +10,13 @@ from msgspec.structs import replace
 from agentcode_usage.base.database import Connection
 from agentcode_usage.budgets.agents import NEVER, Binding, Member, bindings_of, member_of
 from agentcode_usage.budgets.index.charging import Charger
+from agentcode_usage.budgets.index.gaps import NOBODY, Span
 from agentcode_usage.budgets.index.notes import ALL_MACHINES, Note
 from agentcode_usage.budgets.index.sessions import IndexedSession
 from agentcode_usage.budgets.index.tables import Tables
 from agentcode_usage.budgets.rules import ROUNDING_MS
 from agentcode_usage.budgets.targets import RECORDED_PREFIX, TargetFinder, session_target
-from agentcode_usage.history.ledger.schema import identify
+from agentcode_usage.history.ledger.schema import StoredGap, identify
 from agentcode_usage.history.reports.lineage import load_lineages
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
 
 class Update:
-    """One round of changes: the sessions first, then the agents, and last `charge`."""
+    """One round of changes: the sessions first, then the agents, then `charge`, and last the gaps."""
 
     def __init__(self, tables: Tables, platform: str) -> None:
         self._tables = tables
@@ -73,6 +74,28 @@ class Update:
         for session in sorted(filter(None, map(sessions.get, starts)), key=lambda each: len(each.targets.ids)):
             charger.charge(session, starts[session.id])
         self._tables.accounts.save()
+
+    def save_gaps(self, gaps: Sequence[StoredGap]) -> None:
+        tables, known = self._tables, self._tables.gaps.ends()
+        spans = [span for gap in gaps for span in Span.all_of(gap, tables.machine)]
+        for span in {span.id: span for span in sorted(spans, key=lambda span: span.until)}.values():
+            until = known.pop(span.id, -1)
+            if (until >= span.until and not self._outdated) or not (session := tables.sessions.get(span.session)):
+                continue
+            start = max(
+                span.since, min(until + 1, *(self._outdated.get(each, NEVER) for each in session.targets.all()))
+            )
+            if start <= max(until, span.until):
+                tables.gaps.cut(span.id, start)
+                tables.gaps.add(span, self._trees_reached(session, span, start))
+        for id in known:
+            tables.gaps.remove(id)
+
+    def _trees_reached(self, session: IndexedSession, span: Span, start: int) -> Iterator[tuple[int, str, bool]]:
+        for at, ownership in self._tables.possible_owners(session, span.machine, start, span.until):
+            yield at, ownership.agent or NOBODY, True
+            above = self._tables.members[ownership.agent].line[1:] if ownership.agent else ()
+            yield from ((at, tree, False) for tree in (*above, *ownership.disputed))
 
     def _outdate(self, target: int, since: int) -> None:
         self._outdated[target] = min(since, self._outdated.get(target, since))
