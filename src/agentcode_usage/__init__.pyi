@@ -82,7 +82,12 @@ from .quota.documents import last_lines as last_lines, peek_json as peek_json, r
 from .quota.errors import QuotaError as QuotaError, QuotaErrorKind as QuotaErrorKind
 from .quota.json_value import Json as Json
 from .quota.probe import Probe as Probe
-from .quota.provider import QuotaProvider as QuotaProvider, QuotaSource as QuotaSource
+from .quota.provider import (
+    LoginFolder as LoginFolder,
+    QuotaProvider as QuotaProvider,
+    QuotaSource as QuotaSource,
+    Route as Route,
+)
 from .quota.reader import QuotaReader as QuotaReader
 from .quota.readings import (
     Balance as Balance,
@@ -94,6 +99,7 @@ from .quota.readings import (
 from .quota.snapshot import (
     Amount as Amount,
     CacheUse as CacheUse,
+    Choice as Choice,
     ProviderFailure as ProviderFailure,
     ProviderInfo as ProviderInfo,
     ProviderQuota as ProviderQuota,

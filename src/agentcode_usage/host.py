@@ -8,7 +8,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from datetime import timedelta, tzinfo
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self, Unpack
 
@@ -250,9 +250,11 @@ class Host:
 
     @cached_property
     def quota(self) -> QuotaReader:
+        from agentcode_usage.budgets.windows import spent_between
         from agentcode_usage.quota.reader import QuotaReader
 
-        return QuotaReader(self.environment, self._config, self._switches, self._registry)
+        spending = partial(spent_between, self.report, lambda: self.machine)
+        return QuotaReader(self.environment, self._config, self._switches, self._registry, spending)
 
     @cached_property
     def access(self) -> Access:

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from agentcode_usage import QuotaError, QuotaProvider, QuotaSource, Reading, Window, hookimpl, percent_of
+from agentcode_usage import LoginFolder, QuotaError, QuotaProvider, QuotaSource, Reading, Window, hookimpl, percent_of
 from agentcode_usage.testing import ContractError, check_quota
 
 
@@ -13,6 +13,7 @@ def acme(
     percent=lambda reply: percent_of(reply["used"].number, reply["limit"].number),
     reading=lambda percent: Reading([Window(percent)]),
     without_key=lambda: QuotaError("not_configured"),
+    **fields,
 ):
     def quota(environment):
         key = key_of(environment.variables)
@@ -22,7 +23,8 @@ def acme(
                 raise without_key()
             return reading(percent(probe.get("https://acme.example/quota", {"Authorization": key})))
 
-        return QuotaProvider(name="acme", label="Acme", sources=[QuotaSource("API", read)], login=lambda: login(key))
+        sources = [QuotaSource("API", read)]
+        return QuotaProvider(name="acme", label="Acme", sources=sources, login=lambda: login(key), **fields)
 
     return {"acme": SimpleNamespace(quota=hookimpl(quota))}
 
@@ -40,6 +42,8 @@ def test_a_sound_provider_passes_without_a_request_being_sent():
     [
         ({"key_of": lambda variables: variables["KEY"]}, "gave no provider.*KeyError.*Fix: .*in a source"),
         ({"without_key": lambda: RuntimeError("no key")}, "Without a login.*RuntimeError.*Fix: .*QuotaError"),
+        ({"login_folder": LoginFolder("ACME_HOME", "~/.acme")}, "ACME_HOME set to an empty folder.*`overrides`"),
+        ({"pays_for": lambda route: route.model[0] == "a"}, "`pays_for` of acme failed with IndexError"),
         ({"login": lambda key: key.strip()}, "`login` of acme failed"),
         ({"login": lambda key: uuid.uuid4().hex}, "changes from call to call"),
         ({"login": lambda key: "acme"}, "KEY changes what is sent, but not `login`"),

@@ -25,17 +25,20 @@ class Machine:
     def __init__(self, home, configure):
         self.home, self.now, self.requests = home, datetime(2027, 1, 2, 12, tzinfo=UTC), []
         self.variables = {"PATH": str(home.parent / "bin")}
+        self.replies = {}
         self.serve({})
         machine = self
 
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self):
                 machine.requests.append((self.path, self.headers))
-                self.send_response(machine.status)
-                for name, value in machine.headers.items():
+                token = self.headers.get("Authorization", "").removeprefix("Bearer ")
+                body, status, headers = machine.replies.get(token) or machine.replies[None]
+                self.send_response(status)
+                for name, value in headers.items():
                     self.send_header(name, value)
                 self.end_headers()
-                self.wfile.write(machine.body.encode())
+                self.wfile.write(body.encode())
 
             def log_message(self, *_):
                 pass
@@ -44,14 +47,16 @@ class Machine:
         self.url = f"http://127.0.0.1:{self.server.server_port}"
         threading.Thread(target=self.server.serve_forever, args=(0.005,), daemon=True).start()
         self.config = "".join(f'[quota.{name}]\ndirect = true\nbase_url = "{self.url}"\n' for name in LOGINS)
+        self._write_config = configure
         configure(self.config)
 
-    def serve(self, body, status=200, headers=None):
-        self.body, self.status, self.headers = (
-            body if isinstance(body, str) else json.dumps(body),
-            status,
-            headers or {},
-        )
+    def configure(self, more):
+        self.config += more
+        self._write_config(self.config)
+
+    def serve(self, body, status=200, headers=None, *, token=None):
+        """The reply to that token, or else to any other."""
+        self.replies[token] = body if isinstance(body, str) else json.dumps(body), status, headers or {}
 
     def write(self, path, *documents):
         file = self.home / path

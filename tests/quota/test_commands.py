@@ -22,7 +22,7 @@ def test_guard_exits_by_the_room(machine, used, minimum, status):
     assert invoke("guard", "--provider", "codex", "--min-remaining", minimum).exit_code == status
 
 
-@pytest.mark.parametrize(("provider", "status"), [("opencode:zai", 3), ("grock", 2)])
+@pytest.mark.parametrize(("provider", "status"), [("zai", 3), ("grock", 2)])
 def test_guard_never_passes_a_provider_it_cannot_read(provider, status):
     assert invoke("guard", "--provider", provider).exit_code == status
 
@@ -57,7 +57,7 @@ def test_quota_draws_bars_beside_errors(machine):
 def test_the_demo_has_todays_cost_a_provider_near_its_limit_and_an_error_row():
     assert invoke("statusline", "--demo", input="{}").stdout.startswith("$")
     providers = json.loads(invoke("quota", "--demo", "--json").stdout)["providers"]
-    assert [each.get("remainingPercent", each["status"]) for each in providers] == [48, 4, "error", 89]
+    assert [each["remainingPercent"] or each["status"] for each in providers] == [48, 4, "error", 89]
 
 
 def log_request(machine, model, at):

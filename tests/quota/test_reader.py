@@ -37,9 +37,9 @@ def test_a_provider_that_fails_or_hangs_is_an_error_row_beside_the_others(machin
     rows = read_plugin(machine, 0.3, a=crash, b=lambda probe: never.wait(), c=lambda probe: Reading([Window(1)]))
     never.set()
 
-    assert [getattr(row, "kind", row.status) for row in rows] == ["provider_error", "network", "ok"]
+    assert [row.kind or row.status for row in rows] == ["provider_error", "network", "ok"]
     assert "auth.json" not in rows[0].model_dump_json()
-    assert "rows" not in rows[0].model_dump()
+    assert (rows[0].rows, rows[0].remaining_percent) == ([], None)
 
 
 def test_a_hook_that_fails_is_an_error_row_and_only_the_owner_learns_why(machine):
@@ -60,7 +60,7 @@ def test_the_snapshot_has_agent_codes_field_names(machine):
     snapshot = asyncio.run(machine.host().quota.aread()).model_dump(mode="json")
 
     assert snapshot["cache"] == {"hit": False, "ttlMs": 30000}
-    assert [row["provider"] for row in snapshot["providers"]] == ["claude", "codex", "grok", "opencode:zai"]
+    assert [row["provider"] for row in snapshot["providers"]] == ["claude", "codex", "grok", "zai"]
     assert {"sourceLabel", "plan", "spend", "extraUsage", "credits"} <= snapshot["providers"][3].keys()
     assert Snapshot.model_json_schema(mode="serialization")["required"] == list(snapshot)
 

@@ -44,7 +44,8 @@ async def test_a_failed_provider_is_a_row_and_no_foreign_text_gets_through(fleet
     providers = {row["provider"]: row for row in answer["snapshot"]["providers"]}
     assert (providers["roomy"]["hasRoom"], providers["roomy"]["remainingPercent"]) == (True, 75)
     assert (providers["broken"]["status"], providers["broken"]["hasRoom"]) == ("error", None)
-    assert "rows" not in providers["broken"]
+    assert (providers["broken"].keys(), providers["broken"]["rows"]) == (providers["roomy"].keys(), [])
+    assert answer["snapshot"]["choice"] == {"provider": "roomy", "account": None}
     assert not re.search(f"SECRET|{fleet.home.name}", json.dumps(answer))
 
 

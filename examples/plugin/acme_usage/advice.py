@@ -14,15 +14,10 @@ def mcp_domains() -> "Domain":
 
     def advice_provider(context: ToolContext, min_remaining_percent: float = 10) -> dict[str, str | float]:
         """Name the provider that has the most quota left."""
-        left = {
-            provider.provider: provider.remaining_percent
-            for provider in context.quota.read().providers
-            if provider.has_room and provider.remaining_percent >= min_remaining_percent
-        }
-        if not left:
+        best = context.quota.read().choose(min_remaining=min_remaining_percent)
+        if best is None:
             raise ToolError("No provider is known to have that much left.")
-        best = max(left, key=left.__getitem__)
-        return {"provider": best, "remaining_percent": left[best]}
+        return {"provider": best.provider, "remaining_percent": best.remaining_percent}
 
     return Domain(
         id="advice",

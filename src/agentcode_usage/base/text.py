@@ -15,11 +15,11 @@ def printable(text: str) -> str:
     return text if text.isprintable() else _UNSAFE.sub(lambda match: " " if match[0].isspace() else "\ufffd", text)
 
 
-def dollars(amount: Decimal | None, *, partial: bool = False) -> str:
+def dollars(amount: Decimal | float | None, *, partial: bool = False) -> str:
     """To the cent. `+` marks an amount that may be higher, and a dash one that is unknown."""
     if amount is None:
         return "—"
-    cents = amount.quantize(_CENT, ROUND_HALF_UP)
+    cents = Decimal(str(amount)).quantize(_CENT, ROUND_HALF_UP)
     return (f"${cents:,}" if cents or not amount else "<$0.01") + "+" * partial
 
 

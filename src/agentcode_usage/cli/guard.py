@@ -28,6 +28,7 @@ _WORDS = {Answer.ROOM: "has room", Answer.NONE: "no room", Answer.UNKNOWN: "room
 
 @click.command()
 @click.option("--provider", metavar="NAME", help="The provider to check.")
+@click.option("--account", metavar="NAME", help="Its account. By default, the login that this environment uses.")
 @click.option(
     "--min-remaining",
     type=click.FloatRange(0, 100),
@@ -38,18 +39,23 @@ _WORDS = {Answer.ROOM: "has room", Answer.NONE: "no room", Answer.UNKNOWN: "room
 @click.option("--agent", metavar="NAME", help="The agent to check: would its next turn be admitted? NAME#ID is exact.")
 @click.option("--allow-unseen", is_flag=True, help="Judge a budget by the spending that can be seen.")
 @pass_host
-def guard(host: Host, provider: str | None, min_remaining: float, agent: str | None, allow_unseen: bool) -> None:
+def guard(
+    host: Host, provider: str | None, account: str | None, min_remaining: float, agent: str | None, allow_unseen: bool
+) -> None:
     """Check that a provider or an agent has room.
 
     Exits with 0 if it has, 1 if it has none, and 3 if that is unknown.
     """
     if math.isnan(min_remaining):
         raise click.BadParameter("nan is not a percentage", param_hint="--min-remaining")
+    if provider is None and account is not None:
+        raise click.UsageError("--account needs --provider NAME")
     if provider is None and agent is None:
         raise click.UsageError("give --provider NAME, --agent NAME, or both")
     answers = set()
     if provider is not None:
-        answers.add(_print_answer(provider, lambda: _check_provider(host, provider, min_remaining)))
+        login = provider if account is None else f"{provider} ({account})"
+        answers.add(_print_answer(login, lambda: _check_provider(host, provider, account, min_remaining)))
     if agent is not None:
         answers.add(_print_answer(agent.partition("#")[0], lambda: _check_agent(host, agent, allow_unseen)))
     click.get_current_context().exit(Answer.NONE if Answer.NONE in answers else max(answers))
@@ -91,8 +97,8 @@ def _describe_room(verdict: Verdict, *, for_owner: bool) -> Iterator[str]:
         yield f"Linked but not yet seen in any log: {', '.join(verdict.not_yet_seen)}."
 
 
-def _check_provider(host: Host, name: str, min_remaining: float) -> tuple[Answer, str]:
-    found = next(iter(host.quota.read(name).providers), None)
+def _check_provider(host: Host, name: str, account: str | None, min_remaining: float) -> tuple[Answer, str]:
+    found = host.quota.read_one(name, account=account)
     if found is None:
         return Answer.UNKNOWN, "It is switched off, or its plugin did not load. `agentcode-usage plugins` shows which."
     if found.status == "error":

@@ -107,15 +107,17 @@ class _DemoQuota:
             _provider("claude", "Claude", Reading(claude, "max")),
             _provider("codex", "Codex", Reading([window(61, 5, 72), window(96, 168, 1830)], "pro")),
             _provider("grok", "Grok", None),
-            _provider("zai", "z.ai", Reading([window(3, 5, 235), window(11, 168, 5910)], "lite"), "opencode:zai"),
+            _provider("zai", "z.ai", Reading([window(3, 5, 235), window(11, 168, 5910)], "lite")),
         ]
 
 
-def _provider(name: str, label: str, reading: Reading | None, id: str | None = None) -> QuotaProvider:
+def _provider(name: str, label: str, reading: Reading | None) -> QuotaProvider:
     def read(_probe: object) -> Reading:
         if reading is None:
             raise QuotaError("login_expired")
         return reading
 
     sources = [QuotaSource("Sample data", read, "program")]
-    return QuotaProvider(name=name, id=id, label=label, sources=sources, login=lambda: "demo")
+    return QuotaProvider(
+        name=name, label=label, sources=sources, login=lambda: "demo", pays_for=lambda route: route.harness == name
+    )

@@ -8,7 +8,9 @@ if TYPE_CHECKING:
     from agentcode_usage import Domain
 
 INSTRUCTIONS = """\
-Call usage_read before you start a long task or hand work to other agents, and choose a provider like this:
+Call usage_read before you start a long task or hand work to other agents. Its choice names the provider, and the \
+account if there are several, that has the most room; it is null if none is known to have any. \
+To judge a certain provider, or to choose among only some, go by these fields:
 1. Room. Take those whose hasRoom is true. Send nothing to one whose hasRoom is false: its reason says why, \
 and a window that is used up comes back at its resetsAt. \
 Null, which every provider with status "error" has, means unknown, never unused: use such a provider only \
@@ -27,7 +29,7 @@ def mcp_domains() -> "list[Domain]":
     from agentcode_usage import Domain, Tool, ToolContext, ToolError
 
     def usage_read(context: ToolContext) -> dict[str, Any]:
-        """Read each provider's quota: room now, the tightest window, the pace, and the reading's age."""
+        """Read each provider's quota: which to choose, room now, the tightest window, the pace and its age."""
         try:
             reader = context.quota
         except Exception as error:

@@ -1,8 +1,10 @@
 """Goes through one provider's sources, and decides what to show and when to ask again."""
 
 import logging
+import os
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import TypeVar
 
@@ -14,9 +16,9 @@ from agentcode_usage.base.config import QuotaSettings
 from agentcode_usage.base.environment import Environment
 from agentcode_usage.base.threads import start_thread
 from agentcode_usage.loading.watchdog import NoAnswerError, Watchdog
-from agentcode_usage.quota.accounts import Account
 from agentcode_usage.quota.cache import Cache, Entry, Outcome, digest
 from agentcode_usage.quota.errors import LocalError, QuotaError
+from agentcode_usage.quota.identity import Identity
 from agentcode_usage.quota.json_value import Json
 from agentcode_usage.quota.pace import MAX_AGE, Observation
 from agentcode_usage.quota.probe import LAUNCHED, Probe
@@ -50,6 +52,8 @@ class Fetcher(Struct, frozen=True):
     cache: Cache
     watchdog: Callable[[float], Watchdog]
     """Gives the host's watchdog for a time limit."""
+    error: LocalError | None = None
+    """Why this login cannot be read at all."""
 
     def read(self, switches: dict[str, bool], seconds: float) -> tuple[Outcome, bool]:
         """The outcome to show, and whether it came without a fetch by this call."""
@@ -72,13 +76,16 @@ class Fetcher(Struct, frozen=True):
                 self.cache.put(key, Entry(shown, asked, basis))
             return shown, False
 
-    def receive(self, message: Json) -> list[Window] | None:
-        """Save the reading in `message`, and return the windows that hold now. None if it is another harness's."""
-        receive, now = self.provider.receive, self.environment.now()
+    def parse(self, message: Json) -> Reading | None:
+        """The reading in a harness's message. None if it is another harness's."""
+        receive = self.provider.receive
         found = self._call("receive", lambda: receive(message), _RECEIVE_SECONDS) if receive else None
-        if found is None:
-            return None
-        given = Observation(_checked(found), f"{self.provider.label} session", min(found.observed_at or now, now), True)
+        return None if found is None else _checked(found)
+
+    def receive(self, reading: Reading) -> list[Window]:
+        """Save a message's reading, and return the windows that hold now."""
+        now, source = self.environment.now(), f"{self.provider.label} session"
+        given = Observation(replace(reading, log=None), source, min(reading.observed_at or now, now), True)
         key, account = self._identify(_RECEIVE_SECONDS)
         if not account.receive(given, now):
             return given.windows(now)
@@ -90,19 +97,29 @@ class Fetcher(Struct, frozen=True):
         keys = {window.key for window in given.reading.windows}
         return [window for window in known.windows(now) if window.binds or window.key in keys]
 
+    def changed_account_at(self) -> datetime | None:
+        """When somebody else's login was last replaced by this one in its folder, if that was noticed."""
+        with suppress(Exception, SystemExit):  # `read` reports a plugin's fault
+            _, identity = self._identify(_RECEIVE_SECONDS)
+            return identity.since if identity.former_key else None
+        return None
+
     def recent_hang(self) -> str | None:
         """Which of the provider's functions has lately run out of time, in any process."""
         hang = self.cache.get(digest(self.provider.name, "hang"), _Hang)
         return _HANGS.format(hang.function) if hang and abs(self.environment.now() - hang.at) <= MAX_AGE else None
 
-    def _identify(self, seconds: float) -> tuple[str, Account]:
+    def _identify(self, seconds: float) -> tuple[str, Identity]:
         """The key of this login's entry in the cache, and its account."""
-        name, settings = self.provider.name, self.settings
-        login = digest(name, self._call("login", self.provider.login, seconds))
-        account = Account(self.cache, login, login)
+        if self.error:
+            raise self.error
+        name, settings, login_folder = self.provider.name, self.settings, self.provider.login_folder
+        place = login_folder and os.path.realpath(login_folder.path_in(self.environment))
+        login = digest(name, place, self._call("login", self.provider.login, seconds))
+        account = Identity(self.cache, login, login)
         if self.provider.account:
             folder, who, *written_at = self._call("account", self.provider.account, seconds)
-            account = Account.of_folder(self.cache, self.environment.now(), name, folder, who, *written_at)
+            account = Identity.of_folder(self.cache, self.environment.now(), name, folder, who, *written_at)
         return digest(login, account.key, settings.direct, settings.base_url), account
 
     def _call(self, name: str, function: Callable[[], T], seconds: float) -> T:
@@ -115,11 +132,11 @@ class Fetcher(Struct, frozen=True):
             raise result
         return result
 
-    def _probe(self, account: Account, seconds: float) -> Probe:
+    def _probe(self, account: Identity, seconds: float) -> Probe:
         base_url = self.settings.base_url and self.settings.base_url.rstrip("/")
         return Probe(self.environment, self.environment.now(), base_url, time.monotonic() + seconds, account.since)
 
-    def _stored(self, probe: Probe, account: Account, asked: Outcome | None) -> list[Outcome]:
+    def _stored(self, probe: Probe, account: Identity, asked: Outcome | None) -> list[Outcome]:
         """The outcomes that take no request. The received reading counts only if it shows later use than the rest."""
         stored, received = [], account.received
         for source in (source for source in self.provider.sources if source.kind == "stored"):
@@ -134,7 +151,7 @@ class Fetcher(Struct, frozen=True):
         return [Outcome(probe.now, received), *stored] if received else stored
 
     def _fetch(
-        self, live: Sequence[QuotaSource], account: Account, asked: Outcome | None, seconds: float
+        self, live: Sequence[QuotaSource], account: Identity, asked: Outcome | None, seconds: float
     ) -> tuple[Outcome, Outcome | None]:
         """The outcome to show, and that of the last time that the provider was asked, now or earlier."""
         probe = self._probe(account, seconds)

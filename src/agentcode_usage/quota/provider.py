@@ -1,12 +1,16 @@
 """What the `quota` hook returns."""
 
+import os
 import re
 from collections.abc import Callable, Sequence
 from datetime import datetime
+from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from agentcode_usage.base.environment import Environment
 from agentcode_usage.base.errors import InputError
 from agentcode_usage.quota.json_value import Json
 from agentcode_usage.quota.probe import Probe
@@ -24,9 +28,59 @@ class QuotaSource(Struct, frozen=True):
     """True for a `stored` source that makes sure by itself that its reading is the present account's."""
 
 
+class LoginFolder(Struct, frozen=True):
+    """How a harness is told which folder holds its login."""
+
+    variable: str
+    default: str
+    """The folder when that variable is not set, such as `~/.acme`."""
+    overrides: Sequence[str] = ()
+    """Variables that replace the folder's login. They are unset while an account is read."""
+    inner: str | None = None
+    """The name of a folder that the harness makes within that one. An account's `path` may be either of the two."""
+
+    def __post_init__(self) -> None:
+        if not all(isinstance(text, str) for text in (self.variable, self.default, *self.overrides)):
+            raise InputError("a LoginFolder takes strings, as in LoginFolder('ACME_HOME', '~/.acme')")
+
+    def path_in(self, environment: Environment) -> Path:
+        return environment.path(self.variable) or environment.expand(self.default)
+
+    def is_selected(self, folder: Path, environment: Environment) -> bool:
+        """Whether `environment` makes the harness use this folder."""
+        return _is_same(self._outer(folder), self.path_in(environment))
+
+    def select(self, folder: Path, environment: Environment) -> Environment:
+        """`environment` changed so that the harness uses the login in this folder.
+
+        For the usual folder the variable is unset, since a harness may behave differently whenever it is set.
+        """
+        dropped = (self.variable, *self.overrides)
+        variables = {name: value for name, value in environment.variables.items() if name not in dropped}
+        if not _is_same(self._outer(folder), environment.expand(self.default)):
+            variables[self.variable] = str(self._outer(folder))
+        return replace(environment, variables=variables)
+
+    def _outer(self, folder: Path) -> Path:
+        return folder.parent if folder.name == self.inner else folder
+
+
+def _is_same(one: Path, other: Path) -> bool:
+    return os.path.normcase(os.path.realpath(one)) == os.path.normcase(os.path.realpath(other))
+
+
+class Route(Struct, frozen=True):
+    """Which harness sent a request to which model. A name that was not logged is empty, and all are in lower case."""
+
+    harness: str
+    provider: str
+    """As the harness names it."""
+    model: str
+
+
 class QuotaProvider(Struct, frozen=True, kw_only=True):
     name: str
-    """As in `[quota.NAME]`."""
+    """Its one name: in a snapshot, in `--provider` and in `[quota.NAME]`."""
     label: str
     sources: Sequence[QuotaSource]
     """In order of preference."""
@@ -35,8 +89,6 @@ class QuotaProvider(Struct, frozen=True, kw_only=True):
 
     Their hash keys the cache and the back-off. It is called on every read, so it must be quick and launch nothing.
     """
-    id: str | None = None
-    """Its `provider` in a snapshot, if that is not its name."""
     direct: bool = True
     """Whether `direct` sources are used where `config.toml` does not say."""
     min_interval: float = 0
@@ -48,11 +100,17 @@ class QuotaProvider(Struct, frozen=True, kw_only=True):
     """
     receive: Callable[[Json], Reading | None] | None = None
     """Finds the reading in a message that a harness hands over. None means that it is some other harness's."""
+    login_folder: LoginFolder | None = None
+    """With this, each `[accounts.NAME]` of the plugin is read too: the hook is called again with that folder chosen."""
+    pays_for: Callable[[Route], bool] | None = None
+    """Whether requests that took this route count against its limits. Without it, a window's dollars are unknown."""
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[A-Za-z0-9_-]+", self.name):
             raise InputError(f"a provider's name has only letters, digits, `_` and `-`, unlike {self.name!r}")
-        if not (isinstance(self.label, str) and isinstance(self.id, str | None)):
-            raise InputError(f"the `label` and `id` of the provider {self.name} must be strings")
+        if not isinstance(self.label, str):
+            raise InputError(f"the `label` of the provider {self.name} must be a string")
+        if not isinstance(self.login_folder, LoginFolder | None):
+            raise InputError(f"the `login_folder` of the provider {self.name} must be a LoginFolder(variable, default)")
         if not all(isinstance(source, QuotaSource) and isinstance(source.label, str) for source in self.sources):
             raise InputError(f"the `sources` of the provider {self.name} must be a list of QuotaSource(label, read)")

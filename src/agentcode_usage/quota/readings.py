@@ -131,6 +131,8 @@ class Reading(Struct):
     """Why it is `blocked`: a usage limit or a spending limit is reached, or the credits are used up."""
     session: str | None = None
     """For `receive`: the id of the session that sent the message."""
+    log: str | None = None
+    """For `receive`: the path of that session's log, which shows whose folder the session uses."""
 
     def __post_init__(self) -> None:
         self.plan = plain_name(self.plan)

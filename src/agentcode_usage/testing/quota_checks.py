@@ -6,7 +6,7 @@ from typing import TypeVar, Unpack
 
 import msgspec
 
-from agentcode_usage import Environment, Json, Probe, QuotaError, QuotaProvider, QuotaSource, Reading
+from agentcode_usage import Environment, Json, Probe, QuotaError, QuotaProvider, QuotaSource, Reading, Route
 from agentcode_usage.base.errors import describe
 from agentcode_usage.testing.contract import ContractError, require
 from agentcode_usage.testing.isolation import Plugins, Setup, hook_results, isolated_host, require_hook
@@ -30,6 +30,7 @@ def check_quota(plugins: Plugins, *, reply: object = None, **setup: Unpack[Setup
         require(providers, "The hook gave no provider.", "Return a `QuotaProvider`, also where there is no login.")
         readings = [_check_provider(provider, host.environment, reply) for provider in providers]
         _check_logins(plugins, reply, setup, host.environment)
+        _check_folders(plugins, reply, host.environment)
     return readings[0]
 
 
@@ -73,6 +74,9 @@ def _check_provider(provider: QuotaProvider, environment: Environment, reply: ob
         f"The `login` of {provider.name} changes from call to call, so nothing would be cached or backed off.",
         "Return only what identifies the account, such as the key.",
     )
+    if pays_for := provider.pays_for:
+        fix = "Return True or False for any `Route`, whose names may be empty."
+        _outcome(lambda: pays_for(Route("", "", "")), f"The `pays_for` of {provider.name}", fix)
     outcomes = {each.label: _read(each, environment, reply, "With the sample")[0] for each in provider.sources}
     for source in provider.sources:
         for change, odd in _odd_copies(reply, "reply"):
@@ -111,6 +115,22 @@ def _check_logins(plugins: Plugins, reply: object, setup: Setup, environment: En
                 f"{name} changes what is sent, but not `login`: one account would be shown another's quota.",
                 f"Make `login` return the value of {name}. Only its hash is kept.",
             )
+
+
+def _check_folders(plugins: Plugins, reply: object, environment: Environment) -> None:
+    """An account whose folder is empty must not be read with the sample's login."""
+    for provider in _providers(plugins, environment):
+        if not (folder := provider.login_folder):
+            continue
+        other = folder.select(environment.home / "another-account", environment)
+        for each in (each for each in _providers(plugins, other) if each.name == provider.name):
+            for source in (source for source in each.sources if source.kind == "direct"):
+                require(
+                    not _read(source, other, reply, "With an account's empty folder")[1],
+                    f"With {folder.variable} set to an empty folder, the source {source.label!r} still found a login: "
+                    "one account would be shown another's quota.",
+                    "Look for the login in that folder, and name the variables that replace it in `overrides`.",
+                )
 
 
 def _login(provider: QuotaProvider) -> str:

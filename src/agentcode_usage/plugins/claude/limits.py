@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import unicodedata
 from datetime import datetime
 from pathlib import Path
@@ -11,11 +12,13 @@ from agentcode_usage import (
     Balance,
     Environment,
     Json,
+    LoginFolder,
     Probe,
     QuotaError,
     QuotaProvider,
     QuotaSource,
     Reading,
+    Route,
     Window,
     WindowScope,
     last_lines,
@@ -29,6 +32,7 @@ from ..logins import written_at
 BASE_URL = "https://api.anthropic.com"
 SCOPE = "user:profile"
 TOKEN_VARIABLE = "CLAUDE_CODE_OAUTH_TOKEN"  # it takes the place of the stored login
+FOLDER = LoginFolder("CLAUDE_CONFIG_DIR", "~/.claude", overrides=(TOKEN_VARIABLE, "CLAUDE_SECURESTORAGE_CONFIG_DIR"))
 TRANSCRIPT_TAIL_BYTES = 1 << 20
 MAX_STATE_BYTES = 64 << 20
 
@@ -66,7 +70,14 @@ def provider(environment: Environment) -> QuotaProvider:
         direct=False,  # Anthropic's terms reserve a subscription's token for its own programs
         min_interval=300,  # asking more often gets a login throttled for hours
         receive=_from_session,
+        login_folder=FOLDER,
+        pays_for=_pays_for,
     )
+
+
+def _pays_for(route: Route) -> bool:
+    """Bedrock's and Vertex's names for the models have a prefix or an `@`, and a gateway's have a slash."""
+    return route.harness == "claude" and re.fullmatch(r"claude-[^@/:]+", route.model) is not None
 
 
 def _state_file(environment: Environment) -> Path:
@@ -207,8 +218,9 @@ def _from_session(message: Json) -> Reading | None:
         for key, scope in STATUS_LINE_SCOPES.items()
         if (limit := message["rate_limits"][key]).is_object
     ]
-    observed_at = _last_reply_at(message["transcript_path"].text) if windows else None
-    return Reading(windows, observed_at=observed_at, session=message["session_id"].text)
+    transcript = message["transcript_path"].text
+    observed_at = _last_reply_at(transcript) if windows else None
+    return Reading(windows, observed_at=observed_at, session=message["session_id"].text, log=transcript)
 
 
 def _last_reply_at(transcript: str | None) -> datetime | None:

@@ -13,11 +13,13 @@ from agentcode_usage import (
     Balance,
     Environment,
     Json,
+    LoginFolder,
     Probe,
     QuotaError,
     QuotaProvider,
     QuotaSource,
     Reading,
+    Route,
     Window,
     WindowScope,
     last_lines,
@@ -29,6 +31,7 @@ from agentcode_usage import (
 from ..logins import written_at
 
 BASE_URL = "https://chatgpt.com/backend-api"
+FOLDER = LoginFolder("CODEX_HOME", "~/.codex")
 
 # It starts hooks and MCP servers only for a thread, and we open none. Plugins would be synced at once.
 COMMAND = ["codex", "app-server", "-c", "features.hooks=false", "-c", "features.plugins=false"]
@@ -61,13 +64,16 @@ def provider(environment: Environment) -> QuotaProvider:
             QuotaSource("Codex app server", _ask_program, "program"),
             QuotaSource("Codex API", _call_endpoint),
         ],
-        login=lambda: _login(_home(environment)),
-        account=lambda: _account(_home(environment), environment.now()),
+        login=lambda: _login(FOLDER.path_in(environment)),
+        account=lambda: _account(FOLDER.path_in(environment), environment.now()),
+        login_folder=FOLDER,
+        pays_for=_pays_for,
     )
 
 
-def _home(environment: Environment) -> Path:
-    return environment.path("CODEX_HOME") or environment.home / ".codex"
+def _pays_for(route: Route) -> bool:
+    """Older versions of Codex log no provider. Pi calls a ChatGPT login `openai-codex`."""
+    return route.provider in (("openai", "") if route.harness == "codex" else ("openai-codex",))
 
 
 def _login(home: Path) -> list[str | None]:
@@ -84,7 +90,7 @@ def _account(home: Path, now: datetime) -> tuple[str, object, datetime | None]:
 
 
 def _read_rollouts(probe: Probe) -> Reading | None:
-    home = _home(probe.environment)
+    home = FOLDER.path_in(probe.environment)
     if not (files := _rollouts(home)):
         return None
     store = _config(home)["cli_auth_credentials_store"].text
@@ -167,7 +173,7 @@ def _ask_program(probe: Probe) -> Reading | None:
 
 
 def _call_endpoint(probe: Probe) -> Reading | None:
-    home = _home(probe.environment)
+    home = FOLDER.path_in(probe.environment)
     config = _config(home)
     if config["cli_auth_credentials_store"].text in UNSEEN_STORES:
         return None  # only the app server can use these; a file beside them is a former login's

@@ -8,6 +8,7 @@ from agentcode_usage import (
     Balance,
     Environment,
     Json,
+    LoginFolder,
     Probe,
     QuotaError,
     QuotaProvider,
@@ -23,31 +24,30 @@ from agentcode_usage import (
 from ..logins import written_at
 
 BASE_URL = "https://cli-chat-proxy.grok.com"
+FOLDER = LoginFolder("GROK_HOME", "~/.grok", overrides=("GROK_AUTH_PATH",))
 ISSUERS = ("https://auth.x.ai", "https://accounts.x.ai/sign-in")  # the present one, then the former
 LOG_MESSAGE = "billing: fetched credits config"
 
 
 def provider(environment: Environment) -> QuotaProvider:
-    home, file = _home(environment), _login_file(environment)
+    home, file = FOLDER.path_in(environment), _login_file(environment)
     return QuotaProvider(
         name="grok",
         label="Grok",
         sources=[QuotaSource("Grok log", _read_log, "stored"), QuotaSource("Grok API", _call_endpoint)],
         login=lambda: [os.path.realpath(home), _entry(peek_json(file))["key"].text],
         account=lambda: (os.path.realpath(home), _account(file), written_at(file, environment.now())),
+        login_folder=FOLDER,
+        pays_for=lambda route: route.harness == "grok" and route.model.startswith("grok"),
     )
 
 
-def _home(environment: Environment) -> Path:
-    return environment.path("GROK_HOME") or environment.home / ".grok"
-
-
 def _login_file(environment: Environment) -> Path:
-    return environment.path("GROK_AUTH_PATH") or _home(environment) / "auth.json"
+    return environment.path("GROK_AUTH_PATH") or FOLDER.path_in(environment) / "auth.json"
 
 
 def _read_log(probe: Probe) -> Reading | None:
-    log = _home(probe.environment) / "logs/unified.jsonl"
+    log = FOLDER.path_in(probe.environment) / "logs/unified.jsonl"
     lines = (
         (line, at)
         for line in last_lines(log, LOG_MESSAGE.encode())

@@ -11,6 +11,7 @@ from agentcode_usage import (
     QuotaProvider,
     QuotaSource,
     Reading,
+    Route,
     Window,
     WindowScope,
 )
@@ -42,11 +43,18 @@ def provider(environment: Environment, settings: Mapping[str, object]) -> QuotaP
     team = {TEAM_HEADERS[name]: str(value) for name, value in sorted(settings.items())}
     return QuotaProvider(
         name="zai",
-        id="opencode:zai",
         label="z.ai",
         sources=[QuotaSource("z.ai Coding Plan", lambda probe: _call_endpoint(probe, team))],
         login=lambda: [_key(environment), team],
+        pays_for=_pays_for,
     )
+
+
+def _pays_for(route: Route) -> bool:
+    """Claude Code logs no provider. Other sellers of these models add a prefix or a tag to the name."""
+    if route.harness == "claude":
+        return route.model.startswith("glm-") and ":" not in route.model
+    return route.provider in (PI_IDS if route.harness == "pi" else OPENCODE_IDS)
 
 
 def _key(environment: Environment) -> tuple[str, str] | None:

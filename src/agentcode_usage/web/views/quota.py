@@ -10,4 +10,8 @@ def view(visit: Visit) -> Content:
     failures = {each.name: each.error for each in visit.host.quota.providers() if each.enabled and each.error}
     for name, error in (visit.host.plugins.failures() | failures).items():
         visit.errors[f"Plugin {name}"] = error
-    return {"snapshot": None if visit.is_waiting else reading.result()}
+    if visit.is_waiting:
+        return {"snapshot": None}
+    snapshot, scan = reading.result(), visit.scans.join(must_wait=visit.must_wait)
+    is_scanned = scan.done() and not scan.exception()  # the percentages do not wait for a long scan
+    return {"snapshot": visit.host.quota.with_spending(snapshot, scan=False) if is_scanned else snapshot}

@@ -27,7 +27,9 @@ class _FirstSeen(Struct, frozen=True):
     account_key: str
 
 
-class Account(Struct, frozen=True):
+class Identity(Struct, frozen=True):
+    """Who is logged in to a folder."""
+
     cache: Cache
     folder_key: str
     key: str
@@ -39,7 +41,7 @@ class Account(Struct, frozen=True):
     @classmethod
     def of_folder(
         cls, cache: Cache, now: datetime, provider: str, folder: str, who: object, written_at: datetime | None = None
-    ) -> "Account":
+    ) -> "Identity":
         """Record who is logged in to `folder`. `written_at` is when that login was last written, if that is known."""
         key, account = digest(provider, "account", folder), digest(who)
         known = cache.get(key, _Folder)
