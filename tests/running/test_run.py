@@ -42,7 +42,7 @@ def test_workers_that_take_over_a_session_pay_only_for_their_own_time_in_it(host
     [
         pytest.param(["while :; do request; done"], id="a hook that refuses"),
         pytest.param(['while :; do "$TOY_ASK" --session one --hold; session=one; log; done'], id="a hook that holds"),
-        pytest.param(["while :; do log; sleep 0.3; done", "--chosen=one"], id="only its log"),
+        pytest.param(["log; sleep 0.3; log; idle", "--chosen=one"], id="only its log"),
     ],
 )
 def test_a_looping_worker_is_stopped_and_the_trail_says_so(host, command):
@@ -81,9 +81,13 @@ def test_revoking_ends_every_process_though_it_ignores_signals_and_has_detached(
     assert not is_running(detached)
 
 
-def test_an_expired_worker_is_first_asked_to_end(host):
-    script = "trap 'echo saved; exit' TERM; idle"
-    result = host.run(["toy", script], expires=timedelta(seconds=1), capture_output=True)
+def test_an_expired_worker_is_first_asked_to_end(host, ready):
+    script = "trap 'echo saved; exit' TERM; ready; idle"
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(host.run, ["toy", script], name="worker", capture_output=True)
+        ready()
+        host.access.agents.set("worker", expires=timedelta(seconds=0.5))
+    result = running.result()
     assert (result.status, result.stdout, "is expired" in result.message) == (124, "saved\n", True)
 
 
