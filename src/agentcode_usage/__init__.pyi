@@ -48,15 +48,28 @@ from .budgets.running.launcher import Command as Command, Launcher as Launcher, 
 from .budgets.running.runner import RunOptions as RunOptions, RunResult as RunResult
 from .budgets.spending import AgentSpending as AgentSpending
 from .budgets.verdict import Verdict as Verdict
+from .history.explanation.results import (
+    CacheRewrite as CacheRewrite,
+    ExpiredCache as ExpiredCache,
+    KindCost as KindCost,
+    SessionExplanation as SessionExplanation,
+    SessionPoint as SessionPoint,
+    SubagentCost as SubagentCost,
+    Unlisted as Unlisted,
+)
 from .history.gaps import Gap as Gap
 from .history.history import History as History
+from .history.live.watch import AsyncWatch as AsyncWatch, Watch as Watch
 from .history.prices.service import ModelPrice as ModelPrice, Prices as Prices, Rates as Rates
 from .history.records import (
     Count as Count,
     Instant as Instant,
+    ModelTotal as ModelTotal,
     Request as Request,
+    RunningTotal as RunningTotal,
     Session as Session,
 )
+from .history.reports.arrived import LiveRequest as LiveRequest
 from .history.reports.calendar import Calendar as Calendar
 from .history.reports.dimensions import REPORT_KEYS as REPORT_KEYS
 from .history.reports.overview import Overview as Overview, OverviewRow as OverviewRow, PlanUse as PlanUse

@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import sys
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta, tzinfo
 from decimal import Decimal
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self, Unpack
+from weakref import WeakSet
 
 from agentcode_usage.base.config import load_config
 from agentcode_usage.base.database import Database, Schema
@@ -35,8 +36,10 @@ if TYPE_CHECKING:
     from agentcode_usage.budgets.spending import AgentSpending
     from agentcode_usage.budgets.verdict import Verdict
     from agentcode_usage.fleet.connections import PostgresServer
+    from agentcode_usage.history.explanation.results import SessionExplanation
     from agentcode_usage.history.history import History
     from agentcode_usage.history.ledgers import Ledgers
+    from agentcode_usage.history.live.watch import AsyncWatch, Watch
     from agentcode_usage.history.prices.book import PriceBook
     from agentcode_usage.history.prices.service import Prices
     from agentcode_usage.history.records import Request
@@ -85,6 +88,7 @@ class Host:
         self._audit_sink = audit_sink
         self._files: dict[str, SqliteDatabase] = {}
         self._shared: dict[str, Database] = {}
+        self._watches: WeakSet[Watch] = WeakSet()
         self._switches = self._open_switches()
         self._registry = Registry(self.environment, config, self._switches, plugins or {}, entry_points=entry_points)
         self.plugins: Plugins = self._registry
@@ -122,6 +126,37 @@ class Host:
     ) -> list[SessionUsage]:
         """The sessions that were active in the selected time, the latest first. Each comes whole."""
         return self._reporter.sessions(self._query((), selection, scan, cancel))
+
+    def session(
+        self, id: str, *, harness: str | None = None, scan: bool = True, cancel: threading.Event | None = None
+    ) -> SessionExplanation:
+        """One session, and where its cost came from. The start of its id is enough."""
+        from agentcode_usage.history.explanation.explain import explain
+
+        query = self._query((), {}, scan, cancel)
+        return self._reporter.ask(query, lambda found: explain(found, self._price_book, id, harness), with_agents=True)
+
+    def short_ids(self, sessions: Iterable[str]) -> dict[str, str]:
+        """For each of these session ids, a start of it that is enough for `session` and for a report's filter."""
+        from agentcode_usage.history.reports.session_ids import SessionIds
+
+        query = self._query((), {}, scan=False)
+        return self._reporter.ask(query, lambda found: SessionIds(found.db), with_agents=False).shorten(sessions)
+
+    def watch(self, *, growth: bool = False) -> Watch:
+        """Each request that is logged from now on, once. It returns when the history so far has been read.
+
+        With `growth`, what a request's counts gain after it was given follows as a sum with the same id.
+        """
+        from agentcode_usage.history.live.watch import started
+
+        return started(self._new_watch(growth))
+
+    def awatch(self, *, growth: bool = False) -> AsyncWatch:
+        """`watch` for `async for`. It returns at once, and `async with` waits until the history has been read."""
+        from agentcode_usage.history.live.watch import AsyncWatch
+
+        return AsyncWatch(self._new_watch(growth))
 
     async def areport(
         self, by: str | Sequence[str] = "day", *, scan: bool = True, **selection: Unpack[Selection]
@@ -290,6 +325,8 @@ class Host:
         )
 
     def close(self) -> None:
+        for watch in list(self._watches):
+            watch.close()
         for database in (*self._files.values(), *self._shared.values()):
             database.close()
         for name in ("_index", "_recorder"):
@@ -363,6 +400,14 @@ class Host:
     def _store_new_requests(self) -> None:
         self.history.scan()
         self._ledgers.contribute()  # a scan only tries to
+
+    def _new_watch(self, growth: bool) -> Watch:
+        from agentcode_usage.history.live.follower import Follower
+        from agentcode_usage.history.live.watch import Watch
+
+        parts = (self.environment, self._registry, self._ledgers, self.history, self._reporter)
+        self._watches.add(watch := Watch(Follower(*parts, with_growth=growth)))
+        return watch
 
     def _attribution(self, ledgers: Ledgers) -> Attribution:
         from agentcode_usage.history.reports.attribution import Attribution

@@ -254,3 +254,12 @@ def test_an_emptied_server_gets_its_switches_back_and_nothing_that_was_switched_
     host.plugins.switch("acme", False)
     server.empty()
     assert [by_machine(machine(name, spent("private"))) for name in "ab"] == [{}, {}]
+
+
+def test_a_session_is_explained_from_the_fleet_and_a_watch_follows_its_own_machine(machine):
+    here, there = machine("a"), machine("b", spent("b1"))
+    with here.watch() as watch:
+        there.history.scan()
+        here.record(here.access.agents.add("bot", harness="acme", in_process=True).caller, request("a1", output=5))
+        assert [(each.agent, each.output) for each in watch.poll(10)] == [("bot", 5)]
+    assert here.session("s").totals.output == 100

@@ -5,6 +5,8 @@ import gc
 import io
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pkgutil import resolve_name
 
 import click
@@ -13,6 +15,8 @@ from agentcode_usage.cli.common import demo_option
 
 _COMMANDS = {
     "report": "report:report",
+    "session": "session:session",
+    "watch": "watch:watch",
     "export": "ledger:export",
     "import": "ledger:import_",
     "retire": "ledger:retire",
@@ -30,6 +34,34 @@ class _LazyGroup(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return _load(_COMMANDS[cmd_name]) if cmd_name in _COMMANDS else None
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in _COMMANDS and not ctx.resilient_parsing:
+            from agentcode_usage.cli.ccusage import refuse_command
+
+            refuse_command(args)
+        return super().resolve_command(ctx, args)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _explaining_options():
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> object:
+        with _explaining_options():
+            return super().invoke(ctx)
+
+
+@contextmanager
+def _explaining_options() -> Iterator[None]:
+    try:
+        yield
+    except click.NoSuchOption as error:
+        from agentcode_usage.cli.ccusage import refuse_option
+
+        refuse_option(error)
+        raise
 
 
 def _load(target: str) -> click.Command:

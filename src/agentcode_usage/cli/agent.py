@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from agentcode_usage import InputError
+from agentcode_usage import InputError, StoreError
 from agentcode_usage.base.spelling import near_match
 from agentcode_usage.base.text import dollars, printable, short_path
 from agentcode_usage.base.times import parse_span
@@ -112,6 +113,7 @@ def add(
     """Add an agent and print its token, which is shown only now."""
     writers = config_writers(host, harness, mcp_config=wants_config, budget_hook=wants_hook)
     check_directory(host, options)
+    complete_session_id(host, options)
     new = acting_agents(host).add(name, harness=harness, **options)
     config = {key: write(new) for key, write in writers.items()}
     if as_json:
@@ -145,13 +147,28 @@ def list_(host: Host, as_json: bool) -> None:
         uses = Counter(names.values())
         shown = {id: name if uses[name] == 1 else f"{name}#{id!s:.8}" for id, name in names.items()}
         headings = ["Agent", "Parent", "Harness", "State", "Domains", "Limits", "Links"]
-        print_table(headings, ([shown[each.id], shown.get(each.parent_id, ""), *_cells(host, each)] for each in listed))
+        sessions = {link.session for each in listed for link in each.links if link.session}
+        sessions |= {claim.session for each in listed for claim in each.claims}
+        short = host.short_ids(sessions) if sessions else {}
+        rows_shown = ([shown[each.id], shown.get(each.parent_id, ""), *_cells(host, each, short)] for each in listed)
+        print_table(headings, rows_shown)
 
 
-def _cells(host: Host, agent: Agent) -> list[str]:
-    links = [*(_place(host, link) for link in agent.links), *dict.fromkeys(claim.session for claim in agent.claims)]
+def _cells(host: Host, agent: Agent, short: dict[str, str]) -> list[str]:
+    claimed = dict.fromkeys(short[claim.session] for claim in agent.claims)
+    links = [*(_place(host, link, short) for link in agent.links), *claimed]
     lists = (agent.domains, _limits(agent), ["in process", *links] if agent.in_process else links)
     return [agent.harness, agent.state, *(", ".join(items) for items in lists)]
+
+
+def complete_session_id(host: Host, options: dict[str, Any]) -> None:
+    """Take an id as tables show it for the whole. Any other may be that of a session which has yet to begin."""
+    if given := options.get("session"):
+        with suppress(InputError, StoreError):
+            whole = host.session(given, scan=False).id
+            # The part before an `@` is the harness's own id, which it may use again.
+            if host.short_ids([whole])[whole] == given != whole.partition("@")[0]:
+                options["session"] = whole
 
 
 def _limits(agent: Agent) -> list[str]:
@@ -163,10 +180,11 @@ def _limits(agent: Agent) -> list[str]:
     return [limit for limit in limits if limit]
 
 
-def _place(host: Host, link: Link) -> str:
+def _place(host: Host, link: Link, short: dict[str, str]) -> str:
+    session = link.session and short[link.session]
     if link.machine not in (None, host.machine):
-        return f"{link.session or link.directory or 'nothing'} on {link.machine}"
-    return link.session or short_path(str(link.directory or "nothing"), host.environment.home)
+        return f"{session or link.directory or 'nothing'} on {link.machine}"
+    return session or short_path(str(link.directory or "nothing"), host.environment.home)
 
 
 @agent.command()
@@ -180,6 +198,7 @@ def _place(host: Host, link: Link) -> str:
 def link(host: Host, name: str, **options: Any) -> None:
     """Count a session, or the work in a directory, as an agent's spending."""
     check_directory(host, options)
+    complete_session_id(host, options)
     made = acting_agents(host).link(name, **options)
     if options["nothing"]:
         click.echo(f"Noted that {name} spends nothing that is not linked.")

@@ -30,14 +30,15 @@ def _list_gaps(host: Host, as_json: bool) -> None:
     if as_json:
         print_json(found)
     else:
-        show([line for gap in found for line in _describe(gap, host)][:-1] or ["There are no gaps."])
+        short = host.short_ids(id for gap in found for id in gap.sessions) if found else {}
+        show([line for gap in found for line in _describe(gap, host, short)][:-1] or ["There are no gaps."])
 
 
-def _describe(gap: Gap, host: Host) -> list[str]:
+def _describe(gap: Gap, host: Host, short: dict[str, str]) -> list[str]:
     zone = host.calendar().zone
     bounds = {"from": gap.since, "until": gap.until}
     when = " ".join(f"{word} {time.astimezone(zone):%Y-%m-%d %H:%M}" for word, time in bounds.items() if time)
-    sessions = ", ".join(gap.sessions[:_SHOWN_SESSIONS]) or f"any of {gap.harness or 'any harness'}"
+    sessions = ", ".join(short[id] for id in gap.sessions[:_SHOWN_SESSIONS]) or f"any of {gap.harness or 'any harness'}"
     if len(gap.sessions) > _SHOWN_SESSIONS:
         sessions += f" and {len(gap.sessions) - _SHOWN_SESSIONS:,} more"
     hides = "any number of requests" if gap.requests is None else f"at most {counted(gap.requests, 'request')}"

@@ -10,7 +10,7 @@ from agentcode_usage import Host, Overview, Row, Sums
 from agentcode_usage.base.text import compact, counted, dollars, percent
 from agentcode_usage.cli.common import is_demo, pass_host
 from agentcode_usage.cli.report_table import caveats, cost, label, nothing_found
-from agentcode_usage.cli.scanning import scan
+from agentcode_usage.cli.scanning import refuse_lists_of_folders, scan
 from agentcode_usage.cli.terminal import columns, is_unicode, screen_width, show
 
 DAYS = 30
@@ -24,6 +24,7 @@ SHOWN_SESSIONS = 5
 def overview(host: Host) -> None:
     scan(host)
     found = host.overview(("harness", "model"), days=DAYS, scan=False)
+    refuse_lists_of_folders(host, found.gaps)
     if not found.timeline:
         otherwise = f"Nothing was spent in the last {DAYS} days; `agentcode-usage report` shows all."
         show(nothing_found(host, found, otherwise))
@@ -85,11 +86,18 @@ def _plans(found: Overview, width: int) -> list[str]:
 
 
 def _costliest(host: Host, rows: Sequence[Row], width: int) -> list[str]:
+    short = host.short_ids(row.session or "" for row in rows)
     cells = [
-        [label(host, row, "title").ljust(width), _folder(label(host, row, "project")), row.harness or "", cost(row)]
+        [
+            label(host, row, "title").ljust(width),
+            short[row.session or ""],
+            _folder(label(host, row, "project")),
+            row.harness or "",
+            cost(row),
+        ]
         for row in rows
     ]
-    return ["", *columns(["Costliest sessions", "Project", "Harness", "Cost "], cells, 3, width)]
+    return ["", *columns(["Costliest sessions", "Id", "Project", "Harness", "Cost "], cells, 4, width, whole=[1])]
 
 
 def _folder(path: str) -> str:

@@ -6,7 +6,7 @@ import click
 
 from agentcode_usage import REPORT_KEYS, Host, InputError
 from agentcode_usage.cli.common import json_option, key_values, pass_host, print_json
-from agentcode_usage.cli.scanning import scan
+from agentcode_usage.cli.scanning import refuse_lists_of_folders, scan
 
 
 @click.command()
@@ -37,6 +37,7 @@ def report(host: Host, by: str, as_json: bool, as_csv: bool, **options: Any) -> 
     host.check_report(by, **selection)  # a wrong call fails before a long scan
     scan(host)
     result = host.report(by, scan=False, **selection)
+    refuse_lists_of_folders(host, result.gaps)
     if as_json:
         print_json(result)
         return

@@ -1,16 +1,24 @@
 """A report for people."""
 
-import textwrap
+from __future__ import annotations
+
+from decimal import Decimal
+from typing import TYPE_CHECKING
 
 import click
 
 from agentcode_usage import Host, Overview, Report, Row, Sums
-from agentcode_usage.base.text import compact, dollars, lacking_counts, printable, short_path
-from agentcode_usage.cli.terminal import UNLIMITED, columns, screen_width, show, table_width
+from agentcode_usage.base.text import compact, dollars, lacking_counts, short_path
+from agentcode_usage.cli.terminal import UNLIMITED, columns, paragraph, show, table_width
+
+if TYPE_CHECKING:
+    from agentcode_usage import SessionExplanation
 
 SHOWN_GAPS = 10
 SHOWN_PRICE_TABLES = 3
 _LONG_KEYS = {"session", "project", "log_folder"}
+_FIGURES_WIDTH = 52  # with a column for each kind of token
+_NEVER_CUT = {"session", "hour", "day", "week", "month"}
 _ALWAYS_THERE = {"model", "provider", "project", "branch", "effort", "entry", "log_folder"}
 """A request that lacks one of these keys may well have had a value that its log does not show."""
 _NO_MODEL = "unknown model"
@@ -26,7 +34,9 @@ def print_report(host: Host, report: Report) -> None:
 def _table(host: Host, report: Report) -> list[str]:
     width = table_width()
     keys = [*report.by, *(["title"] if "session" in report.by else [])] or [""]
-    is_brief = width < 120 and (len(keys) > 2 or not _LONG_KEYS.isdisjoint(keys))
+    names = [[label(host, row, key) for key in keys] for row in report.rows]
+    is_crowded = sum(max(map(len, column)) + 2 for column in zip(*names, strict=True)) + _FIGURES_WIDTH > width
+    is_brief = width < 120 and (is_crowded or len(keys) > 2 or not _LONG_KEYS.isdisjoint(keys))
 
     def figures(sums: Sums) -> list[str]:
         counts = [sums.tokens] if is_brief else [sums.input, sums.output, sums.cache_read, sums.cache_write]
@@ -37,20 +47,29 @@ def _table(host: Host, report: Report) -> list[str]:
         ]
 
     tokens = ["Tokens"] if is_brief else ["Input", "Output", "Cached", "Written"]
-    rows = [[*(label(host, row, key) for key in keys), *figures(row)] for row in report.rows]
+    rows = [[*named, *figures(row)] for named, row in zip(names, report.rows, strict=True)]
+    if "session" in keys:
+        column, short = keys.index("session"), host.short_ids(row.session or "" for row in report.rows)
+        for cells, row in zip(rows, report.rows, strict=True):
+            cells[column] = short[row.session or ""] or cells[column]
     rows.append(["Total", *[""] * (len(keys) - 1), *figures(report.totals)])
     headings = [*map(str.capitalize, keys), "Requests", *tokens, "Cost "]
     if any(row.subtree and row.subtree.tokens != row.tokens for row in report.rows):
         headings.append("Subtree ")
         for cells, sums in zip(rows, [*(row.subtree for row in report.rows), None], strict=True):
             cells.append(cost(sums) if sums else "")
-    *lines, total = columns(headings, rows, len(keys), width)
+    whole = [index for index, key in enumerate(keys) if key in _NEVER_CUT]
+    *lines, total = columns(headings, rows, len(keys), width, whole=whole)
     return [*lines, click.style(total, bold=True)]
 
 
 def cost(sums: Sums) -> str:
+    return padded_cost(sums.cost_usd, sums.partial)
+
+
+def padded_cost(amount: Decimal | None, partial: bool) -> str:
     """With room for the mark of a partial amount, so that the digits line up."""
-    text = dollars(sums.cost_usd, partial=sums.partial)
+    text = dollars(amount, partial=partial)
     return text if text.endswith("+") else f"{text} "
 
 
@@ -61,7 +80,7 @@ def label(host: Host, row: Row, key: str) -> str:
     return short_path(value, host.environment.home) if key == "project" else value
 
 
-def caveats(host: Host, report: Report | Overview, *more: str | None) -> list[str]:
+def caveats(host: Host, report: Report | Overview | SessionExplanation, *more: str | None) -> list[str]:
     """What the figures rest on, and what they lack."""
     totals, notes = report.totals, [*report.notes, *filter(None, more)]
     if totals.estimated_usd and totals.recorded_usd:
@@ -80,10 +99,7 @@ def caveats(host: Host, report: Report | Overview, *more: str | None) -> list[st
         notes.append("`agentcode-usage gaps` says what to do about each.")
     if report.unpriced_models:
         notes += _price_advice(host, report.unpriced_models)
-    wrapper = textwrap.TextWrapper(
-        screen_width(), subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
-    )
-    lines = [click.style(line, dim=True) for note in notes for line in wrapper.wrap(printable(note))]
+    lines = [click.style(line, dim=True) for note in notes for line in paragraph(note, "  ")]
     return ["", *lines] if lines else []
 
 

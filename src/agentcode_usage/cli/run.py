@@ -11,7 +11,7 @@ import click
 
 from agentcode_usage import AgentcodeError, RefusedError
 from agentcode_usage.base.text import counted, dollars, printable
-from agentcode_usage.cli.agent import agent_options, check_directory
+from agentcode_usage.cli.agent import agent_options, check_directory, complete_session_id
 from agentcode_usage.cli.common import is_owner, pass_host, require_owner
 from agentcode_usage.cli.scanning import scan
 
@@ -58,6 +58,7 @@ def run(host: Host, command: tuple[str, ...], allow_unseen: bool, **options: Any
     """
     host.access.budgets.allow_unseen = allow_unseen
     check_directory(host, options)
+    complete_session_id(host, options)
     for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
         if signal.getsignal(number) == signal.SIG_DFL:  # before the worker starts too, the agent must be ended
             signal.signal(number, lambda got, _: sys.exit(128 + got))

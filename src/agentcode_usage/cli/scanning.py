@@ -1,11 +1,13 @@
 """Scans for a command, with a progress bar once that takes a while."""
 
+import os
 import sys
 import time
+from collections.abc import Iterable
 from contextlib import ExitStack, redirect_stdout
 from typing import TYPE_CHECKING
 
-from agentcode_usage import Host
+from agentcode_usage import Gap, Host, InputError
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -17,6 +19,16 @@ def scan(host: Host) -> None:
     # What a plugin prints must not land in JSON or CSV.
     with ExitStack() as stack, redirect_stdout(sys.stderr):
         host.history.scan(_Bar(stack).show if sys.stderr.isatty() else None)
+
+
+def refuse_lists_of_folders(host: Host, gaps: Iterable[Gap]) -> None:
+    """Other tools take a list where a harness's variable names one folder. A report would then lack all of them."""
+    environment = host.environment
+    for gap in gaps:
+        if gap.path and "," in gap.path and not os.path.exists(gap.path):
+            lists = (name for name, value in environment.variables.items() if "," in value)
+            if any(str(environment.path(name)) == gap.path for name in lists):
+                raise InputError(gap.reasons[0])
 
 
 class _Bar:

@@ -3,7 +3,8 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterable, Sequence
+import textwrap
+from collections.abc import Collection, Iterable, Sequence
 from itertools import zip_longest
 
 import click
@@ -35,10 +36,22 @@ def show(lines: Iterable[str], *, stderr: bool = False) -> None:
         click.echo(text, stream, nl=False, color=stream.isatty() and not os.environ.get("NO_COLOR"))
 
 
-def columns(headings: Sequence[str], rows: Iterable[Sequence[str]], labels: int, width: int) -> list[str]:
-    """One line for each row. The first `labels` columns are text, which is cut to fit `width`. The rest are figures."""
+def paragraph(text: str, indent: str = "") -> list[str]:
+    """`text` in lines that fit the screen. All but the first have the `indent`."""
+    return textwrap.wrap(
+        printable(text), screen_width(), subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    )
+
+
+def columns(
+    headings: Sequence[str], rows: Iterable[Sequence[str]], labels: int, width: int, *, whole: Collection[int] = ()
+) -> list[str]:
+    """One line for each row. The first `labels` columns are text, and the rest are figures.
+
+    Text is cut to fit `width`, except in the columns that must stay `whole`.
+    """
     table = _printable(headings, rows)
-    widths = _widths(table, width, [NARROWEST] * labels)
+    widths = _widths(table, width, [UNLIMITED if index in whole else NARROWEST for index in range(labels)])
     heading, *lines = (_line(row, widths, labels) for row in table)
     return [click.style(heading, dim=True), *lines]
 

@@ -52,6 +52,32 @@ class Request(Struct, gc=False):
     """What reports can group and filter by, such as `{"branch": "main"}`. None or "" leaves the key to the session."""
 
 
+class ModelTotal(Struct, gc=False, omit_defaults=True):
+    """One model's part of a running total. The counts mean what a request's do."""
+
+    input: Count = 0
+    output: Count = 0
+    cache_read: Count = 0
+    cache_write: Count = 0
+    cache_write_1h: Count = 0
+    web_searches: Count = 0
+
+
+class RunningTotal(Struct, gc=False, omit_defaults=True):
+    """A harness's own total of a session and its subagents. It is compared with their requests, and never counted."""
+
+    key: str
+    """Sessions that carry one total on, as a fork does, give the same key."""
+    models: dict[str, ModelTotal]
+    cost_usd: Annotated[float, Meta(ge=0, le=1e9)] | None = None
+    is_inherited: bool = False
+    """It began in another session, so it says nothing while that one's total is unknown."""
+
+    @property
+    def tokens(self) -> int:
+        return sum(each.input + each.output + each.cache_read + each.cache_write for each in self.models.values())
+
+
 class Session(Struct, gc=False):
     """A conversation, or a part of one: all parts with the same id are merged."""
 
@@ -81,3 +107,5 @@ class Session(Struct, gc=False):
     """The address of the repository's origin, if the harness logs it. Only a hash of it is stored."""
     labels: Mapping[str, str | None] = {}
     """The labels of its requests that have no value of their own for the key. A subagent's come before its parent's."""
+    running_total: RunningTotal | None = None
+    """Of several, the one with the most tokens is kept."""

@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import cache, partial
 from pathlib import Path
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
@@ -38,7 +39,7 @@ from agentcode_usage.history.ledger.schema import (
     label_set_id,
     pack,
 )
-from agentcode_usage.history.records import COUNT_BITS, Request, Session
+from agentcode_usage.history.records import COUNT_BITS, Request, RunningTotal, Session
 
 BATCH_SIZE = 30_000
 NAME_LENGTH = 4096
@@ -152,6 +153,8 @@ class BatchBuilder:
             entry.last_lines[began] = last_line
         if session.labels:
             entry.labels = {key: Fact(0, -began, text) for key, text in clean_labels(session.labels).items()}
+        if session.running_total:
+            entry.running_total = _checked_total(session.running_total)
         id = identify(harness, entry.id)
         shared = RecordGroup(id, 0, began, 0, origin, version)
         records = self._records(harness, session.requests, shared, folder) if session.requests else []
@@ -236,6 +239,14 @@ def _profile(harness: str, request: Request, has_cost: bool, unknown: tuple[str,
     return Profile(
         harness, model, provider, mode, region, is_sum, is_lower_bound, has_cost, unknown, also_logged_by=other
     )
+
+
+def _checked_total(total: RunningTotal) -> RunningTotal | None:
+    """A wrong one is left out, since it must not cost the session's requests."""
+    try:
+        return msgspec.msgpack.decode(pack(total), type=RunningTotal)
+    except (TypeError, ValueError, OverflowError):
+        return None
 
 
 def _plausible_ms(instant: datetime | None) -> int | None:

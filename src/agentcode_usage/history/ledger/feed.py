@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from agentcode_usage.base.database import Connection, Database
 from agentcode_usage.base.sqlite import SqliteDatabase
+from agentcode_usage.history.ledger.arrivals import Additions, Arrival, load_arrivals
 from agentcode_usage.history.ledger.migrations import RECORDS_BY_GROUP
 from agentcode_usage.history.ledger.schema import pack, random_id
 
@@ -40,16 +41,15 @@ def start(ledger: Database) -> None:
             append(db, {})
 
 
-def append(db: Connection, since: Mapping[int, int]) -> None:
-    db.execute("INSERT INTO changed_sessions (entry_id, body) VALUES (?, ?)", (random_id(), pack(since)))
+def append(db: Connection, since: Mapping[int, int], added: Additions | None = None) -> None:
+    entry = (random_id(), pack(since), pack(added) if added else b"")
+    db.execute("INSERT INTO changed_sessions (entry_id, body, added) VALUES (?, ?, ?)", entry)
     latest = "SELECT MAX(position) FROM changed_sessions"
     db.execute(f"DELETE FROM changed_sessions WHERE position < ({latest}) - {MAX_ENTRIES}")
 
 
 def read(db: Connection, cursor: Cursor | None) -> SessionChanges:
-    sql = "SELECT position, entry_id, body FROM changed_sessions WHERE position >= ? ORDER BY position"
-    entries = db.execute(sql, (cursor[0],)).fetchall() if cursor else []
-    if not entries or entries[0][:2] != cursor:
+    if not (entries := _entries_from(db, cursor, "body")):
         latest = db.execute("SELECT position, entry_id FROM changed_sessions ORDER BY position DESC LIMIT 1")
         return SessionChanges(latest.fetchone(), None)
     since: dict[int, int] = {}
@@ -57,3 +57,16 @@ def read(db: Connection, cursor: Cursor | None) -> SessionChanges:
         for session, at in msgspec.msgpack.decode(body, type=dict[int, int]).items():
             since[session] = min(at, since.get(session, at))
     return SessionChanges(entries[-1][:2], since)
+
+
+def read_arrivals(db: Connection, cursor: Cursor | None) -> tuple[Cursor, list[Arrival]] | None:
+    """The records that were added or raised since, and the new cursor. None if the feed no longer has `cursor`."""
+    entries = _entries_from(db, cursor, "added")
+    return (entries[-1][:2], load_arrivals(db, (added for _, _, added in entries[1:]))) if entries else None
+
+
+def _entries_from(db: Connection, cursor: Cursor | None, column: str) -> list[tuple[int, int, bytes]]:
+    """The cursor's own entry and those after it, or none."""
+    sql = f"SELECT position, entry_id, {column} FROM changed_sessions WHERE position >= ? ORDER BY position"
+    entries = db.execute(sql, (cursor[0],)).fetchall() if cursor else []
+    return entries if entries and entries[0][:2] == cursor else []

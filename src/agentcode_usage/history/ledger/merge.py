@@ -37,7 +37,7 @@ class Changed(Struct, array_like=True):
         return [Changed(**{table: part}) for table, ids in by_table for part in parts(ids, OUTBOX_ENTRY_IDS)]
 
 
-def merge(db: Connection, batch: Batch) -> int:
+def merge(db: Connection, batch: Batch, *, is_import: bool = False) -> int:
     """Add a batch within the caller's write transaction. Returns how many records were new."""
     save_bodies(db, "profiles", batch.profiles.items())
     save_bodies(db, "label_sets", batch.label_sets.items())
@@ -60,7 +60,8 @@ def merge(db: Connection, batch: Batch) -> int:
     growth.save_values(db, batch.sum_values)
     records.note_sums({id: entry.latest for id, entry in held.items()})
     if (records.changed or sessions) and feed.is_started(db):
-        feed.append(db, dict.fromkeys(sessions, LAST_MS) | records.earliest_changes())
+        since = dict.fromkeys(sessions, LAST_MS) | records.earliest_changes()
+        feed.append(db, since, None if is_import else records.additions())
     if with_forgotten := just_forgotten | records.with_forgotten:
         records.remove_empty_groups(with_forgotten)
     if with_forgotten or withdrawn:

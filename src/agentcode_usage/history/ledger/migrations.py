@@ -66,7 +66,7 @@ CREATE TABLE sum_values (
     cache_write_1h INTEGER, web_searches INTEGER, recorded INTEGER
 );
 CREATE INDEX values_by_sum ON sum_values (record);
-CREATE TABLE changed_sessions (position INTEGER PRIMARY KEY AUTOINCREMENT, entry_id INTEGER, body BLOB)
+CREATE TABLE changed_sessions (position INTEGER PRIMARY KEY AUTOINCREMENT, entry_id INTEGER, body BLOB, added BLOB)
 """
 
 RECORDS_BY_GROUP = "CREATE INDEX IF NOT EXISTS records_by_group ON records (group_id, at)"

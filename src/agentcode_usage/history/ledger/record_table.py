@@ -7,6 +7,7 @@ from msgspec.structs import astuple, replace
 
 from agentcode_usage.base.database import Connection
 from agentcode_usage.history.ledger import growth, rollup
+from agentcode_usage.history.ledger.arrivals import Additions
 from agentcode_usage.history.ledger.batch import Batch, Correction
 from agentcode_usage.history.ledger.decisions import Forgetting, split_forgotten
 from agentcode_usage.history.ledger.relayed import Relayed
@@ -48,6 +49,8 @@ class RecordTable:
         self.changed: list[Record] = []
         self.new_ids: set[int] = set()
         """The records of the batch that the ledger did not have before."""
+        self._before_growth: list[Record] = []
+        self._matched: list[Record] = []  # copies that counted until their originals came
         self._removed: set[Record] = set()
         self._recounted: list[Record] = []  # copies that have become duplicates, or have ceased to be
         self.with_forgotten: set[int] = set()
@@ -67,6 +70,8 @@ class RecordTable:
             record = best[rival[ID]]
             if record != rival and self._replaces(record, rival):
                 replaced.append(rival)
+                if record[AT + 1 :] != rival[AT + 1 :]:
+                    self._before_growth.append(rival)
             else:
                 del best[rival[ID]]
         if best:
@@ -155,6 +160,7 @@ class RecordTable:
         unmatched = [copy for copy in affected if copy[ID] in before and copy[ID] not in now]
         rollup.update(self._db, self._groups, add=unmatched, subtract=matched)
         self._recounted += matched + unmatched
+        self._matched += matched
         flags = [(copy[ID], 1) for copy in matched] + [(copy[ID], 0) for copy in unmatched]
         insert(self._db, "copies", flags, replacing("is_duplicate"))
 
@@ -178,6 +184,12 @@ class RecordTable:
             at = 0 if self._profiles[group.profile].is_sum else record[AT]
             since[group.session] = min(at, since.get(group.session, at))
         return since
+
+    def additions(self) -> Additions:
+        """An original is nothing new if a copy has counted in its place so far."""
+        counted = {record[FOUR_COUNTS] for record in self._matched}
+        originals = {record[ID] for record in self.changed if record[FOUR_COUNTS] in counted} if counted else set()
+        return Additions(list(self.new_ids - originals), self._before_growth)
 
     def _with_forgotten_marked(self, records: list[Record]) -> list[Record]:
         """Move each forgotten record to a group whose profile says so."""

@@ -20,7 +20,7 @@ from agentcode_usage.base.times import from_ms
 from agentcode_usage.history.gaps import Cause, Gap
 from agentcode_usage.history.ledger.label_migration import label_format_1
 from agentcode_usage.history.ledger.migrations import FORMAT_1, FORMAT_2, convert_format_1
-from agentcode_usage.history.records import Count
+from agentcode_usage.history.records import Count, RunningTotal
 
 
 def _convert_format_1(db: Connection) -> None:
@@ -150,6 +150,7 @@ class SessionEntry(Struct, omit_defaults=True, gc=False):
     """Lists leave it out, unless it has records that were logged after it was forgotten."""
     resolved: ResolvedDirectory | None = None
     labels: dict[str, Fact] = {}
+    running_total: RunningTotal | None = None
 
     def merge(self, other: "SessionEntry") -> None:
         self.first = min(self.first, other.first)
@@ -157,6 +158,9 @@ class SessionEntry(Struct, omit_defaults=True, gc=False):
         self.last_lines |= other.last_lines
         if other.resolved and (not self.resolved or other.resolved.file_age > self.resolved.file_age):
             self.resolved = other.resolved
+        if other.running_total:
+            totals = (other.running_total, self.running_total or other.running_total)
+            self.running_total = max(totals, key=lambda total: (total.tokens, pack(total)))
         for ours, theirs in (self.facts, other.facts), (self.labels, other.labels):
             for name, fact in theirs.items():
                 known = ours.get(name, fact)

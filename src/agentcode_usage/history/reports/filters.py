@@ -23,7 +23,7 @@ def resolve_name(key: str, given: str, known: Collection[str], inputs: Inputs, e
             case [name]:
                 return name
             case [_, *_] as names:
-                raise InputError(f"{given!r} fits more than one {key}; choose among {_listed(names)}")
+                raise InputError(f"{given!r} fits more than one {key}; choose among {listed(names)}")
     return None
 
 
@@ -37,7 +37,7 @@ def unknown_name(key: str, given: str, known: Collection[str]) -> InputError:
     if not known:
         return InputError(f"there is no {key} {given!r}, nor any other yet; leave this filter out")
     nearest = sorted(sorted(known), key=likeness, reverse=True)
-    return InputError(f"there is no {key} {given!r}; try one of {_listed(nearest)}")
+    return InputError(f"there is no {key} {given!r}; try one of {listed(nearest)}")
 
 
 def _ways_to_fit(key: str, given: str, inputs: Inputs, environment: Environment) -> Iterator[Test]:
@@ -74,6 +74,6 @@ def _comparable(path: str) -> str:
     return path.replace("\\", "/").rstrip("/").casefold()
 
 
-def _listed(names: list[str]) -> str:
+def listed(names: list[str]) -> str:
     more = len(names) - _NAMED_IN_ERROR
     return ", ".join(names[:_NAMED_IN_ERROR]) + (f" and {more:,} more" if more > 0 else "")

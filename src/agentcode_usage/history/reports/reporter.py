@@ -80,6 +80,23 @@ class Reporter:
         named = {ACCOUNT} if self._config.accounts else set()
         return self._answer(query, lambda inputs, _: sorted(_label_keys(inputs) | named), with_agents=True)
 
+    def ask(self, query: Query, question: Callable[[Inputs], T], *, with_agents: bool) -> T:
+        """Answer a question that has no filters."""
+        return self._answer(query, lambda inputs, _: question(inputs), with_agents=with_agents)
+
+    def ask_locally(self, query: Query, question: Callable[[Inputs], T]) -> T:
+        """The same from this machine's ledger, also in a fleet."""
+        ledgers = self._ledgers
+        try:
+            ledgers.contribute()
+            attribution = self._attribution(ledgers)
+        except StoreError:
+            if not ledgers.fleet:
+                raise
+            attribution = Attribution()
+        with self._inputs(ledgers.local, query, attribution) as inputs:
+            return question(inputs)
+
     def _answer(
         self,
         query: Query,

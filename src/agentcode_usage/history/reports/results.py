@@ -161,6 +161,13 @@ class RequestUsage(Result, gc=False):
     labels: dict[str, str] = {}
     """Its own, and those that it has from its session and its agent."""
 
+    @property
+    def context(self) -> int | None:
+        """The size of its prompt, cache included. A sum has none."""
+        if self.is_sum or self.input is None:
+            return None
+        return self.input + (self.cache_read or 0) + (self.cache_write or 0)
+
 
 class Subagent(Result):
     id: str

@@ -29,7 +29,6 @@ class SessionLister:
         self._db = inputs.db
         self._profiles = inputs.profiles
         self._own_ids = {id: profile.own_id for id, profile in inputs.profiles.items()}
-        self._schedules = inputs.schedules
         self._inputs = inputs
         self._project_of = inputs.project_of
         self._gaps: dict[object, list[Gap]] = defaultdict(list)  # by session, or else by harness
@@ -51,6 +50,15 @@ class SessionLister:
             chosen = [family for family in chosen if self._has_request_for(family, query)]
         sessions = [self._describe(family) for family in chosen]
         return sorted(sessions, key=lambda session: (session.last_at, session.harness, session.id), reverse=True)
+
+    def one(self, family: Family) -> SessionUsage | None:
+        """None if all of it was forgotten."""
+        self._load_records(list(family))
+        return self._describe(remembered) if (remembered := self._remembered(family)) else None
+
+    def loaded_records(self) -> list[tuple[Record, int]]:
+        """The records behind what was listed, each with the id of its profile."""
+        return [(record, profile) for records in self._records.values() for record, profile, _ in records]
 
     def _is_chosen(self, family: Family, query: Query) -> bool:
         lineage = _eldest(family)
@@ -111,7 +119,7 @@ class SessionLister:
             tallies.append(Tally())
             timeline = timelines[id]
             for record, profile, label_set in self._records[id]:
-                request = self._count(record, profile, member.id, tallies[-1])
+                request = describe_request(self._inputs, record, profile, member.id, tallies[-1])
                 request.agent = self._agent_at(timeline, record, profile)
                 request.labels = dict(self._labels_of(label_set, id, profile, request.agent))
                 requests.append(request)
@@ -145,31 +153,6 @@ class SessionLister:
         session.revision = self._revision(session, family)
         return session
 
-    def _count(self, record: Record, profile_id: int, session: str, tally: Tally) -> RequestUsage:
-        profile, unknown = self._profiles[profile_id], self._profiles[profile_id].unknown
-        id, _, at, input, output, read, write, hour, searches, _ = record
-        amounts = (1, *record[AT + 1 :])
-        price = pico, is_whole = price_of(profile, self._schedules.get(profile_id), at, input + read + write, amounts)
-        tally.add(profile, amounts, price)
-        return RequestUsage(
-            printed_id(id),
-            from_ms(at),
-            session,
-            profile.model,
-            profile.provider,
-            profile.mode,
-            None if "input" in unknown else input,
-            None if "output" in unknown else output,
-            None if "cache_read" in unknown else read,
-            None if "cache_write" in unknown else write,
-            hour,
-            searches,
-            usd(pico) if pico or is_whole else None,
-            "recorded" if profile.has_cost else "estimated" if pico or is_whole else None,
-            profile.is_sum,
-            profile.is_lower_bound,
-        )
-
     def _revision(self, session: SessionUsage, family: Family) -> str:
         records = sorted(
             (record[ID], self._own_ids[profile], record[AT:])
@@ -180,6 +163,41 @@ class SessionLister:
             session, totals=None, requests=None, subagents=None, gaps=list(map(str, session.gaps))
         )
         return hashlib.sha256(msgspec.json.encode((facts, records))).hexdigest()
+
+
+def describe_request(
+    inputs: Inputs, record: Record, profile_id: int, session: str, tally: Tally | None = None
+) -> RequestUsage:
+    """Without its agent and labels. It is added to `tally`."""
+    profile, unknown = inputs.profiles[profile_id], inputs.profiles[profile_id].unknown
+    id, _, at, input, output, read, write, hour, searches, _ = record
+    amounts = (1, *record[AT + 1 :])
+    price = pico, is_whole = price_of(profile, inputs.schedules.get(profile_id), at, input + read + write, amounts)
+    if tally:
+        tally.add(profile, amounts, price)
+    return RequestUsage(
+        printed_id(id),
+        from_ms(at),
+        session,
+        profile.model,
+        profile.provider,
+        profile.mode,
+        None if "input" in unknown else input,
+        None if "output" in unknown else output,
+        None if "cache_read" in unknown else read,
+        None if "cache_write" in unknown else write,
+        hour,
+        searches,
+        usd(pico) if pico or is_whole else None,
+        "recorded" if profile.has_cost else "estimated" if pico or is_whole else None,
+        profile.is_sum,
+        profile.is_lower_bound,
+    )
+
+
+def order_of_requests(request: RequestUsage) -> tuple[object, ...]:
+    """Some harnesses log whole seconds. Within one, the request with the larger prompt most likely came later."""
+    return request.at, request.context or 0, request.id
 
 
 def _agent_of(line: Line) -> str | None:

@@ -73,13 +73,22 @@ def discover(
             found.variables |= variables.keys()
             for name, path in [*(("config.toml", path) for path in locations), *variables.items()]:
                 if path and not os.path.exists(path):
-                    found.add_gap(harness, "missing_path", f"{name} names this path, but it does not exist", str(path))
+                    found.add_gap(harness, "missing_path", _missing(harness, name, str(path)), str(path))
             places = (Path(place) for source in sources for place in source.places)
             found.folders[harness] = LogFolders(places, locations, environment.home)
             found.files[harness] = _list_files(harness, sources, found)
         except Exception as error:
             found.add_gap(harness, "plugin", f"its sources could not be searched: {describe(error)}")
     return found
+
+
+def _missing(harness: str, name: str, path: str) -> str:
+    if "," not in path or name == "config.toml":
+        return f"{name} names this path, but it does not exist"
+    return (
+        f"{name} takes one folder, not a list. Name the others in config.toml, as `{harness} = [...]` under "
+        "[locations], or as an [accounts.NAME] each to tell them apart"
+    )
 
 
 def _list_files(harness: str, sources: list[Source], found: Discovery) -> dict[str, FoundFile]:

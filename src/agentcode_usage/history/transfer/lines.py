@@ -10,7 +10,7 @@ from agentcode_usage.base.labels import clean_labels
 from agentcode_usage.base.times import from_ms, to_ms
 from agentcode_usage.history.gaps import Cause
 from agentcode_usage.history.ledger.schema import LAST_MS, Damage, Fact, HexId, Number, SessionEntry, StoredGap
-from agentcode_usage.history.records import Count, Instant
+from agentcode_usage.history.records import Count, Instant, RunningTotal
 
 FORMAT = 2
 
@@ -70,6 +70,7 @@ class SessionLine(Struct, tag="session", omit_defaults=True):
     remote_hash: str = ""
     project_ignores_case: bool = False
     files: list[LogFile] = []
+    running_total: RunningTotal | None = None
     precedence: dict[str, Precedence] = {}
     """For each field above that does not have rank 0 in a file that began with the session. A label is `labels.KEY`."""
 
@@ -79,6 +80,7 @@ class SessionLine(Struct, tag="session", omit_defaults=True):
         line.files = [LogFile(known_time(began), from_ms(last)) for began, last in sorted(entry.last_lines.items())]
         for name, fact in sorted(entry.facts.items()):
             setattr(line, name, fact.text)
+        line.running_total = entry.running_total
         line.labels = {key: fact.text for key, fact in entry.labels.items()}
         for name, fact in sorted((entry.facts | {f"labels.{key}": each for key, each in entry.labels.items()}).items()):
             if fact.rank or -fact.file_age != entry.first:
@@ -90,6 +92,7 @@ class SessionLine(Struct, tag="session", omit_defaults=True):
     def to_entry(self) -> SessionEntry:
         entry = SessionEntry(self.harness, self.id, checked_ms(self.started_at), checked_ms(self.last_request_at, 0))
         entry.last_lines = {checked_ms(file.started_at): checked_ms(file.last_at) for file in self.files}
+        entry.running_total = self.running_total
         entry.facts = {name: self._fact(name, text) for name in _FACTS if (text := getattr(self, name))}
         entry.labels = {key: self._fact(f"labels.{key}", text) for key, text in clean_labels(self.labels).items()}
         if project := entry.facts.get("project"):

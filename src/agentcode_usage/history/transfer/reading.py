@@ -71,11 +71,11 @@ def import_ledger(db: Connection, file: BinaryIO, machine: str) -> int:
             advice = "" if importer.format else ". Give it a file just as `agentcode-usage export` printed it"
             raise InputError(f"{name}, line {number}: {error}; nothing was imported{advice}") from None
         if len(importer.batch) >= BATCH_SIZE:
-            new, importer.batch = new + merge(db, importer.batch), Batch()
+            new, importer.batch = new + merge(db, importer.batch, is_import=True), Batch()
     if not importer.has_ended:
         fault = 'is cut short: its last line is not {"type":"end"}' if importer.format else "is empty"
         raise InputError(f"{name} {fault}; nothing was imported")
-    return new + merge(db, importer.batch)
+    return new + merge(db, importer.batch, is_import=True)
 
 
 @lru_cache(maxsize=256)

@@ -9,9 +9,10 @@ from typing import Any, TypeVar
 
 from msgspec import field
 
-from agentcode_usage import Lines, LogParser, Request, Session, decode_json, holds_usage, unknown_format
+from agentcode_usage import Lines, LogParser, Request, RunningTotal, Session, decode_json, holds_usage, unknown_format
 from agentcode_usage.plugins.claude.answers import Answer, Message, Usage, requests_of, unknown_counts
 from agentcode_usage.plugins.claude.labels import Labeller, branch_of
+from agentcode_usage.plugins.claude.running_total import read_running_total
 from agentcode_usage.plugins.claude.shapes import (
     BULK,
     KNOWN_TYPES,
@@ -61,6 +62,9 @@ class Transcript(LogParser, omit_defaults=True):
     call_models: dict[str, str | None] = {}
     call_efforts: dict[str, Any] = {}
     labeller: Labeller = field(default_factory=Labeller)
+    last_copy_at: datetime | None = None
+    """The time of the latest answer that is older than the file, and so was copied from another session."""
+    running_total: RunningTotal | None = None
 
     def parse(self, lines: Lines) -> Iterator[Session]:
         name, suffix = os.path.splitext(lines.name)
@@ -73,6 +77,7 @@ class Transcript(LogParser, omit_defaults=True):
         if not self.started_at and not self.title:
             return
         own, project = self.session or name, self._project()
+        total, self.running_total = self.running_total, None  # the ledger keeps it
         yield Session(
             f"{own}/{name}" if is_subagent else own,
             answers.pop(own, []) + answers.pop(None, []),
@@ -83,6 +88,7 @@ class Transcript(LogParser, omit_defaults=True):
             project=project,
             started_at=self.started_at,
             last_at=lines.last_timestamp(),
+            running_total=total,
             labels=self.labeller.of_session(),
         )
         for other, requests in answers.items():
@@ -156,6 +162,8 @@ class Transcript(LogParser, omit_defaults=True):
                     return []
         self.previous, self.started_at = line, self.started_at or at
         key = self._choose_key(line, message, usage, lines, follows=follows)
+        if at < self.started_at:
+            self.last_copy_at = at
         # A fork zeroes the counts of the answers that it keeps from before a compaction.
         if (usage.is_empty() and at < self.started_at) or (self.is_inheriting and " line " in key):
             return []
@@ -189,6 +197,10 @@ class Transcript(LogParser, omit_defaults=True):
                 self._offer_title(line.summary, SUMMARY)
             else:
                 self.summaries = _latest(self.summaries | {line.leaf_uuid: line.summary[:200]})
+        elif line.type == "cost-state":
+            total = read_running_total(lines.raw, self.last_copy_at)
+            if total and (not self.running_total or total.tokens >= self.running_total.tokens):
+                self.running_total = total
         elif line.type == "fork-context-ref":
             self.is_inheriting = True
         elif line.type == "pr-link":

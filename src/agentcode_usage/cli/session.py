@@ -1,0 +1,174 @@
+"""`session`: where one session's cost came from."""
+
+import math
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from decimal import Decimal
+
+import click
+
+from agentcode_usage import Host, InputError, SessionExplanation, Sums
+from agentcode_usage.base.text import compact, counted, dollars, percent, printable, short_path, short_span
+from agentcode_usage.cli.common import json_option, pass_host, print_json
+from agentcode_usage.cli.report_table import caveats, cost, label, padded_cost
+from agentcode_usage.cli.scanning import scan
+from agentcode_usage.cli.terminal import columns, is_unicode, paragraph, screen_width, show
+
+SHOWN_SUBAGENTS = 10
+SHOWN_REQUESTS = 5
+_KINDS = {
+    "input": "Input",
+    "output": "Output",
+    "cache_read": "Cache reads",
+    "cache_write": "Cache writes",
+    "web_searches": "Web searches",
+    "requests": "Fees per request",
+    "recorded": "Recorded, with no exact split",
+}
+
+
+@click.command()
+@click.argument("id", required=False)
+@click.option("--harness", metavar="NAME", help="Its harness, if several have a session with this id.")
+@json_option
+@pass_host
+def session(host: Host, id: str | None, harness: str | None, as_json: bool) -> None:
+    """Explain one session's cost. The start of its ID is enough."""
+    if not id:
+        raise InputError("give a session's id; `agentcode-usage report --by session` lists them")
+    scan(host)
+    found = host.session(id, harness=harness, scan=False)
+    if as_json:
+        print_json(found)
+        return
+    width = min(screen_width(), 80)
+    parts = [
+        _heading(host, found),
+        _kinds(found, width),
+        _shares("Model", [(label(host, row, "model"), row) for row in found.by_model], found, width),
+        _subagents(found, width),
+        list(_context(host, found, width)),
+        _costliest(host, found, width),
+        _expired_cache(found),
+        _unlisted(host, found),
+    ]
+    show(["\n\n".join("\n".join(part) for part in parts if part), *caveats(host, found)])
+
+
+def _heading(host: Host, found: SessionExplanation) -> list[str]:
+    totals = found.totals
+    project = found.project and short_path(found.project, host.environment.home)
+    span = short_span((found.last_at - found.started_at).total_seconds())
+    spent = f"{dollars(totals.cost_usd, partial=totals.partial)} for {counted(totals.requests, 'request')}"
+    return [
+        *(click.style(line, bold=True) for line in paragraph(found.title or "(untitled)")),
+        *paragraph(", ".join(filter(None, [f"{found.harness} {found.id}", project, found.agent]))),
+        *paragraph(f"{spent} in {span}, from {found.started_at.astimezone(host.calendar().zone):%Y-%m-%d %H:%M}"),
+    ]
+
+
+def _kinds(found: SessionExplanation, width: int) -> list[str]:
+    rows = [
+        [
+            _KINDS[each.kind].ljust(width),
+            _count(each.count),
+            _share(each.cost_usd, found),
+            padded_cost(each.cost_usd, each.partial),
+        ]
+        for each in found.by_kind
+    ]
+    return columns(["Kind", "  Tokens", " Share", _cost_heading(found)], rows, 1, width)
+
+
+def _shares(heading: str, named: Sequence[tuple[str, Sums]], found: SessionExplanation, width: int) -> list[str]:
+    rows = [
+        [name.ljust(width), f"{sums.requests:,}", compact(sums.tokens), _share(sums.cost_usd, found), cost(sums)]
+        for name, sums in named
+    ]
+    return columns([heading, "Requests", "  Tokens", " Share", _cost_heading(found)], rows, 1, width) if rows else []
+
+
+def _subagents(found: SessionExplanation, width: int) -> list[str]:
+    own, *others = found.by_subagent
+    named = [(": ".join(filter(None, [each.type, each.title])) or str(each.id), each.totals) for each in others]
+    lines = _shares("Subagent", [("(the session itself)", own.totals), *named[:SHOWN_SUBAGENTS]], found, width)
+    if hidden := len(named[SHOWN_SUBAGENTS:]):
+        lines.append(click.style(f"and {hidden:,} more, which --json lists", dim=True))
+    return lines if others else []
+
+
+def _context(host: Host, found: SessionExplanation, width: int) -> Iterator[str]:
+    points = [each for each in found.timeline if each.session == found.id and each.context is not None]
+    sizes = [each.context or 0 for each in points]
+    if not any(sizes):
+        return
+    peak = max(sizes)
+    yield from paragraph(
+        f"The context began at {compact(sizes[0])} tokens and ended at {compact(sizes[-1])}. "
+        f"It was largest, {compact(peak)}, on {_when(host, points[sizes.index(peak)].at)}."
+    )
+    if len(sizes) > 2:
+        step, bars = math.ceil(len(sizes) / width), " ▁▂▃▄▅▆▇█" if is_unicode() else " ..::||##"
+        heights = (math.ceil(8 * max(sizes[start : start + step]) / peak) for start in range(0, len(sizes), step))
+        yield click.style("".join(bars[height] for height in heights), fg="cyan")
+
+
+def _costliest(host: Host, found: SessionExplanation, width: int) -> list[str]:
+    rows = [
+        [
+            _when(host, each.at),
+            each.model or "(unknown)",
+            *map(_count, (each.input, each.output, each.cache_read, each.cache_write)),
+            padded_cost(each.cost_usd, each.is_lower_bound),
+        ]
+        for each in found.costliest_requests[:SHOWN_REQUESTS]
+    ]
+    headings = ["Costliest", "Model", "Input", "Output", "Cached", "Written", "Cost "]
+    return columns(headings, rows, 2, width, whole=[0]) if rows else []
+
+
+def _expired_cache(found: SessionExplanation) -> list[str]:
+    expired = found.expired_cache
+    if expired.tokens is None:
+        return paragraph("The log does not show whether a cache expired.")
+    if not expired.rewrites:
+        return paragraph("No expired cache had to be written again.") if found.requests else []
+    times = "once" if len(expired.rewrites) == 1 else f"{len(expired.rewrites):,} times"
+    text = f"The cache expired {times} during a pause, so {compact(expired.tokens)} tokens were written again."
+    if expired.cost_usd is None:
+        return paragraph(f"{text} What that cost is unknown.")
+    extra = "" if expired.extra_usd is None else f", which is {dollars(expired.extra_usd)} more than reading them"
+    return paragraph(f"{text} That cost {dollars(expired.cost_usd, partial=expired.partial)}{extra}.")
+
+
+def _unlisted(host: Host, found: SessionExplanation) -> list[str]:
+    if not (more := found.unlisted):
+        return []
+    tokens = more.input + more.output + more.cache_read + more.cache_write
+    if not tokens and not more.web_searches:
+        return paragraph("The harness's own running total shows no calls that its log lacks.")
+    others = [id for id in more.sessions if id != found.id]
+    shared = f", which it shares with {', '.join(host.short_ids(others).values())}," if others else ""
+    price = "" if more.cost_usd is None else f" (about {dollars(more.cost_usd)})"
+    return paragraph(
+        f"The harness's own running total{shared} is {compact(tokens)} tokens{price} above the requests in its log. "
+        "It makes some calls without logging them. No figure above and no report includes these."
+    )
+
+
+def _cost_heading(found: SessionExplanation) -> str:
+    return "Cost ".rjust(max(len(cost(found.totals)), len("<$0.01 ")) + 1)
+
+
+def _share(part: Decimal | None, found: SessionExplanation) -> str:
+    whole = found.totals.cost_usd
+    return percent(None if part is None or not whole else float(part / whole))
+
+
+def _count(count: int | None) -> str:
+    return "—" if count is None else compact(count)
+
+
+def _when(host: Host, at: datetime) -> str:
+    local = at.astimezone(host.calendar().zone)
+    return printable(f"{local.day} {local:%b %H:%M}")

@@ -1,0 +1,1 @@
+"""Explains where the cost of one session came from."""

@@ -1,0 +1,1 @@
+"""Follows requests as they are logged."""
