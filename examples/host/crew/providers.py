@@ -19,7 +19,7 @@ async def roomiest(host: Host) -> str:
         name: provider.remaining_percent or 0
         for name, snapshot in zip(COMMANDS, snapshots, strict=True)
         for provider in snapshot.providers
-        if provider.has_room
+        if provider.has_room and provider.current  # the programs are started with this environment's logins
     }
     if left:
         return max(left, key=lambda name: left[name])
