@@ -15,8 +15,8 @@ def label_format_1(db: Connection, identify: Callable[..., int], set_id: Callabl
     """The next scan drops the paths of deleted logs, so each session's requests get their folder now."""
     sets: dict[int, dict[str, str]] = {}
 
-    def id_of(labels: dict[str, str]) -> int:
-        sets[id := set_id(labels)] = labels
+    def id_of(labels: dict[str, str], sign: int = 1) -> int:
+        sets[id := sign * set_id(labels)] = labels
         return id
 
     sessions = []
@@ -26,7 +26,7 @@ def label_format_1(db: Connection, identify: Callable[..., int], set_id: Callabl
         labels = clean_labels({key: facts.get(key) for key in ("channel", "thread")})
         parent = identify(session["harness"], facts["parent"]) if "parent" in facts else None
         if labels or parent:
-            sessions.append((id, parent, id_of(labels)))
+            sessions.append((id, parent, id_of(labels, -1)))
     db.executemany("INSERT INTO session_labels VALUES (?, ?, ?)", sessions)
     if folders := [(id_of(clean_labels({}, folder)), id) for id, folder in _folders_of_sessions(db).items()]:
         db.executemany("UPDATE record_groups SET labels = ? WHERE session = ?", folders)

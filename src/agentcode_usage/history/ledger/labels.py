@@ -12,10 +12,11 @@ def save_session_labels(db: Connection, entries: Mapping[int, SessionEntry]) -> 
     sets, rows = {}, []
     for id, entry in entries.items():
         labels, parent = entry.label_set, entry.fact("parent")
+        set_id = -label_set_id(labels)  # a report can then tell whether a key is on sessions, on requests or on both
         if labels:
-            sets[label_set_id(labels)] = labels
+            sets[set_id] = labels
         if labels or parent or entry.is_forgotten:
-            rows.append((id, identify(entry.harness, parent) if parent else None, label_set_id(labels)))
+            rows.append((id, identify(entry.harness, parent) if parent else None, set_id))
     save_bodies(db, "label_sets", sets.items())
     insert(db, "session_labels", rows, replacing("parent", "labels"))
 

@@ -44,10 +44,11 @@ def read_cells(db: Connection, query: Query, schedules: Iterable[Schedule], deta
             # Without `+ 0` the two sides differ in type for SQLite, which then makes no index for the join.
             joins.append(f"LEFT JOIN {column}_map ON {column}_map.id = {column} + 0")
         columns.append(column if alike is None else f"COALESCE({column}_map.alike, 0)" if alike else "0 + 0")
-    sql = (
+    order = "5, 2, 1, 3, 4" if detail.label_sets else "2, 1, 3, 4, 5" if detail.sessions else "1, 2, 3, 4, 5"
+    sql = (  # SQLite sorts sooner when the first key tells most rows apart
         f"WITH {', '.join(tables)} SELECT start, {columns[0]}, profile, band, {columns[1]}, {_SUMS}"
         f" FROM spans CROSS JOIN rollup {' '.join(joins)}"
-        " WHERE quarter >= start AND quarter < stop GROUP BY 1, 2, 3, 4, 5"
+        f" WHERE quarter >= start AND quarter < stop GROUP BY {order}"
     )
     return edges + db.execute(sql).fetchall()
 

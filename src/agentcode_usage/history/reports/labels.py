@@ -25,7 +25,8 @@ class LabelReader:
         self._accounts_by_folder: dict[str | None, dict[str, str]] = {None: {}}
 
     def of(self, label_set: int, session: int, harness: str, of_agent: LabelSet = _NO_LABELS) -> LabelSet:
-        labels = of_agent | self._of_sessions.get(session, _NO_LABELS) | self._sets.get(label_set, _NO_LABELS)
+        of_session = self._of_sessions.get(session, _NO_LABELS) if session else _NO_LABELS
+        labels = of_agent | of_session | self._sets.get(label_set, _NO_LABELS)
         if self._config.accounts and (account := self._accounts_in(labels.get(LOG_FOLDER)).get(harness)):
             labels[ACCOUNT] = account
         return labels
@@ -40,20 +41,24 @@ class LabelReader:
         return found | self._config.accounts.keys() if key == ACCOUNT else found
 
     def alike_sets(self, keys: Collection[str]) -> dict[int, int]:
-        """For each set that has any of these keys, one set that stands for all with the same values."""
-        return self._alike(self._sets.items(), keys)
+        """For each set of requests that has any of these keys, one set that stands for all with the same values."""
+        return self._alike((each for each in self._sets.items() if each[0] > 0), keys)
 
     def alike_sessions(self, keys: Collection[str], apart: Collection[int]) -> dict[int, int]:
         """The same for sessions. Those that are `apart` stand for themselves alone."""
+        if not any(key in labels for id, labels in self._sets.items() if id < 0 for key in keys):
+            return {id: id for id in apart}
         others = ((id, labels) for id, labels in self._of_sessions.items() if id not in apart)
         return self._alike(others, keys) | {id: id for id in apart}
 
     def _alike(self, labelled: Iterable[tuple[int, LabelSet]], keys: Collection[str]) -> dict[int, int]:
         by_values: dict[tuple[object, ...], int] = {}
-        alike, has_accounts = {}, ACCOUNT in keys and self._config.accounts
+        alike, has_accounts, nothing = {}, ACCOUNT in keys and self._config.accounts, (None,) * len(keys)
         for id, labels in labelled:
-            accounts = self._accounts_in(labels.get(LOG_FOLDER)).values() if has_accounts else ()
-            if any(values := (*map(labels.get, keys), *accounts)):
+            values = tuple(map(labels.get, keys))
+            if has_accounts:
+                values += tuple(self._accounts_in(labels.get(LOG_FOLDER)).values())
+            if values != nothing:
                 alike[id] = by_values.setdefault(values, id)
         return alike
 
