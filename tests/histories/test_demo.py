@@ -20,7 +20,7 @@ def test_every_quota_provider_in_the_demo_is_a_sample():
     with demo_host() as host:
         providers = host.quota.read().providers
 
-    assert [provider.source_label for provider in providers] == ["Sample data"] * 4
+    assert [provider.source_label for provider in providers] == ["Sample data"] * 5
 
 
 def test_the_demo_sees_only_the_time_zone_and_leaves_nothing_behind(home, monkeypatch):

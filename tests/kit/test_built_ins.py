@@ -14,6 +14,7 @@ from agentcode_usage.access.sql_store import SqlStore
 from agentcode_usage.base.sqlite import SqliteDatabase
 from agentcode_usage.testing import check_domains, check_quota, check_sink, check_store, check_usage, isolated_host
 from tests.history.recordings import unpack
+from tests.quota.test_constructed import EXPECTED, load
 
 PLUGINS = {entry.name: entry.load() for entry in distribution("agentcode-usage").entry_points.select(group="agentcode")}
 REPLIES = Path(__file__).parents[1] / "quota/samples"
@@ -45,7 +46,22 @@ def test_a_harness_keeps_the_contract(home, name):
     assert check_usage({name: PLUGINS[name]}, sample=home).totals.output == truth["totals"]["output"]
 
 
-@pytest.mark.parametrize("name", having("quota"))
+@pytest.mark.parametrize("name", [name for name in having("quota") if name not in LOGINS])
+def test_a_provider_with_constructed_replies_keeps_the_contract(home, name):
+    """The kit has one reply for all requests, so it is given the first sample's replies merged."""
+    expected = EXPECTED[name]
+    login, sample = expected["login"], load(name, next(iter(expected["login"]["paths"])))
+    for path, content in login.get("files", {}).items():
+        (home / path).parent.mkdir(parents=True)
+        (home / path).write_text(json.dumps(content))
+    reply = sample["body"]
+    for other in sample.get("also", {}).values():
+        reply = other["body"] | reply
+    reading = check_quota({name: PLUGINS[name]}, sample=home, env=login.get("variables", {}), reply=reply)
+    assert reading.windows or reading.credits.amount > 0
+
+
+@pytest.mark.parametrize("name", LOGINS)
 def test_a_provider_keeps_the_contract(home, name):
     reply, path, login = LOGINS[name]
     (home / path).parent.mkdir(parents=True)

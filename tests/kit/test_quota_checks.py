@@ -3,7 +3,17 @@ from types import SimpleNamespace
 
 import pytest
 
-from agentcode_usage import LoginFolder, QuotaError, QuotaProvider, QuotaSource, Reading, Window, hookimpl, percent_of
+from agentcode_usage import (
+    Balance,
+    LoginFolder,
+    QuotaError,
+    QuotaProvider,
+    QuotaSource,
+    Reading,
+    Window,
+    hookimpl,
+    percent_of,
+)
 from agentcode_usage.testing import ContractError, check_quota
 
 
@@ -60,6 +70,15 @@ def test_a_sound_provider_passes_without_a_request_being_sent():
 def test_a_fault_is_named_with_its_fix(fault, message):
     with pytest.raises(ContractError, match=f"(?s){message}"):
         check(acme(**fault))
+
+
+def test_a_balance_is_a_reading_but_must_not_be_made_up():
+    def prepaid(amount):
+        return acme(percent=amount, reading=lambda amount: Reading([], credits=Balance(amount, "USD")))
+
+    assert check(prepaid(lambda reply: reply["limit"].signed_amount)).credits == Balance(4, "USD")
+    with pytest.raises(ContractError, match="made up a percentage or a balance"):
+        check(prepaid(lambda reply: reply["limit"].signed_amount or 0))
 
 
 def test_a_hook_that_gives_nothing_fails():

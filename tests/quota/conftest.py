@@ -25,7 +25,7 @@ class Machine:
     def __init__(self, home, configure):
         self.home, self.now, self.requests = home, datetime(2027, 1, 2, 12, tzinfo=UTC), []
         self.variables = {"PATH": str(home.parent / "bin")}
-        self.replies = {}
+        self.replies, self.posted = {}, []
         self.serve({})
         machine = self
 
@@ -33,12 +33,18 @@ class Machine:
             def do_GET(self):
                 machine.requests.append((self.path, self.headers))
                 token = self.headers.get("Authorization", "").removeprefix("Bearer ")
-                body, status, headers = machine.replies.get(token) or machine.replies[None]
+                body, status, headers = (
+                    machine.replies.get(token) or machine.replies.get(self.path) or machine.replies[None]
+                )
                 self.send_response(status)
                 for name, value in headers.items():
                     self.send_header(name, value)
                 self.end_headers()
                 self.wfile.write(body.encode())
+
+            def do_POST(self):
+                machine.posted.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+                self.do_GET()
 
             def log_message(self, *_):
                 pass
@@ -54,9 +60,9 @@ class Machine:
         self.config += more
         self._write_config(self.config)
 
-    def serve(self, body, status=200, headers=None, *, token=None):
-        """The reply to that token, or else to any other."""
-        self.replies[token] = body if isinstance(body, str) else json.dumps(body), status, headers or {}
+    def serve(self, body, status=200, headers=None, *, token=None, path=None):
+        """The reply to that token or path, or else to any other request."""
+        self.replies[token or path] = body if isinstance(body, str) else json.dumps(body), status, headers or {}
 
     def write(self, path, *documents):
         file = self.home / path

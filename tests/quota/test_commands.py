@@ -1,4 +1,5 @@
 import json
+import re
 import time
 from datetime import UTC, datetime, timedelta
 
@@ -51,13 +52,14 @@ def test_quota_draws_bars_beside_errors(machine):
 
     assert "Codex (pro) has room" in shown
     assert f"5-hour window {'█' * 10}{'░' * 10} 50% resets in 1h" in shown
-    assert "Grok No login was found." in shown
+    assert re.search(r"1h No login was found for claude, .*grok, .*zai\.$", shown)
+    assert invoke("quota", "--provider", "grok").stdout.startswith("Grok  No login was found. Log in")
 
 
 def test_the_demo_has_todays_cost_a_provider_near_its_limit_and_an_error_row():
     assert invoke("statusline", "--demo", input="{}").stdout.startswith("$")
     providers = json.loads(invoke("quota", "--demo", "--json").stdout)["providers"]
-    assert [each["remainingPercent"] or each["status"] for each in providers] == [48, 4, "error", 89]
+    assert [each["remainingPercent"] or each["status"] for each in providers] == [48, 4, "error", 89, "ok"]
 
 
 def log_request(machine, model, at):

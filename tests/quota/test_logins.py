@@ -15,14 +15,14 @@ from .test_reader import REPLY
 OPENCODE, PI = ".local/share/opencode/auth.json", ".pi/agent/auth.json"
 
 
-def store_credentials(machine, *rows, name="opencode.db"):
+def store_credentials(machine, *rows, name="opencode.db", id="zai-coding-plan"):
     """OpenCode 2's table, with rows of `active` and `value`, oldest first."""
     path = machine.home / ".local/share/opencode" / name
     path.parent.mkdir(parents=True, exist_ok=True)
     with closing(sqlite3.connect(path)) as db, db:
         db.execute("CREATE TABLE credential (id, integration_id, value, active, time_created)")
         for order, (active, value) in enumerate(rows):
-            row = (order, "zai-coding-plan", json.dumps(value), active, order)
+            row = (order, id, json.dumps(value), active, order)
             db.execute("INSERT INTO credential VALUES (?, ?, ?, ?, ?)", row)
     return path
 
@@ -125,5 +125,7 @@ def test_every_login_is_found_on_windows_and_macos(machine, platform, cache):
     store_credentials(machine, (1, key("k")))
     machine.serve(REPLY)
 
-    assert [each.has_room for each in machine.host(platform=platform).quota.read().providers] == [True] * 4
+    assert [each.has_room for each in machine.host(platform=platform).quota.read().without_absent().providers] == [
+        True
+    ] * 4
     assert list((machine.home / cache).rglob("quota-v1/*.json"))

@@ -60,8 +60,9 @@ def test_the_snapshot_has_agent_codes_field_names(machine):
     snapshot = asyncio.run(machine.host().quota.aread()).model_dump(mode="json")
 
     assert snapshot["cache"] == {"hit": False, "ttlMs": 30000}
-    assert [row["provider"] for row in snapshot["providers"]] == ["claude", "codex", "grok", "zai"]
-    assert {"sourceLabel", "plan", "spend", "extraUsage", "credits"} <= snapshot["providers"][3].keys()
+    assert [row["provider"] for row in snapshot["providers"]] == ["zai", *snapshot["notConfigured"]]
+    assert {"claude", "codex", "grok"} <= set(snapshot["notConfigured"])
+    assert {"sourceLabel", "plan", "spend", "extraUsage", "credits"} <= snapshot["providers"][0].keys()
     assert Snapshot.model_json_schema(mode="serialization")["required"] == list(snapshot)
 
 
@@ -91,7 +92,7 @@ def test_fifty_processes_at_once_make_one_request_per_provider(machine):
 
     def read():
         start.wait()
-        os._exit([row.has_room for row in host.quota.read(deadline=40).providers] != [True] * 4)
+        os._exit([row.has_room for row in host.quota.read(deadline=40).without_absent().providers] != [True] * 4)
 
     children = [context.Process(target=read) for _ in range(50)]
     for child in children:

@@ -48,8 +48,10 @@ def test_a_sample_gives_its_windows_or_its_error(machine, file, expected):
     machine.now = datetime.fromisoformat(sample["now"])
     stage(machine, file.parent.name, sample)
 
-    found = machine.read(file.parent.name)
+    compare(machine, machine.read(file.parent.name), expected, machine.token)
 
+
+def compare(machine, found, expected, token):
     if "error" in expected:
         assert (found.status, found.kind) == ("error", expected["error"])
         if "retry_after_seconds" in expected:
@@ -67,6 +69,7 @@ def test_a_sample_gives_its_windows_or_its_error(machine, file, expected):
         ]
         assert in_order(windows) == in_order(expected["windows"])
         facts = {"plan": found.plan, "blocked": found.blocked, "observed_at": to_the_second(found.observed_at)}
+        facts |= {"has_room": found.has_room, "balance": found.credits and found.credits.to_dict()}
         assert facts == {key: expected.get(key, fact) for key, fact in facts.items()}
     kept = found.model_dump_json() + "".join(file.read_text() for file in machine.home.glob(".cache/**/*.json"))
-    assert [text for text in [machine.token, *expected.get("must_not_appear", [])] if text in kept] == []
+    assert [text for text in [token, *expected.get("must_not_appear", [])] if text in kept] == []

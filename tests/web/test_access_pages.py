@@ -21,6 +21,7 @@ def test_quota_tells_severity_pace_and_errors_in_words(pages):
     client = pages({"demo": _DemoQuota()})
     words = client.words("/quota")
     assert "7-day window Nearly used up 96% Resets in 1d 6h · 21 Jan, 18:30 At this pace, runs out in 5h 43m" in words
+    assert "DeepSeek Has room Balance $18.42" in words
     assert "Grok Error The login has expired. Start" in words
     snapshot = client.get("/quota.json").json()["snapshot"]
     assert snapshot == client.host.quota.read().model_dump(mode="json")
@@ -111,7 +112,7 @@ def test_settings_show_flags_locks_and_load_errors(pages, configure):
 def test_plugins_and_providers_can_be_switched_off(pages):
     client = pages({"demo": _DemoQuota()})
     client.post("/settings?provider=grok&state=off")
-    assert [each.label for each in client.host.quota.read().providers] == ["Claude", "Codex", "z.ai"]
+    assert [each.label for each in client.host.quota.read().providers] == ["Claude", "Codex", "z.ai", "DeepSeek"]
     client.post("/settings?plugin=demo&state=off")
     assert "No provider is switched on" in client.words("/quota")
 

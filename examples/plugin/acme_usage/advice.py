@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 def mcp_domains() -> "Domain":
     from agentcode_usage import Domain, Tool, ToolContext, ToolError  # here, or every report would import pydantic
 
-    def advice_provider(context: ToolContext, min_remaining_percent: float = 10) -> dict[str, str | float]:
+    def advice_provider(context: ToolContext, min_remaining_percent: float = 10) -> dict[str, str | float | None]:
         """Name the provider that has the most quota left."""
         best = context.quota.read().choose(min_remaining=min_remaining_percent)
         if best is None:

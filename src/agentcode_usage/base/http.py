@@ -1,4 +1,4 @@
-"""The one way to download: a GET that follows no redirect and is limited in size and time."""
+"""The one way to download: a request that follows no redirect and is limited in size and time."""
 
 import os
 import time
@@ -33,14 +33,23 @@ class Response(Struct, frozen=True):
 
 
 def download(
-    url: str, *, max_bytes: int, seconds: float, headers: Mapping[str, str] | None = None, trust_env: bool = True
+    url: str,
+    *,
+    max_bytes: int,
+    seconds: float,
+    headers: Mapping[str, str] | None = None,
+    trust_env: bool = True,
+    json: object = None,
 ) -> Response:
-    """The answer, whatever its status. `trust_env` applies the process's proxy and certificate variables."""
-    deadline = time.monotonic() + seconds
+    """The answer, whatever its status. `trust_env` applies the process's proxy and certificate variables.
+
+    The request is a GET, or a POST if there is `json` to send.
+    """
+    deadline, method = time.monotonic() + seconds, "GET" if json is None else "POST"
 
     def get() -> Response:
         body = bytearray()
-        with _client(seconds, trust_env) as client, client.stream("GET", url, headers=headers) as response:
+        with _client(seconds, trust_env) as client, client.stream(method, url, headers=headers, json=json) as response:
             for chunk in response.iter_bytes():
                 body += chunk
                 if len(body) > max_bytes:

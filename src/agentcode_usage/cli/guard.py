@@ -14,7 +14,9 @@ from agentcode_usage.base.text import dollars, printable, short_span
 from agentcode_usage.cli.common import acting_agents, pass_host
 
 if TYPE_CHECKING:
-    from agentcode_usage import Host, Verdict
+    from datetime import datetime
+
+    from agentcode_usage import Host, ProviderQuota, Verdict
 
 
 class Answer(IntEnum):
@@ -36,11 +38,18 @@ _WORDS = {Answer.ROOM: "has room", Answer.NONE: "no room", Answer.UNKNOWN: "room
     metavar="PERCENT",
     help="How much of its tightest window must be left. By default, any.",
 )
+@click.option("--min-balance", type=float, metavar="AMOUNT", help="How much must be prepaid, in its own currency.")
 @click.option("--agent", metavar="NAME", help="The agent to check: would its next turn be admitted? NAME#ID is exact.")
 @click.option("--allow-unseen", is_flag=True, help="Judge a budget by the spending that can be seen.")
 @pass_host
 def guard(
-    host: Host, provider: str | None, account: str | None, min_remaining: float, agent: str | None, allow_unseen: bool
+    host: Host,
+    provider: str | None,
+    account: str | None,
+    min_remaining: float,
+    min_balance: float | None,
+    agent: str | None,
+    allow_unseen: bool,
 ) -> None:
     """Check that a provider or an agent has room.
 
@@ -48,17 +57,23 @@ def guard(
     """
     if math.isnan(min_remaining):
         raise click.BadParameter("nan is not a percentage", param_hint="--min-remaining")
-    if provider is None and account is not None:
-        raise click.UsageError("--account needs --provider NAME")
+    if min_balance is not None and not math.isfinite(min_balance):
+        raise click.BadParameter(f"{min_balance} is not an amount", param_hint="--min-balance")
+    if provider is None and (account is not None or min_balance is not None):
+        raise click.UsageError(f"{'--min-balance' if account is None else '--account'} needs --provider NAME")
     if provider is None and agent is None:
         raise click.UsageError("give --provider NAME, --agent NAME, or both")
     answers = set()
     if provider is not None:
         login = provider if account is None else f"{provider} ({account})"
-        answers.add(_print_answer(login, lambda: _check_provider(host, provider, account, min_remaining)))
+        answers.add(_print_answer(login, lambda: _check_provider(host, provider, account, min_remaining, min_balance)))
     if agent is not None:
         answers.add(_print_answer(agent.partition("#")[0], lambda: _check_agent(host, agent, allow_unseen)))
-    click.get_current_context().exit(Answer.NONE if Answer.NONE in answers else max(answers))
+    click.get_current_context().exit(_worst(answers))
+
+
+def _worst(answers: set[Answer]) -> Answer:
+    return Answer.NONE if Answer.NONE in answers else max(answers)
 
 
 def _print_answer(name: str, check: Callable[[], tuple[Answer, str]]) -> Answer:
@@ -97,7 +112,9 @@ def _describe_room(verdict: Verdict, *, for_owner: bool) -> Iterator[str]:
         yield f"Linked but not yet seen in any log: {', '.join(verdict.not_yet_seen)}."
 
 
-def _check_provider(host: Host, name: str, account: str | None, min_remaining: float) -> tuple[Answer, str]:
+def _check_provider(
+    host: Host, name: str, account: str | None, min_remaining: float, min_balance: float | None
+) -> tuple[Answer, str]:
     found = host.quota.read_one(name, account=account)
     if found is None:
         return Answer.UNKNOWN, "It is switched off, or its plugin did not load. `agentcode-usage plugins` shows which."
@@ -106,13 +123,29 @@ def _check_provider(host: Host, name: str, account: str | None, min_remaining: f
     if found.stale:
         age = short_span(found.age_seconds)
         return Answer.UNKNOWN, f"The last reading is {age} old. Use the provider's own program once, then ask again."
+    checks = [_check_room(found, min_remaining, host.environment.now())]
+    if min_balance is not None or (found.credits and not found.rows):
+        checks.append(_check_balance(found, min_balance))
+    return _worst({answer for answer, _ in checks}), " ".join(reason.strip() for _, reason in checks if reason)
 
+
+def _check_balance(found: ProviderQuota, minimum: float | None) -> tuple[Answer, str]:
+    if found.credits is None:
+        return Answer.UNKNOWN, "It reports no balance; leave out --min-balance."
+    if minimum is not None and found.credits.amount < minimum:
+        return Answer.NONE, f"The balance is {found.credits}, which is less than {minimum:g}. Add credits."
+    return Answer.ROOM, f"The balance is {found.credits}."
+
+
+def _check_room(found: ProviderQuota, min_remaining: float, now: datetime) -> tuple[Answer, str]:
+    if found.has_room and not found.rows:
+        return (Answer.UNKNOWN, "It has no window; use --min-balance.") if min_remaining else (Answer.ROOM, "")
     tightest = found.tightest
     if tightest and tightest.percent is not None:
         left = max(0, round(100 - tightest.percent, 6))
         state = f"{tightest.label}: {left:g}% left"
         if tightest.resets_at:
-            state += f", resets in {short_span((tightest.resets_at - host.environment.now()).total_seconds())}"
+            state += f", resets in {short_span((tightest.resets_at - now).total_seconds())}"
         if left == 0 or left < min_remaining:
             return Answer.NONE, f"{state}. {found.reason if found.has_room is False else ''}"
         if found.has_room:

@@ -43,7 +43,7 @@ def quota(host: Host, provider: str | None, account: str | None, as_json: bool) 
         advice = f"{name} is switched off, or its plugin did not load. See `agentcode-usage plugins`."
         show(_flow(_words(advice), screen_width()))
     else:
-        show(quota_lines(snapshot, host.environment.now()))
+        show(quota_lines(snapshot, host.environment.now(), in_full=provider is not None))
     if not is_owner(host):  # why a plugin failed can hold paths
         return
     failures = {each.name: each.error for each in host.quota.providers() if each.enabled and each.error}
@@ -59,8 +59,10 @@ def _with_spending(host: Host, snapshot: Snapshot) -> Snapshot:
     return snapshot
 
 
-def quota_lines(snapshot: Snapshot, now: datetime) -> list[str]:
-    width = screen_width()
+def quota_lines(snapshot: Snapshot, now: datetime, *, in_full: bool = False) -> list[str]:
+    """The providers without a login get one line together, unless they are to be shown `in_full`."""
+    width, absent = screen_width(), [] if in_full else snapshot.not_configured
+    snapshot = snapshot.without_absent() if absent else snapshot
     readings = [each if each.status == "ok" else each.last_reading for each in snapshot.providers]
     labels = [len(row.label) for reading in readings if reading for row in reading.rows]
     label_width = max((length for length in labels if length <= _ALIGNED_LABEL), default=0)
@@ -68,6 +70,9 @@ def quota_lines(snapshot: Snapshot, now: datetime) -> list[str]:
         "\n".join([*_heading(provider, width), *(_windows(reading, now, label_width, width) if reading else ())])
         for provider, reading in zip(snapshot.providers, readings, strict=True)
     ]
+    if absent:
+        advice = "" if blocks else " Log in with a provider's own program, or set its API key."
+        blocks.append("\n".join(_flow(_words(f"No login was found for {', '.join(absent)}.{advice}"), width)))
     return ("\n\n".join(blocks) or "No provider is switched on.").split("\n")
 
 
@@ -104,6 +109,8 @@ def _windows(reading: ProviderQuota, now: datetime, label_width: int, width: int
         label = [row.label.ljust(label_width)] if len(row.label) <= label_width else row.label.split()
         yield from _flow([*label, f"{bar} {percent}", *_outlook(row, now, reading.stale)], width, _INDENT, below_bar)
         yield from _flow(map(_styled, _spending(row)), width, below_bar, below_bar)
+    if reading.credits and (reading.credits.amount or not reading.rows):  # most plans have a balance of 0
+        yield f"{_INDENT}{'Balance'.ljust(label_width)} {reading.credits}"
 
 
 def _outlook(row: QuotaRow, now: datetime, stale: bool) -> list[str]:

@@ -163,7 +163,7 @@ class View:
 def _of_logins(quota: QuotaReader) -> Snapshot:
     snapshot = quota.with_spending(quota.read(), scan=False)
     rows = [row for row in snapshot.providers if row.status == "ok" or row.kind not in ("not_configured", "no_quota")]
-    return snapshot.model_copy(update={"providers": rows})
+    return snapshot.model_copy(update={"providers": rows, "not_configured": []})
 
 
 def _cost(requests: Sequence[RequestUsage]) -> tuple[Decimal | None, bool]:

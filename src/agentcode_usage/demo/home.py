@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
+from functools import cached_property
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
@@ -13,13 +14,23 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from agentcode_usage import Environment, Host, QuotaError, QuotaProvider, QuotaSource, Reading, Window, hookimpl
+from agentcode_usage import (
+    Balance,
+    Environment,
+    Host,
+    QuotaError,
+    QuotaProvider,
+    QuotaSource,
+    Reading,
+    Window,
+    hookimpl,
+)
 from agentcode_usage.base.environment import system_clock
 from agentcode_usage.demo.histories import ClaudeSession, CodexSession, GooseSession, PiDurableSession, PiSession
 from agentcode_usage.demo.histories.history import History, Shape
 
 if TYPE_CHECKING:
-    pass
+    from agentcode_usage import QuotaReader
 
 _DAYS = 60
 _SHAPE = Shape(
@@ -59,8 +70,19 @@ def demo_host() -> Iterator[Host]:
         home = Path(folder)
         _write_history(home, system_clock().astimezone())
         _add_agents(home, system_clock())
-        with Host(home=home, env=variables, plugins={"demo": _DemoQuota()}) as host:
+        with _DemoHost(home=home, env=variables, plugins={"demo": _DemoQuota()}) as host:
             yield host
+
+
+class _DemoHost(Host):
+    @cached_property
+    def quota(self) -> QuotaReader:
+        """The installed providers that have no sample are switched off."""
+        reader = super().quota
+        for provider in reader.providers():
+            if provider.package:
+                reader.switch(provider.name, False)
+        return reader
 
 
 def _write_history(home: Path, now: datetime) -> None:
@@ -95,7 +117,7 @@ def _add_agents(home: Path, now: datetime) -> None:
 
 
 class _DemoQuota:
-    """Replaces the installed providers with two that have room, one near its limit, and one that fails."""
+    """Replaces the installed providers with two that have room, one near its limit, one that fails, and a balance."""
 
     @hookimpl
     def quota(self, environment: Environment) -> list[QuotaProvider]:
@@ -108,6 +130,7 @@ class _DemoQuota:
             _provider("codex", "Codex", Reading([window(61, 5, 72), window(96, 168, 1830)], "pro")),
             _provider("grok", "Grok", None),
             _provider("zai", "z.ai", Reading([window(3, 5, 235), window(11, 168, 5910)], "lite")),
+            _provider("deepseek", "DeepSeek", Reading([], credits=Balance(18.42, "USD"))),
         ]
 
 

@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, suppress
 from datetime import datetime
 from pathlib import Path
@@ -25,14 +25,21 @@ class Login(NamedTuple):
 
 
 def find_login(
-    environment: Environment, *, opencode: Collection[str], pi: Collection[str], variables: Collection[str]
+    environment: Environment,
+    *,
+    opencode: Collection[str],
+    pi: Collection[str],
+    variables: Collection[str],
+    fields: Sequence[str] = ("key", "access"),
 ) -> Login | None:
     """The first login under one of these ids in OpenCode's stores or Pi's, or else in one of these variables.
 
+    The key is the first of an entry's `fields` that is filled.
     A store that cannot be read raises `credentials_unreadable`, but only if no other place has a login.
     """
     failure = None
-    for logins in (_in_opencode(environment, opencode), _in_pi(environment, pi), _in_variables(environment, variables)):
+    stores = [_in_opencode(environment, opencode, fields), _in_pi(environment, pi, fields)] if opencode or pi else []
+    for logins in (*stores, _in_variables(environment, variables)):
         try:
             if login := next((login for login in logins if login.key), None):
                 return login
@@ -51,12 +58,12 @@ def written_at(file: Path, now: datetime, *stated: datetime | None) -> datetime 
     return max((time for time in times if time and time <= now), default=None)
 
 
-def _in_opencode(environment: Environment, ids: Collection[str]) -> Iterator[Login]:
+def _in_opencode(environment: Environment, ids: Collection[str], fields: Sequence[str]) -> Iterator[Login]:
     folder = environment.xdg_data / "opencode"
     if content := environment.variables.get("OPENCODE_AUTH_CONTENT", "").strip():  # it replaces the stores
         if not (entries := Json.parse(content)).is_object:
             raise QuotaError("credentials_unreadable")
-        yield from (_login(id, entries[id]) for id in ids)
+        yield from (_login(id, entries[id], fields) for id in ids)
         return
     # Version 2 keeps logins in its database, and leaves version 1's file behind, which may hold a former login.
     named = environment.variables.get("OPENCODE_DB")
@@ -68,10 +75,11 @@ def _in_opencode(environment: Environment, ids: Collection[str]) -> Iterator[Log
             selected = _selected_credentials(database, ids) | selected
         except sqlite3.Error:
             is_unreadable = True
-    yield from (_login(id, selected[id]) for id in ids if id in selected and selected[id]["type"].text != "external")
+    held = (id for id in ids if id in selected and selected[id]["type"].text != "external")
+    yield from (_login(id, selected[id], fields) for id in held)
     if os.path.exists(file := folder / "auth.json"):
         entries = read_json(file)
-        yield from (_login(id, entries[id]) for id in ids if id not in selected)
+        yield from (_login(id, entries[id], fields) for id in ids if id not in selected)
     if is_unreadable:
         raise QuotaError("credentials_unreadable")
 
@@ -87,9 +95,9 @@ def _selected_credentials(database: Path, ids: Collection[str]) -> dict[str, Jso
         return {id: Json.parse(value or "") for id in ids for (value,) in db.execute(_SELECTED_ROW, (id,)).fetchall()}
 
 
-def _in_pi(environment: Environment, ids: Collection[str]) -> Iterator[Login]:
+def _in_pi(environment: Environment, ids: Collection[str], fields: Sequence[str]) -> Iterator[Login]:
     entries = read_json((environment.path("PI_CODING_AGENT_DIR") or environment.home / ".pi/agent") / "auth.json")
-    for login in (_login(id, entries[id]) for id in ids):
+    for login in (_login(id, entries[id], fields) for id in ids):
         # Pi also takes the name of a variable as a key, or a command, which we do not run.
         named = environment.variables.get(login.key.strip("${}"), "").strip()
         yield login._replace(key=named or ("" if login.key.startswith(("!", "$")) else login.key))
@@ -99,5 +107,5 @@ def _in_variables(environment: Environment, names: Collection[str]) -> Iterator[
     return (Login(name, environment.variables.get(name, "").strip(), Json()) for name in names)
 
 
-def _login(id: str, entry: Json) -> Login:
-    return Login(id, entry["key", "access"].text or "", entry)
+def _login(id: str, entry: Json, fields: Sequence[str]) -> Login:
+    return Login(id, next(filter(None, (entry[field].text for field in fields)), ""), entry)

@@ -16,11 +16,13 @@ and a window that is used up comes back at its resetsAt. \
 Null, which every provider with status "error" has, means unknown, never unused: use such a provider only \
 if none has room, and start with one small task.
 2. Tightest window. Prefer the highest remainingPercent, which is what is left of the window in tightest. \
-A full row with scope "model-family" rules out only that family of models.
+A full row with scope "model-family" rules out only that family of models. \
+A provider that has room but no rows is prepaid: every request is paid from the balance in its credits.
 3. Pace. If lastsUntilReset is false, the present pace uses a window up before it resets, at its runsOutAt: \
 give that provider only short work.
 4. Age. The reading is ageSeconds old and lacks whatever was spent since, so leave a wider margin on an old one. \
 If stale is true, do not rely on its figures.
+Those in notConfigured have no login here. \
 Every percent is the share used. Readings are cached and cannot be forced: do not poll."""
 
 
@@ -35,7 +37,7 @@ def mcp_domains() -> "list[Domain]":
         except Exception as error:
             raise ToolError("Usage is unavailable.") from error
         try:
-            return {"ok": True, "snapshot": reader.read_recent()}
+            return {"ok": True, "snapshot": reader.read_recent().without_absent()}
         except Exception as error:
             raise ToolError("Usage could not be read.") from error
 

@@ -57,15 +57,21 @@ class Json:
     @property
     def number(self) -> float | None:
         """A finite number that is not negative. A boolean is none."""
-        value = self.value
-        if isinstance(value, bool) or not isinstance(value, int | float):
-            return None
-        return float(value) if 0 <= value < _MAX_NUMBER else None
+        return None if isinstance(self.value, str) else self.amount
 
     @property
     def amount(self) -> float | None:
         """A number that may be written as a string."""
-        return (Json.parse(self.value) if isinstance(self.value, str) else self).number
+        amount = self.signed_amount
+        return amount if amount is not None and amount >= 0 else None
+
+    @property
+    def signed_amount(self) -> float | None:
+        """An amount that may be below zero, as a balance may."""
+        value = Json.parse(self.value).value if isinstance(self.value, str) else self.value
+        if isinstance(value, bool) or not isinstance(value, int | float):
+            return None
+        return float(value) if abs(value) < _MAX_NUMBER else None
 
     @property
     def iso_time(self) -> datetime | None:

@@ -44,6 +44,8 @@ class Observation(Struct, frozen=True):
     def has_room(self, now: datetime) -> bool | None:
         if self.is_stale(now):
             return None
+        if not self.reading.windows:
+            return not self.reading.blocked and self.reading.has_credit
         percents = [window.percent for window in self.windows(now) if window.binds]
         return not self.is_blocked(now) and all_hold(None if used is None else used < FULL for used in percents)
 
@@ -56,6 +58,7 @@ class Observation(Struct, frozen=True):
         before = {window.key: window for window in self.reading.windows}
         steps = [(self._step(before.pop(new.key, None), new, now, is_trusted), new) for new in message.reading.windows]
         is_ahead = any(step > 0 for step, _ in steps) or message.reading.blocked > self.reading.blocked
+        is_ahead |= not steps and message.reading.credits not in (None, self.reading.credits)
         if not is_ahead or any(step <= _BEHIND for step, _ in steps):
             return None
         windows = [new if step >= 0 else replace(new, percent=(new.percent or 0) - step) for step, new in steps]

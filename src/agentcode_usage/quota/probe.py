@@ -46,6 +46,13 @@ class Probe(Struct, frozen=True):
 
     def get(self, url: str, headers: Mapping[str, str]) -> Json:
         """The JSON object at `url`. Any other answer raises a `QuotaError`, whose kind follows from the status."""
+        return self._request(url, headers, None)
+
+    def post(self, url: str, headers: Mapping[str, str], body: object) -> Json:
+        """As `get`, for an endpoint that must be sent `body` as JSON."""
+        return self._request(url, headers, body)
+
+    def _request(self, url: str, headers: Mapping[str, str], body: object) -> Json:
         from httpx2 import DecodingError
 
         from agentcode_usage.base.http import DownloadError, NetworkSettingError, download
@@ -55,7 +62,12 @@ class Probe(Struct, frozen=True):
         sent = {"User-Agent": APP, "Accept": "application/json", "Accept-Encoding": "identity", **headers}
         try:
             response = download(
-                url, max_bytes=_MAX_REPLY_BYTES, seconds=self.seconds_left, headers=sent, trust_env=not is_loopback(url)
+                url,
+                max_bytes=_MAX_REPLY_BYTES,
+                seconds=self.seconds_left,
+                headers=sent,
+                trust_env=not is_loopback(url),
+                json=body,
             )
         except NetworkSettingError as error:
             raise LocalError("network", f"The provider could not be reached: {error}.") from None

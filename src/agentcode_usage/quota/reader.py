@@ -160,8 +160,11 @@ class QuotaReader:
             outcomes.append(outcome)
             is_hit &= is_cached
         now = self._environment.now()
+        rows = [provider_row(login, outcome, now) for login, outcome in zip(logins, outcomes, strict=True)]
+        present = {row.provider for row in rows if row.kind != "not_configured" or row.account or row.last_reading}
         return Snapshot(
-            providers=[provider_row(login, outcome, now) for login, outcome in zip(logins, outcomes, strict=True)],
+            providers=sorted(rows, key=lambda row: row.provider not in present),
+            not_configured=[row.provider for row in rows if row.provider not in present],
             fetched_at=min((outcome.at for outcome in outcomes), default=now),
             cache=CacheUse(hit=is_hit, ttl_ms=TTL // MILLISECOND),
         )

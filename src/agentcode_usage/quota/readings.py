@@ -106,13 +106,13 @@ def _length(seconds: float | None) -> str:
 
 
 class Balance(Struct):
-    """Money in whole units of an ISO currency or, without one, the provider's own credits."""
+    """Money in whole units of an ISO currency or, without one, the provider's own credits. It may be below zero."""
 
     amount: float | None
     currency: str | None = None
 
     def __post_init__(self) -> None:
-        self.amount = Json(self.amount).number
+        self.amount = Json(self.amount).signed_amount
         self.currency = str(self.currency).upper() if re.fullmatch("[A-Za-z]{3}", str(self.currency)) else None
 
 
@@ -127,12 +127,15 @@ class Reading(Struct):
     spend: Balance | None = None
     extra_usage: Balance | None = None
     credits: Balance | None = None
+    """The prepaid balance. A reading that has no windows has room while this is above zero."""
     blocked_by: Literal["limit", "spending", "credits"] = "limit"
     """Why it is `blocked`: a usage limit or a spending limit is reached, or the credits are used up."""
     session: str | None = None
     """For `receive`: the id of the session that sent the message."""
     log: str | None = None
     """For `receive`: the path of that session's log, which shows whose folder the session uses."""
+    allowed: bool = False
+    """For a reading that has no windows: the provider itself says that it takes work, whatever the balance."""
 
     def __post_init__(self) -> None:
         self.plan = plain_name(self.plan)
@@ -140,4 +143,10 @@ class Reading(Struct):
 
     @property
     def is_empty(self) -> bool:
-        return not (self.windows or self.blocked)
+        return not (self.windows or self.blocked or self.has_credit is not None)
+
+    @property
+    def has_credit(self) -> bool | None:
+        """Whether the prepaid balance allows more work. None if there is no word of one."""
+        amount = self.credits.amount if self.credits else None
+        return self.allowed or (None if amount is None else amount > 0)

@@ -52,7 +52,7 @@ def _quota(login: Login, seen: Observation, now: datetime, *, stale: bool) -> Pr
     binding = [row for row in rows if row.binding]
     tightest = binding[0] if binding and binding[0].percent is not None else None
     has_room = None if stale else seen.has_room(now)
-    left = round(FULL - tightest.percent, 6) if has_room and tightest and tightest.percent is not None else 0
+    left = round(FULL - tightest.percent, 6) if has_room and tightest and tightest.percent is not None else None
     return ProviderQuota(
         provider=login.provider.name,
         account=login.account,
@@ -61,7 +61,7 @@ def _quota(login: Login, seen: Observation, now: datetime, *, stale: bool) -> Pr
         source_label=seen.source,
         has_room=has_room,
         reason=None if has_room else _reason(seen, has_room, stale, tightest),
-        remaining_percent=None if has_room is None else left,
+        remaining_percent=0 if has_room is False else left,
         lasts_until_reset=None if stale else all_hold([has_room, *(row.lasts_until_reset for row in binding)]),
         tightest=tightest,
         blocked=seen.is_blocked(now),
@@ -79,13 +79,15 @@ def _quota(login: Login, seen: Observation, now: datetime, *, stale: bool) -> Pr
 def _reason(seen: Observation, has_room: bool | None, stale: bool, tightest: QuotaRow | None) -> str:
     if stale:
         return "The reading is out of date. Use the provider's own program once, then ask again."
+    if has_room is None and not any(window.binds for window in seen.reading.windows):
+        return "The reading has no limit that covers all models. Look at the row of the model that you will use."
     if has_room is None:
         return "A figure is missing from the reading. Use the provider's own program once, then ask again."
     is_for_money = seen.reading.blocked and seen.reading.blocked_by != "limit"  # waiting for a reset would not help
     if tightest and (tightest.percent or 0) >= FULL and not is_for_money:
         remedy = "Have it raised, or wait" if tightest.scope == "spend" else "Wait"
         return f"The {tightest.label.lower()} is used up. {remedy} until it is reset."
-    return _BLOCKS[seen.reading.blocked_by]
+    return _BLOCKS[seen.reading.blocked_by if seen.reading.blocked else "credits"]
 
 
 def _id(provider: QuotaProvider, window: Window, taken: Counter[str]) -> str:

@@ -9,6 +9,7 @@ from pydantic import ConfigDict, Field, computed_field
 from pydantic.alias_generators import to_camel
 
 from agentcode_usage.base import models
+from agentcode_usage.base.text import dollars
 from agentcode_usage.quota.errors import QuotaErrorKind
 from agentcode_usage.quota.pace import FULL
 from agentcode_usage.quota.readings import WindowScope
@@ -29,6 +30,11 @@ class Model(models.Model):
 class Amount(Model):
     amount: float
     currency: str | None
+
+    def __str__(self) -> str:
+        if self.currency == "USD":
+            return "-" * (self.amount < 0) + dollars(abs(self.amount))
+        return f"{self.amount:,.2f} {self.currency or 'credits'}"
 
 
 class QuotaRow(Model):
@@ -92,7 +98,7 @@ class ProviderRow(Model):
     rows: list[QuotaRow] = []
     spend: Amount | None = None
     extra_usage: Amount | None = None
-    credits: Amount | None = None
+    credits: Amount | None = Field(default=None, description="The prepaid balance.")
     kind: QuotaErrorKind | None = None
     message: str | None = None
     retry_after_seconds: int | None = Field(default=None, description="How long the provider asks us to wait.")
@@ -129,6 +135,7 @@ class Snapshot(Model):
     fetched_at: datetime = Field(description="When the oldest of the fetches behind this snapshot began.")
     cache: CacheUse
     providers: list[ProviderQuota | ProviderFailure]
+    not_configured: list[str] = Field(default=[], description="The providers that have no login and no account here.")
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -137,26 +144,29 @@ class Snapshot(Model):
         best = self.choose()
         return Choice(provider=best.provider, account=best.account) if best else None
 
+    def without_absent(self) -> "Snapshot":
+        """The snapshot without the rows of the providers that are `not_configured`."""
+        rows = [row for row in self.providers if row.provider not in self.not_configured]
+        return self.model_copy(update={"providers": rows})
+
     def choose(
         self, among: str | Collection[str] | None = None, *, model: str | None = None, min_remaining: float = 0
     ) -> ProviderQuota | None:
         """The login with the most left of its tightest window. None if none is known to have room.
 
         `among` names the providers that may be chosen. With a `model`, the limits on its family count too.
+        A login that has only a balance comes last, and never meets a `min_remaining`.
         """
         names = [among] if isinstance(among, str) else among
-        fitting = [
-            (left, row)
-            for row in self.providers
-            if row.status == "ok" and row.has_room and (names is None or row.provider in names)
-            if (left := _left_for(row, model)) > 0 and left >= min_remaining
-        ]
+        with_room = [row for row in self.providers if row.status == "ok" and row.has_room]
+        lefts = [(_left_for(row, model), row) for row in with_room if names is None or row.provider in names]
+        fitting = [(left or 0, row) for left, row in lefts if left != 0 and (left or 0) >= min_remaining]
         return max(fitting, key=lambda each: each[0])[1] if fitting else None
 
 
-def _left_for(reading: ProviderQuota, model: str | None) -> float:
-    used = (row.percent for row in reading.rows if row.percent is not None and row.covers(model or ""))
-    return round(FULL - max(used), 6)
+def _left_for(reading: ProviderQuota, model: str | None) -> float | None:
+    used = [row.percent for row in reading.rows if row.percent is not None and row.covers(model or "")]
+    return max(0, round(FULL - max(used), 6)) if used else None
 
 
 class ProviderInfo(Model):

@@ -17,7 +17,7 @@ T = TypeVar("T")
 def check_quota(plugins: Plugins, *, reply: object = None, **setup: Unpack[Setup]) -> Reading:
     """Check providers with a login, without one, and with odd replies. Returns the first reading of the sample.
 
-    `reply` is the decoded JSON with which `probe.get` and `probe.ask` answer.
+    `reply` is the decoded JSON with which `probe.get`, `probe.post` and `probe.ask` answer.
     """
     with isolated_host(plugins) as bare:
         require_hook(bare, "quota")
@@ -43,6 +43,10 @@ class _Probe(Probe, frozen=True):
         if self.reply is None:
             raise QuotaError("network")
         return Json(self.reply)
+
+    def post(self, url: str, headers: Mapping[str, str], body: object) -> Json:
+        self.sent.append(body)
+        return self.get(url, headers)
 
     def ask(
         self,
@@ -83,17 +87,23 @@ def _check_provider(provider: QuotaProvider, environment: Environment, reply: ob
             _read(source, environment, odd, f"With {change}")
         guess, sent = _read(source, environment, {}, "With an empty reply")
         require(
-            not (sent and isinstance(guess, Reading) and any(w.percent is not None for w in guess.windows)),
-            f"From an empty reply, the source {source.label!r} made up a percentage. Agents would take it for room.",
-            "Unknown is never zero: leave `percent` None, as `percent_of` does, or raise `QuotaError('bad_reply')`.",
+            not (sent and _has_figure(guess)),
+            f"From an empty reply, the source {source.label!r} made up a percentage or a balance.",
+            "Unknown is never zero: leave the figure None, as `percent_of` does, or raise `QuotaError('bad_reply')`.",
         )
     for outcome in outcomes.values():
-        if isinstance(outcome, Reading) and any(window.percent is not None for window in outcome.windows):
+        if isinstance(outcome, Reading) and _has_figure(outcome):
             return outcome
     raise ContractError(
-        f"No source of {provider.name} gave a window with a percentage: {outcomes}.",
+        f"No source of {provider.name} gave a window with a percentage, or a balance: {outcomes}.",
         "Give the login in `env` or `sample` and a good answer as `reply`, and fetch with `probe.get` or `probe.ask`.",
     )
+
+
+def _has_figure(found: Reading | str) -> bool:
+    if isinstance(found, str):
+        return False
+    return found.has_credit is not None or any(window.percent is not None for window in found.windows)
 
 
 def _check_logins(plugins: Plugins, reply: object, setup: Setup, environment: Environment) -> None:

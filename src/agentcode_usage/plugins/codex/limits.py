@@ -123,8 +123,10 @@ def _logged_limits(file: str, max_bytes: int) -> list[tuple[Json, datetime]]:
         limit, at = line["payload"]["rate_limits"], line["timestamp"].iso_time
         id, is_count = _limit_id(limit), line["payload"]["type"].text == "token_count"
         is_newer = is_count and line["type"].text == "event_msg" and at and (id not in newest or at > newest[id][1])
-        if at and is_newer and (limit["credits"]["unlimited"].value or not _from_limits({MAIN: (limit, at)}).is_empty):
-            newest[id] = limit, at
+        if at and is_newer:
+            reading = _from_limits({MAIN: (limit, at)})
+            if reading.windows or reading.blocked or limit["credits"]["unlimited"].value:
+                newest[id] = limit, at
     return list(newest.values())
 
 
@@ -243,12 +245,15 @@ def _from_limits(limits: Mapping[str, tuple[Json, datetime]], *, refused: bool =
 def _reading(account: Json, windows: list[Window], refused: bool, spending_reached: Json) -> Reading:
     reached = account["rate_limit_reached_type", "rateLimitReachedType"]
     kind, is_spent = reached.text or reached["type"].text or "", spending_reached.value is True
+    blocked, credits = refused or is_spent or bool(kind), account["credits"]
+    # Every plan has a balance, mostly 0. Without windows, it is the limit only for a plan that is paid from it.
+    is_prepaid = credits["has_credits", "hasCredits"].value is True and credits["unlimited"].value is not True
     return Reading(
         windows,
         plan=account["plan_type", "planType"].text,
-        blocked=refused or is_spent or bool(kind),
+        blocked=blocked,
         blocked_by="credits" if kind.endswith("credits_depleted") else "spending" if is_spent else "limit",
-        credits=Balance(account["credits"]["balance"].amount),
+        credits=Balance(credits["balance"].signed_amount) if windows or blocked or is_prepaid else None,
     )
 
 

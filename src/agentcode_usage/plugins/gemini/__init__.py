@@ -1,4 +1,4 @@
-"""Gemini CLI: what it spent."""
+"""Gemini CLI: what it spent, and what quota its login has left."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from agentcode_usage import Environment, hookimpl
 
 if TYPE_CHECKING:
-    from agentcode_usage import Launcher, Source
+    from agentcode_usage import Launcher, QuotaProvider, Source
 
 # What Gemini CLI keeps beside its chats.
 NOT_CHATS = (
@@ -53,6 +53,13 @@ def launch(environment: Environment) -> Launcher:
     from agentcode_usage.plugins.gemini.launcher import launcher
 
     return launcher(environment)
+
+
+@hookimpl
+def quota(environment: Environment) -> list[QuotaProvider]:
+    from .limits import provider
+
+    return [provider(environment)]
 
 
 def _chat_folders(projects: Path) -> list[Path]:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 from agentcode_usage import (
-    ConfigError,
     Environment,
     Json,
     Probe,
@@ -11,14 +10,13 @@ from agentcode_usage import (
     QuotaProvider,
     QuotaSource,
     Reading,
-    Route,
     Window,
     WindowScope,
 )
 
-from ..logins import find_login
+from ..keys import Key, check_settings, find_key, plan_routes
 
-GLOBAL, CHINA = "https://api.z.ai", "https://open.bigmodel.cn"
+GLOBAL, CHINA = "api.z.ai", "open.bigmodel.cn"
 OPENCODE_IDS = {"zai-coding-plan": GLOBAL, "zhipuai-coding-plan": CHINA}
 PI_IDS = {"zai": GLOBAL, "zai-coding-cn": CHINA}
 # ZHIPU_API_KEY is left out: it is used for both regions, and a key must not go to the other's host.
@@ -38,36 +36,26 @@ REJECTED = (401, 403, 1001)
 
 
 def provider(environment: Environment, settings: Mapping[str, object]) -> QuotaProvider:
-    if unknown := settings.keys() - TEAM_HEADERS.keys():
-        raise ConfigError(f"`plugins.zai` has no setting `{min(unknown)}`; there are {', '.join(TEAM_HEADERS)}")
+    check_settings("zai", settings, TEAM_HEADERS)
     team = {TEAM_HEADERS[name]: str(value) for name, value in sorted(settings.items())}
     return QuotaProvider(
         name="zai",
         label="z.ai",
         sources=[QuotaSource("z.ai Coding Plan", lambda probe: _call_endpoint(probe, team))],
         login=lambda: [_key(environment), team],
-        pays_for=_pays_for,
+        pays_for=plan_routes("glm-", opencode=OPENCODE_IDS, pi=PI_IDS),
     )
 
 
-def _pays_for(route: Route) -> bool:
-    """Claude Code logs no provider. Other sellers of these models add a prefix or a tag to the name."""
-    if route.harness == "claude":
-        return route.model.startswith("glm-") and ":" not in route.model
-    return route.provider in (PI_IDS if route.harness == "pi" else OPENCODE_IDS)
-
-
-def _key(environment: Environment) -> tuple[str, str] | None:
-    """The first key that is found, and its region's host."""
-    login = find_login(environment, opencode=OPENCODE_IDS, pi=PI_IDS, variables=VARIABLES)
-    return (login.key, (OPENCODE_IDS | PI_IDS | VARIABLES)[login.name]) if login else None
+def _key(environment: Environment) -> Key | None:
+    return find_key(environment, opencode=OPENCODE_IDS, pi=PI_IDS, variables=VARIABLES)
 
 
 def _call_endpoint(probe: Probe, team: Mapping[str, str]) -> Reading | None:
     found = _key(probe.environment)
     if found is None:
         return None
-    key, host = found
+    key, host = found.token, f"https://{found.host}"
     url = f"{probe.base_url or host}/api/monitor/usage/quota/limit{'?type=2' if team else ''}"
     try:
         return _reading(probe.get(url, {"Authorization": key, **team}))

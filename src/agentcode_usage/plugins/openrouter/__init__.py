@@ -1,0 +1,17 @@
+"""OpenRouter: what is left of a key's limit and of the account's balance."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from agentcode_usage import Environment, hookimpl
+
+if TYPE_CHECKING:
+    from agentcode_usage import QuotaProvider
+
+
+@hookimpl
+def quota(environment: Environment) -> list[QuotaProvider]:
+    from .limits import provider
+
+    return [provider(environment)]
