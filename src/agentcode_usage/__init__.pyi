@@ -66,6 +66,7 @@ from .history.records import (
     Instant as Instant,
     ModelTotal as ModelTotal,
     Request as Request,
+    Retraction as Retraction,
     RunningTotal as RunningTotal,
     Session as Session,
 )

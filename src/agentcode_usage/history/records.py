@@ -50,6 +50,19 @@ class Request(Struct, gc=False):
     """The harness that made the requests for this one. It counts only while the ledger lacks that harness's records."""
     labels: Mapping[str, str | None] = {}
     """What reports can group and filter by, such as `{"branch": "main"}`. None or "" leaves the key to the session."""
+    is_provisional: bool = False
+    """Its model is a guess. A record with the same key and counts, and without this mark, replaces it."""
+
+
+class Retraction(Struct, kw_only=True, gc=False):
+    """Takes back records of a session, because another record includes them. It holds for good, in any order.
+
+    It names one record by its `key`, or else all that are dated from `since` to `until`, both included.
+    """
+
+    key: str | tuple[object, ...] | None = None
+    since: datetime | None = None
+    until: datetime | None = None
 
 
 class ModelTotal(Struct, gc=False, omit_defaults=True):
@@ -109,3 +122,5 @@ class Session(Struct, gc=False):
     """The labels of its requests that have no value of their own for the key. A subagent's come before its parent's."""
     running_total: RunningTotal | None = None
     """Of several, the one with the most tokens is kept."""
+    retractions: list[Retraction] = []
+    """Which of its own records do not count, whether they were read before this or are read later."""

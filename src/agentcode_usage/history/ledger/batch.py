@@ -34,12 +34,14 @@ from agentcode_usage.history.ledger.schema import (
     ResolvedDirectory,
     SessionEntry,
     StoredGap,
+    StoredRetraction,
     identify,
     key_seed,
     label_set_id,
     pack,
+    printed_id,
 )
-from agentcode_usage.history.records import COUNT_BITS, Request, RunningTotal, Session
+from agentcode_usage.history.records import COUNT_BITS, Request, Retraction, RunningTotal, Session
 
 BATCH_SIZE = 30_000
 NAME_LENGTH = 4096
@@ -155,6 +157,8 @@ class BatchBuilder:
             entry.labels = {key: Fact(0, -began, text) for key, text in clean_labels(session.labels).items()}
         if session.running_total:
             entry.running_total = _checked_total(session.running_total)
+        if session.retractions:
+            entry.retractions = tuple(sorted({_retraction(harness, each) for each in session.retractions}))
         id = identify(harness, entry.id)
         shared = RecordGroup(id, 0, began, 0, origin, version)
         records = self._records(harness, session.requests, shared, folder) if session.requests else []
@@ -181,8 +185,7 @@ class BatchBuilder:
                 unknown = tuple(name for name in COUNTS if getattr(r, name) is None)
                 input, output, read, write = input or 0, output or 0, read or 0, write or 0
             try:
-                key = pack(r.key) if isinstance(r.key, tuple) else str.encode(r.key, "utf-8", "replace")
-                id = xxh3_64_intdigest(key, seed) - SIGN
+                id = _record_id(r.key, seed)
                 at = (r.at - EPOCH) // MILLISECOND
                 cost = round(r.cost_usd * NANO) if r.cost_usd and r.cost_usd > 0 else 0
                 if (input | output | read | write | hour | searches) >> COUNT_BITS:  # negative, or too large
@@ -191,7 +194,7 @@ class BatchBuilder:
                 continue
             if not 0 <= at <= LAST_MS or cost > MAX_NANO_USD:
                 continue
-            flags = (r.is_sum, r.is_lower_bound, r.is_copy, not cost)
+            flags = (r.is_sum, r.is_lower_bound, r.is_copy, r.is_provisional, not cost)
             kind = (r.model, r.provider, r.mode, r.region, r.also_logged_by, unknown, flags)
             if r.labels is not labels and r.labels != labels:
                 labels, label_set = r.labels, self._label_set(r.labels, folder)
@@ -237,7 +240,9 @@ def _profile(harness: str, request: Request, has_cost: bool, unknown: tuple[str,
     model, provider, mode, region, other = (_name(name) if name else None for name in names)
     is_sum, is_lower_bound = bool(request.is_sum), bool(request.is_lower_bound)
     return Profile(
-        harness, model, provider, mode, region, is_sum, is_lower_bound, has_cost, unknown, also_logged_by=other
+        *(harness, model, provider, mode, region, is_sum, is_lower_bound, has_cost, unknown),
+        also_logged_by=other,
+        is_provisional=bool(request.is_provisional),
     )
 
 
@@ -247,6 +252,20 @@ def _checked_total(total: RunningTotal) -> RunningTotal | None:
         return msgspec.msgpack.decode(pack(total), type=RunningTotal)
     except (TypeError, ValueError, OverflowError):
         return None
+
+
+def _record_id(key: str | tuple[object, ...], seed: int) -> int:
+    return xxh3_64_intdigest(pack(key) if isinstance(key, tuple) else str.encode(key, "utf-8", "replace"), seed) - SIGN
+
+
+def _retraction(harness: str, retraction: Retraction) -> StoredRetraction:
+    key, since, until = retraction.key, retraction.since, retraction.until
+    if key is not None:
+        if since or until:
+            raise AgentcodeError("a Retraction takes a key or a span of time, and not both")
+        return StoredRetraction(printed_id(_record_id(key, key_seed(harness))))
+    first, last = to_ms(since) if since else 0, to_ms(until) if until else LAST_MS
+    return StoredRetraction("", min(max(first, 0), LAST_MS), min(max(last, 0), LAST_MS))
 
 
 def _plausible_ms(instant: datetime | None) -> int | None:

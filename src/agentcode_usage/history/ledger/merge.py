@@ -14,6 +14,7 @@ from agentcode_usage.history.ledger.coverage import save_unseen
 from agentcode_usage.history.ledger.decisions import Forgetting, load_forgettings
 from agentcode_usage.history.ledger.labels import remove_unused_sets, save_session_labels
 from agentcode_usage.history.ledger.record_table import RecordTable
+from agentcode_usage.history.ledger.retractions import load_retracted
 from agentcode_usage.history.ledger.schema import ID, LAST_MS, SessionEntry, identify, parsed_id, random_id
 from agentcode_usage.history.ledger.tables import KEEP, delete, insert, load_bodies, parts, replacing, save_bodies
 from agentcode_usage.history.sources.base import Bookmark
@@ -48,10 +49,13 @@ def merge(db: Connection, batch: Batch, *, is_import: bool = False) -> int:
     just_forgotten = {parsed_id(each.session) for each in batch.decisions if isinstance(each, Forgetting)}
     held = load_bodies(db, "sessions", SessionEntry, batch.sessions.keys() | just_forgotten)
     last_before = {id: entry.last for id, entry in held.items()}
+    retractions_before = {id: entry.retractions for id, entry in held.items()}
     known = (*held.items(), *batch.sessions.items())
     titles = {title for id, entry in known if id in forgettings and (title := entry.fact("title"))}
     sessions = _merge_sessions(db, held, batch.sessions, forgettings)
-    records = RecordTable(db, batch, forgettings)
+    retracted = load_retracted(db, batch.sessions | held, {each.session for each in batch.groups.values()}, forgettings)
+    records = RecordTable(db, batch, forgettings, retracted)
+    records.retract([id for id, before in retractions_before.items() if held[id].retractions != before])
     records.forget(just_forgotten)
     records.add(batch.records)
     withdrawn = records.correct(batch.corrections)

@@ -11,6 +11,7 @@ from agentcode_usage.history.ledger.arrivals import Additions
 from agentcode_usage.history.ledger.batch import Batch, Correction
 from agentcode_usage.history.ledger.decisions import Forgetting, split_forgotten
 from agentcode_usage.history.ledger.relayed import Relayed
+from agentcode_usage.history.ledger.retractions import Retracted
 from agentcode_usage.history.ledger.schema import (
     AT,
     FOUR_COUNTS,
@@ -38,8 +39,15 @@ from agentcode_usage.history.ledger.tables import (
 
 
 class RecordTable:
-    def __init__(self, db: Connection, batch: Batch, forgettings: Mapping[int, list[Forgetting]]) -> None:
+    def __init__(
+        self,
+        db: Connection,
+        batch: Batch,
+        forgettings: Mapping[int, list[Forgetting]],
+        retracted: Mapping[int, Retracted],
+    ) -> None:
         self._forgettings = forgettings
+        self._retracted = retracted
         self._db = db
         self._groups = dict(batch.groups)
         self._profiles = load_bodies(db, "profiles", Profile)
@@ -57,6 +65,8 @@ class RecordTable:
         """The sessions of which records were marked as forgotten."""
 
     def add(self, records: list[Record]) -> None:
+        if self._retracted:
+            records = [record for record in records if not self._is_retracted(record)]
         best: dict[int, Record] = {}
         for record in self._with_forgotten_marked(records):
             rival = best.setdefault(record[ID], record)
@@ -90,6 +100,14 @@ class RecordTable:
         """A forgotten record has left its group, which would keep its labels in the ledger."""
         groups = {id for (id,) in among(self._db, "SELECT id FROM record_groups WHERE session IN", sessions)}
         delete(self._db, "record_groups", groups - {record[GROUP] for record in self._of_groups(groups)})
+
+    def retract(self, sessions: Collection[int]) -> None:
+        """Apply these sessions' new retractions to the records that the ledger already holds."""
+        ids = {id for session in sessions for id in self._retracted[session].ids}
+        held = self._with_groups(among(self._db, "SELECT * FROM records WHERE id IN", ids))
+        with_spans = [session for session in sessions if self._retracted[session].has_spans]
+        groups = among(self._db, "SELECT id FROM record_groups WHERE session IN", with_spans)
+        self._remove(list(filter(self._is_retracted, {*held, *self._of_groups([id for (id,) in groups])})))
 
     def remove_superseded(self, last_before: Mapping[int, int]) -> None:
         """`last_before` has the time of each known session's latest request before this batch."""
@@ -191,6 +209,9 @@ class RecordTable:
         originals = {record[ID] for record in self.changed if record[FOUR_COUNTS] in counted} if counted else set()
         return Additions(list(self.new_ids - originals), self._before_growth)
 
+    def _is_retracted(self, record: Record) -> bool:
+        return record in self._retracted.get(self._groups[record[GROUP]].session, ())
+
     def _with_forgotten_marked(self, records: list[Record]) -> list[Record]:
         """Move each forgotten record to a group whose profile says so."""
         affected = {id for id, group in self._groups.items() if group.session in self._forgettings}
@@ -230,7 +251,8 @@ class RecordTable:
         most_complete = (output, input, read, write, hour, profile.is_exact)
         # A request is dated by its original, and a sum by its latest request.
         original = (at if profile.is_sum else -at, -group.began, not group.is_copy)
-        best_known = (group.version, profile.model is not None, recorded, searches, size_only(group.labels))
+        model_known = (profile.model is not None, not profile.is_provisional)
+        best_known = (group.version, model_known, recorded, searches, size_only(group.labels))
         same_everywhere = (self._own_ids.get(group.profile, group.profile), group.session)
         read_where = (group.origin != 0, profile.machine or "", group.labels)
         return most_complete, original, best_known, same_everywhere, read_where

@@ -79,6 +79,7 @@ class Profile(Struct, frozen=True, omit_defaults=True, gc=False):
     also_logged_by: str | None = None
     is_forgotten: bool = False
     """Reports leave its records out, and budgets still count them."""
+    is_provisional: bool = False
 
     @property
     def own_id(self) -> int:
@@ -135,6 +136,14 @@ class ResolvedDirectory(Struct, frozen=True, array_like=True, omit_defaults=True
     """Where the path is in a git worktree, these are that worktree's root and its main checkout."""
 
 
+class StoredRetraction(Struct, frozen=True, order=True, omit_defaults=True, gc=False):
+    """The record with this id, or else all of a session's records in a span of time."""
+
+    id: Annotated[str, Meta(pattern=r"^([0-9a-f]{16})?\Z")] = ""
+    since_ms: Milliseconds = 0
+    until_ms: Milliseconds = LAST_MS
+
+
 class SessionEntry(Struct, omit_defaults=True, gc=False):
     """What is known of a session. Merging gives the same result in any order of files."""
 
@@ -151,6 +160,7 @@ class SessionEntry(Struct, omit_defaults=True, gc=False):
     resolved: ResolvedDirectory | None = None
     labels: dict[str, Fact] = {}
     running_total: RunningTotal | None = None
+    retractions: tuple[StoredRetraction, ...] = ()
 
     def merge(self, other: "SessionEntry") -> None:
         self.first = min(self.first, other.first)
@@ -168,6 +178,8 @@ class SessionEntry(Struct, omit_defaults=True, gc=False):
                     ours[name] = fact
         if other.labels:
             self.labels = dict(sorted(self.labels.items())[:MAX_LABELS])
+        if other.retractions:
+            self.retractions = tuple(sorted({*self.retractions, *other.retractions}))
 
     def fact(self, name: str) -> str | None:
         return self.facts[name].text if name in self.facts else None

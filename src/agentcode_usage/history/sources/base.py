@@ -79,6 +79,8 @@ class Source(Struct, kw_only=True):
     """Folders to search, or single files. One that does not exist is skipped."""
     names: Sequence[str] = ("*",)
     """Shell patterns for the names of the files to read."""
+    exclude: Sequence[str] = ()
+    """Shell patterns for the files that fit `names` and are still never opened."""
     depth: int = 32
     """How many levels of folders to enter below each place."""
     variables: Sequence[str] = ()

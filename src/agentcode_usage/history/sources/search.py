@@ -54,7 +54,7 @@ def find_other_files(source: Source, inside: Iterable[str]) -> Iterator[tuple[So
 
 
 def _walk_around(source: Source) -> Iterator[str]:
-    is_store = _matcher(_STORES)
+    is_store = _matcher(_STORES, unless=source.exclude)
     is_ignored = _matcher((APP, *_NEVER_LOGS, *_NEVER_NEW_FORMATS, *source.ignore))  # APP is our own data folder
     places, folders = set(map(str, source.places)), list(map(str, source.watch))
     for folder in folders:
@@ -69,13 +69,15 @@ def _walk_around(source: Source) -> Iterator[str]:
                     folders.append(entry.path)
 
 
-def _matcher(patterns: Iterable[str]) -> Callable[[str], object]:
-    return re.compile("|".join(map(fnmatch.translate, patterns))).match
+def _matcher(patterns: Iterable[str], unless: Iterable[str] = ()) -> Callable[[str], object]:
+    refused = "".join(f"(?!{fnmatch.translate(pattern)})" for pattern in unless)
+    return re.compile(f"{refused}(?:{'|'.join(map(fnmatch.translate, patterns)) or '(?!)'})").match
 
 
 def _walk(source: Source, top: str, complain: Complain, others: list[str]) -> list[str]:
-    is_wanted = _matcher(source.names)
-    is_ignored = _matcher((*_NEVER_NEW_FORMATS, *_JOURNALS, *source.ignore)) if source.watch else lambda name: True
+    is_wanted = _matcher(source.names, unless=source.exclude)
+    ignored = (*_NEVER_NEW_FORMATS, *_JOURNALS, *source.ignore, *source.exclude)
+    is_ignored = _matcher(ignored) if source.watch else lambda name: True
     paths, folders, linked = [], [(top, source.depth, True)], set[str]()
     for folder, depth, is_watched in folders:
         try:

@@ -9,7 +9,16 @@ from msgspec import Meta, Struct, field
 from agentcode_usage.base.labels import clean_labels
 from agentcode_usage.base.times import from_ms, to_ms
 from agentcode_usage.history.gaps import Cause
-from agentcode_usage.history.ledger.schema import LAST_MS, Damage, Fact, HexId, Number, SessionEntry, StoredGap
+from agentcode_usage.history.ledger.schema import (
+    LAST_MS,
+    Damage,
+    Fact,
+    HexId,
+    Number,
+    SessionEntry,
+    StoredGap,
+    StoredRetraction,
+)
 from agentcode_usage.history.records import Count, Instant, RunningTotal
 
 FORMAT = 2
@@ -73,10 +82,12 @@ class SessionLine(Struct, tag="session", omit_defaults=True):
     running_total: RunningTotal | None = None
     precedence: dict[str, Precedence] = {}
     """For each field above that does not have rank 0 in a file that began with the session. A label is `labels.KEY`."""
+    retractions: tuple[StoredRetraction, ...] = ()
 
     @classmethod
     def of(cls, entry: SessionEntry) -> "SessionLine":
         line = cls(entry.harness, entry.id, known_time(entry.first), from_ms(entry.last) if entry.last else None)
+        line.retractions = entry.retractions
         line.files = [LogFile(known_time(began), from_ms(last)) for began, last in sorted(entry.last_lines.items())]
         for name, fact in sorted(entry.facts.items()):
             setattr(line, name, fact.text)
@@ -91,6 +102,7 @@ class SessionLine(Struct, tag="session", omit_defaults=True):
 
     def to_entry(self) -> SessionEntry:
         entry = SessionEntry(self.harness, self.id, checked_ms(self.started_at), checked_ms(self.last_request_at, 0))
+        entry.retractions = tuple(sorted(set(self.retractions)))
         entry.last_lines = {checked_ms(file.started_at): checked_ms(file.last_at) for file in self.files}
         entry.running_total = self.running_total
         entry.facts = {name: self._fact(name, text) for name in _FACTS if (text := getattr(self, name))}
@@ -135,6 +147,7 @@ class RequestLine(Struct, tag="request", omit_defaults=True):
     region: str | None = None
     is_copy: bool = False
     is_lower_bound: bool = False
+    is_provisional: bool = False
     also_logged_by: str | None = None
     session_began: Instant | None = None
     source_version: Number = 1

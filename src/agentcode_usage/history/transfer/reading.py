@@ -171,6 +171,7 @@ class _Importer:
             unknown=tuple(name for name in COUNTS if getattr(line, name) is None) if None in counts else (),
             machine=self._other_machine(line.machine),
             also_logged_by=line.also_logged_by,
+            is_provisional=line.is_provisional,
         )
         batch, began = self.batch, checked_ms(line.session_began)
         session = batch.add_session(SessionEntry(line.harness, line.session, at if began == LAST_MS else began, at))

@@ -97,6 +97,7 @@ def _requests(
             region=profile.region,
             is_copy=bool(is_copy),
             is_lower_bound=profile.is_lower_bound,
+            is_provisional=profile.is_provisional,
             also_logged_by=profile.also_logged_by,
             session_began=known_time(began),
             source_version=version,
