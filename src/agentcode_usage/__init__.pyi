@@ -84,10 +84,10 @@ from .history.reports.results import (
     Sums as Sums,
 )
 from .history.scan.discovery import Place as Place
-from .history.sources.base import Files as Files, Source as Source
+from .history.sources.base import FileParser as FileParser, Files as Files, Source as Source
 from .history.sources.json_lines import JsonLines as JsonLines, LogParser as LogParser
 from .history.sources.lines import Lines as Lines, decode_json as decode_json
-from .history.sources.sqlite import DatabaseParser as DatabaseParser, Sqlite as Sqlite
+from .history.sources.sqlite import DatabaseParser as DatabaseParser, Sqlite as Sqlite, open_database as open_database
 from .history.sources.unknown import holds_usage as holds_usage, unknown_format as unknown_format
 from .hookspecs import hookimpl as hookimpl
 from .host import Host as Host

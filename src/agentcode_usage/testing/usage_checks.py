@@ -187,6 +187,7 @@ class _Sample:
         with isolated_host(self._plugins, **self._setup) as host:
             for path in (host.environment.home / path for path in paths):
                 path.write_bytes(change(path.read_bytes()))
+                Path(f"{path}-wal").unlink(missing_ok=True)  # SQLite could take the whole database from it
             return _Ledger(host)
 
 

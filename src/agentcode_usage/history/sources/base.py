@@ -51,6 +51,8 @@ class Bookmark(Struct, array_like=True):
     """How many damaged lines may hide any number of requests, and the number of the last of them."""
     hidden_beside_blocks: int = 0
     """How many requests the other damaged lines hide at most."""
+    ending_notes: list[str] = []
+    """Those of `notes` that are about how the log ends, and so hold only until it grows."""
 
     @property
     def max_hidden_requests(self) -> int | None:
@@ -97,10 +99,17 @@ class Source(Struct, kw_only=True):
     """Shell patterns for the names of other files and folders that are known to hold nothing to count."""
 
 
+class FileParser(Struct):
+    """Turns one rewritten file into sessions. Its fields are saved between scans."""
+
+    def parse(self, path: Path) -> Iterable[Session]:
+        raise NotImplementedError
+
+
 class Files(Source, kw_only=True):
     """Files that are read whole whenever they change."""
 
-    parse: Callable[[Path], Iterable[Session]] | str
+    parse: Callable[[Path], Iterable[Session]] | type[FileParser] | str
 
 
 @singledispatch
@@ -119,8 +128,12 @@ def read_file(source: Source, path: str, bookmark: Bookmark, *, resume: bool) ->
 def _read_whole(source: Files, path: str, bookmark: Bookmark, *, resume: bool) -> Iterator[Iterable[Session]]:
     if os.path.getsize(path) > MAX_WHOLE_BYTES:
         raise AgentcodeError(f"larger than {MAX_WHOLE_BYTES >> 20} MiB")
+    parse, state = imported(source.parse), bookmark.state
     bookmark.rewind()
-    yield imported(source.parse)(Path(path))
+    if isinstance(parse, type):
+        bookmark.state = state
+        parse = bookmark.restore(cast(type[FileParser], parse)).parse
+    yield parse(Path(path))
 
 
 def imported(target: T | str) -> T:

@@ -42,7 +42,7 @@ class LogParser(Struct):
         raise NotImplementedError
 
     def finish(self, path: Path) -> Iterable[Session]:
-        """Called whenever the end of the log is reached. The log may still grow afterwards."""
+        """Called whenever the end of the log is reached. The log may still grow, which ends a gap given here."""
         return ()
 
 
@@ -72,7 +72,7 @@ def _read_log(source: JsonLines, path: str, bookmark: Bookmark, *, resume: bool)
             yield sessions
         if os.fstat(file.fileno()).st_mtime_ns != before.st_mtime_ns and not _is_unchanged(file, reading.checksums):
             raise AgentcodeError("it was rewritten while it was being read; the next report reads it again")
-        yield parser.finish(Path(path))
+        yield reading.noting_gaps(parser.finish(Path(path)))
 
 
 class _Reading:
@@ -83,8 +83,13 @@ class _Reading:
         self._bookmark = bookmark
         self._limit = limit
         self.checksums: list[Checksum] = []
-        if _BAD_ENDING in bookmark.notes:
-            bookmark.notes.remove(_BAD_ENDING)
+        bookmark.notes = [note for note in bookmark.notes if note not in (_BAD_ENDING, *bookmark.ending_notes)]
+        bookmark.ending_notes = []
+
+    def noting_gaps(self, last_sessions: Iterable[Session]) -> Iterator[Session]:
+        for session in last_sessions:
+            yield session
+            self._bookmark.ending_notes += session.gaps
 
     def chunks(self) -> Iterator[tuple[list[bytes], bool]]:
         """Yield runs of whole lines, each with whether it may hold a block of binary data."""

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 from agentcode_usage.history.records import Session
@@ -61,5 +62,5 @@ def _parse(source: Source, path: str, sample: bytes) -> Iterable[Session]:
     if isinstance(source, JsonLines):
         return imported(source.parser)().parse(Lines(path, sample.splitlines(keepends=True), {}))
     if isinstance(source, Files) and os.path.getsize(path) == len(sample):
-        return imported(source.parse)(Path(path))
+        return chain.from_iterable(read_file(source, path, Bookmark(0, source.version), resume=False))
     return ()

@@ -108,7 +108,7 @@ def _write_ahead_log(path: Path) -> Path | None:
 
 @contextmanager
 def open_database(path: Path) -> Iterator[sqlite3.Connection]:
-    """Open a database for reading, within one transaction."""
+    """Open a harness's database for reading, within one transaction. The harness may be writing to it."""
     with ExitStack() as stack:
         yield _open_shared(path, stack) or _open_without_locks(path, stack)
 
