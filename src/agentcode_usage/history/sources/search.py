@@ -54,6 +54,8 @@ def find_other_files(source: Source, inside: Iterable[str]) -> Iterator[tuple[So
 
 
 def _walk_around(source: Source) -> Iterator[str]:
+    if not any(map(os.path.isdir, source.watch)):
+        return  # most harnesses are not installed, and compiling their patterns would be most of what they cost
     is_store = _matcher(_STORES, unless=source.exclude)
     is_ignored = _matcher((APP, *_NEVER_LOGS, *_NEVER_NEW_FORMATS, *source.ignore))  # APP is our own data folder
     places, folders = set(map(str, source.places)), list(map(str, source.watch))
