@@ -159,3 +159,14 @@ def test_a_closed_output_stream_costs_only_what_would_have_gone_to_it(claude, cl
     command = [sys.executable, "-c", "from agentcode_usage.cli import main; main()", "report", "--json"]
     done = subprocess.run(command, capture_output=True, preexec_fn=lambda: os.close(closed))
     assert (done.returncode, done.stderr, b'"requests"' in done.stdout) == (0, b"", closed == 2)
+
+
+def test_the_harnesses_that_were_not_found_share_a_line(home, run):
+    (home / ".codex/sessions").mkdir(parents=True)
+    for command in ("doctor", "report"):
+        shown = run(command).stdout
+        (rest,) = [line for line in shown.splitlines() if line.startswith("Not found: ")]
+        assert ("claude" in rest, "codex" in rest) == (True, False)
+        assert [each in shown for each in ("~/.codex/sessions", "~/.claude", "spend_domain")] == [True, False, False]
+    shown = run("doctor", "--all").stdout
+    assert [each in shown for each in ("Not found", "~/.claude", "spend_domain")] == [False, True, True]

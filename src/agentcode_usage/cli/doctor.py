@@ -8,11 +8,13 @@ from contextlib import contextmanager, redirect_stdout
 
 import click
 
-from agentcode_usage import AgentcodeError, Host, PluginInfo, Report
+from agentcode_usage import AgentcodeError, Host, Place, PluginInfo, Report
+from agentcode_usage.base.environment import APP
 from agentcode_usage.base.text import counted, printable, short_path
 from agentcode_usage.cli.common import is_owner, json_option, pass_host, print_json
 from agentcode_usage.cli.config_checks import config_problems
 from agentcode_usage.cli.plugins import examine_plugins, print_plugins
+from agentcode_usage.cli.report_table import not_found
 from agentcode_usage.cli.scanning import scan
 from agentcode_usage.cli.terminal import UNLIMITED, columns, show
 
@@ -24,15 +26,18 @@ _STORES = {
 
 
 @click.command()
+@click.option("--all", "in_full", is_flag=True, help="Also list the harnesses that were not found, and every plugin.")
 @json_option
 @pass_host
-def doctor(host: Host, as_json: bool) -> None:
+def doctor(host: Host, in_full: bool, as_json: bool) -> None:
     """Show where it looked, what could not be read or priced, and which agents are refused."""
     environment = host.environment
     prices, plugins, problems = "not checked", None, list[str]()
+    with_gaps: set[str | None] = set()
     with _noting_errors(problems):
         scan(host)
         report = host.report((), scan=False)
+        with_gaps = {gap.harness for gap in report.gaps}
         prices = host.prices.source
         problems += _in_report(host, report)
         problems += host.prices.unused_overrides()
@@ -53,11 +58,31 @@ def doctor(host: Host, as_json: bool) -> None:
         return short_path(str(path), environment.home)
 
     own = [(name, shown(path) + ("" if os.path.exists(path) else " (none)")) for name, path in files.items()]
-    looked = [(at.harness, counted(at.files, "file") if at.exists else "absent", shown(at.path)) for at in places]
     show([*columns(["Uses", ""], [*own, *fleet.items(), ("prices", prices)], 2, UNLIMITED), ""])
-    print_plugins(plugins)
-    show(["", *columns(["Harness", "Found", "In"], looked, 3, UNLIMITED), ""])
+    relevant = with_gaps | {at.harness for at in places if at.exists}
+    _print_places(host, [at for at in places if in_full or at.harness in relevant])
+    _print_plugins(plugins, in_full)
     show([f"Problem: {printable(problem)}" for problem in problems] or ["No problems found."])
+
+
+def _print_places(host: Host, listed: list[Place]) -> None:
+    """The harnesses that have no row share one line."""
+    home = host.environment.home
+    rows = [
+        (at.harness, counted(at.files, "file") if at.exists else "absent", short_path(at.path, home)) for at in listed
+    ]
+    lines = columns(["Harness", "Found", "In"], rows, 3, UNLIMITED) if rows else []
+    absent = not_found(host, {at.harness for at in listed})
+    show([*lines, *absent, *(["`agentcode-usage doctor --all` shows where it looked for them."] if absent else []), ""])
+
+
+def _print_plugins(plugins: list[PluginInfo], in_full: bool) -> None:
+    """The built-in plugins that work share one line."""
+    listed = [each for each in plugins if in_full or each.package != APP or each.error or not each.enabled]
+    if listed:
+        print_plugins(listed)
+    others = len(plugins) - len(listed)
+    show([*([f"Built-in plugins that are on and work: {others}."] if others else []), ""])
 
 
 @contextmanager

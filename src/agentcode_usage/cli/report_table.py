@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,7 @@ from agentcode_usage.cli.terminal import UNLIMITED, columns, paragraph, show, ta
 if TYPE_CHECKING:
     from agentcode_usage import SessionExplanation
 
+SHOWN_PLACES = 2
 SHOWN_GAPS = 10
 SHOWN_PRICE_TABLES = 3
 _LONG_KEYS = {"session", "project", "log_folder"}
@@ -113,6 +115,12 @@ def _price_advice(host: Host, models: list[str]) -> list[str]:
     return lines
 
 
+def not_found(host: Host, listed: Container[str]) -> list[str]:
+    """One line for all the harnesses that were looked for and are not `listed`."""
+    others = dict.fromkeys(place.harness for place in host.history.places if place.harness not in listed)
+    return paragraph(f"Not found: {', '.join(others)}.") if others else []
+
+
 def nothing_found(host: Host, report: Report | Overview, otherwise: str) -> list[str]:
     """It leads with what could not be read, if anything, and says where it looked if there is no history at all."""
     places, more = host.history.places, caveats(host, report)
@@ -120,13 +128,21 @@ def nothing_found(host: Host, report: Report | Overview, otherwise: str) -> list
         return ["Usage could not be read, so what was spent is unknown.", *more]
     if host.report("harness", scan=False).rows:
         return [otherwise, *more]
-    rows = [(place.harness, short_path(place.path, host.environment.home)) for place in places]
+    paths: dict[str, list[str]] = {}
+    for place in [place for place in places if place.exists] or places:
+        paths.setdefault(place.harness, []).append(short_path(place.path, host.environment.home))
+    rows = [
+        (harness, ", ".join(sorted(each, key=len)[:SHOWN_PLACES]) + (", ..." if each[SHOWN_PLACES:] else ""))
+        for harness, each in paths.items()
+    ]
     config = short_path(str(host.environment.config_file), host.environment.home)
     return [
         "No usage found in the logs." if any(place.files for place in places) else "No agent logs found.",
         "",
         *columns(["Harness", "Looked in"], rows, 2, UNLIMITED),
+        *not_found(host, paths),
         "",
+        "`agentcode-usage doctor --all` lists every place.",
         f"Name other places under [locations] in {config},",
         "or see a sample with `agentcode-usage --demo`.",
         *more,
