@@ -18,6 +18,10 @@ NPM = [
     f"opencode-{SYSTEM}@1.19.5",
     f"@opencode/cli-{SYSTEM}@2.2.5",
     "@google/gemini-cli@0.72.0",
+    f"@github/copilot-{SYSTEM}@1.0.102",
+    "@qwen-code/qwen-code@0.24.4",
+    f"@factory/cli-{SYSTEM}@0.225.2",
+    f"@cline/cli-{SYSTEM}@3.0.76",
     f"node-{SYSTEM}@22.24.0",
 ]
 PYPI = ["pydantic-ai-slim[anthropic,mcp]==2.85.0", "claude-agent-sdk==0.2.205"]

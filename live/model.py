@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-ANSWER = "<summary>Done.</summary>"  # also passes for a compaction's summary
+ANSWER = "Done. <summary>Done.</summary>"  # also passes for a summary; Qwen Code refuses a tag at the start
 
 
 @dataclass
@@ -34,6 +34,7 @@ class Model(ThreadingHTTPServer):
         self.requests = []
         self.served = []
         self.on_request = lambda: None
+        self.reports_cache_writes = True
         self._lock = threading.Lock()
 
     def serve(self, request, follows_plan):
@@ -44,8 +45,8 @@ class Model(ThreadingHTTPServer):
             number = len(self.requests)
             counts = {"input": 1000 + number, "output": 100 + 3 * number}
             counts |= {"cache_read": 5000 + 7 * number, "cache_write": 300 + 11 * number}
-            if "contents" in request:
-                counts["cache_write"] = 0  # Google's API reports none
+            if "contents" in request or not self.reports_cache_writes:  # Google's API reports none
+                counts["cache_write"] = 0
             self.served.append({"model": request["model"], **counts})
             plan = self.plans.get(self._prompt_of(request), self.plan) if follows_plan else self.subagents_plan
             return number, counts, plan.popleft() if plan else None

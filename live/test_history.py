@@ -5,7 +5,7 @@ import json
 import pytest
 
 from live.model import Call
-from live.programs import Claude, Codex, Goose, OpenCode, OpenCode2, Pi, each_of
+from live.programs import Claude, Cline, Codex, Copilot, Droid, Goose, OpenCode, OpenCode2, Pi, Qwen, each_of
 
 COUNTS = ("input", "output", "cache_read", "cache_write")
 
@@ -30,7 +30,7 @@ def check(run, model, program):
     return check
 
 
-@each_of(Claude, Codex, Goose, OpenCode, OpenCode2, Pi)
+@each_of(Claude, Codex, Goose, OpenCode, OpenCode2, Pi, Qwen)
 def test_a_tool_loop_then_a_resume_then_a_fork(program, model, check):
     model.plan += [program.shell("echo one"), program.shell("expr 6 '*' 7")]
     program.ask("Review the cart")
@@ -43,7 +43,7 @@ def test_a_tool_loop_then_a_resume_then_a_fork(program, model, check):
     check(requests=5, sessions=2)
 
 
-@each_of(Claude, Goose, OpenCode, OpenCode2)
+@each_of(Claude, Goose, OpenCode, OpenCode2, Copilot, Qwen, Cline)
 def test_a_subagent_counts_into_its_parents_session(program, model, check):
     model.plan += [program.subagent, program.shell("echo one")]
     program.ask("Review the cart")
@@ -61,13 +61,23 @@ def test_a_subagent_that_inherits_the_conversation_adds_only_its_own_requests(pr
     check(requests=4, sessions=1)
 
 
-@each_of(Claude, Goose)
+@each_of(Claude, Goose, Copilot)
 def test_a_compaction_is_counted(program, model, check):
     program.ask("Review the cart")
     program.resume("Now the checkout")
     program.compact()
     program.resume("Go on")
     check(requests=4, sessions=1)
+
+
+@each_of(Droid)
+def test_droids_totals_are_a_sum_for_each_session(program, model, run):
+    model.plan += [program.shell("echo one"), program.shell("echo two")]
+    program.ask("Review the cart")
+    program.fork("Try it another way")
+    report = json.loads(run("report", "--by", "session", "--json").stdout)
+    assert (len(model.served), len(report["rows"]), report["totals"]["partial"]) == (4, 2, False)
+    assert [report["totals"][name] for name in COUNTS] == [sum(each[name] for each in model.served) for name in COUNTS]
 
 
 @each_of(OpenCode)

@@ -8,10 +8,11 @@ import pytest
 
 from agentcode_usage import Host
 from live.model import Call
-from live.programs import Claude, Codex, Gemini, Goose, OpenCode, OpenCode2, Pi, each_of
+from live.programs import Claude, Cline, Codex, Copilot, Droid, Gemini, Goose, OpenCode, OpenCode2, Pi, Qwen, each_of
+from live.programs.base import write
 from live.test_mcp import log_quota, remaining_percent
 
-ALL = (Claude, Codex, Goose, Pi, OpenCode, OpenCode2, Gemini)
+ALL = (Claude, Codex, Goose, Pi, OpenCode, OpenCode2, Gemini, Qwen)
 COUNTS = ("input", "output", "cache_read", "cache_write")
 ENDLESS = 30
 BUDGET = 0.02
@@ -44,7 +45,7 @@ def work(program):
     return [program.shell(f"echo {number}") for number in range(ENDLESS)]
 
 
-@each_of(*ALL)
+@each_of(*ALL, Copilot, Cline)
 @pytest.mark.parametrize("loop", ["a tool", "an unknown tool"])
 def test_a_looping_worker_is_stopped(program, model, loop, measured):
     model.plan += work(program) if loop == "a tool" else [Call(f"nonesuch{number}") for number in range(ENDLESS)]
@@ -55,7 +56,18 @@ def test_a_looping_worker_is_stopped(program, model, loop, measured):
     assert "Stopped worker." in program.done.stderr
 
 
-@each_of(Claude, Goose, OpenCode, OpenCode2, Gemini)
+@each_of(Droid)
+def test_a_looping_droid_is_stopped(program, model, measured):
+    """Droid lists no requests, so the mock's own say when the budget was spent."""
+    model.plan += work(program)
+    program.under_run("--name", "worker", "--budget", str(BUDGET), status=124).ask("Fix the tests")
+    overrun = len(model.served) - 3  # each costs about $0.0073
+    assert program.done.stderr.endswith(f" of ${BUDGET}.\n")
+    measured(f"Droid, looping on a tool: {overrun} requests after the one that spent the budget")
+    assert 0 <= overrun <= 1
+
+
+@each_of(Claude, Goose, OpenCode, OpenCode2, Gemini, Copilot, Qwen)
 def test_a_looping_subagent_is_stopped(program, model, measured):
     model.plan += [program.subagent, *work(program)]
     program.under_run("--budget", str(BUDGET), status=124).ask("Fix the tests")
@@ -102,7 +114,29 @@ def test_workers_that_resume_and_fork_the_users_session_pay_only_their_own_reque
     }
 
 
-@each_of(*ALL)
+@each_of(Copilot)
+def test_a_worker_that_resumes_the_users_session_pays_only_its_own_requests(program, model):
+    """Copilot can fork only through its SDK or in a terminal."""
+    program.ask("Review the cart")
+    program.under_run("--name", "worker", "--budget", "1").resume("Now the checkout")
+    assert "Review the cart" in json.dumps(model.requests[-1])
+    program.prefix = []
+    program.resume("And the user again")
+    user, worker, again = model.served
+    assert charged() == {None: sums([user, again]), "worker": sums([worker])}
+
+
+@each_of(Cline)
+def test_a_worker_has_its_tools_and_is_charged_without_a_budget(program, model, home):
+    """Cline rewrites its own settings, so the next test does not suit it."""
+    log_quota(home / ".grok", 37)
+    model.plan.append(program.mcp("usage_read"))
+    program.under_run("--name", "worker", "--domains", "usage").ask("How much is left?")
+    assert remaining_percent(model.last_tool_result()) == 63
+    assert charged() == {"worker": sums(model.served)}
+
+
+@each_of(*ALL, Copilot)
 def test_a_worker_has_its_tools_and_the_users_configuration_stays_as_it_was(program, model, home):
     log_quota(home / ".grok", 37)
     before = {path: path.read_bytes() for path in home.rglob("*") if path.is_file()}
@@ -141,6 +175,14 @@ def test_gemini_asks_even_if_the_user_chooses_its_extensions(program, model):
     model.plan += work(program)
     program.under_run("--budget", str(BUDGET), status=124).ask("Fix the tests", "--extensions", "none")
     assert len(model.served) == paid_for(program.harness)
+
+
+@each_of(Copilot)
+def test_a_copilot_whose_hooks_are_off_is_stopped_by_its_log(program, model, home):
+    write(home / ".copilot/settings.json", '{"disableAllHooks": true}')
+    model.plan += [program.shell(f"sleep 1; echo {number}") for number in range(ENDLESS)]
+    program.under_run("--budget", str(BUDGET), status=124).ask("Fix the tests")
+    assert len(model.served) - paid_for(program.harness) <= 1
 
 
 def test_ten_workers_and_the_user_in_one_directory(model, project, home):

@@ -96,7 +96,8 @@ def _summary(result: RunResult) -> Iterator[str]:
         return
     budget = "" if agent.budget_usd is None else f" of {dollars(agent.budget_usd)}"
     cost = "an unknown amount" if total.cost_usd is None else dollars(total.cost_usd, partial=total.partial) + budget
-    yield f"{agent.name} spent {cost} in {counted(total.requests, 'request')}."
+    is_only_a_sum = total.tokens and not total.requests  # some harnesses keep no number of requests
+    yield f"{agent.name} spent {cost}" + ("." if is_only_a_sum else f" in {counted(total.requests, 'request')}.")
 
 
 def _say(line: str) -> None:

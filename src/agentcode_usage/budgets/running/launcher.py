@@ -96,7 +96,10 @@ class Start(Struct, frozen=True, kw_only=True):
     find_sessions: Callable[[int], Iterable[str]] | None = None
     """Gives the sessions of a process id. Until the worker first asks, it is called for each of its processes."""
     logs: Sequence[Path] = ()
-    """For a harness that cannot ask: when one of these files changes, the worker is paused for a check."""
+    """For a harness that cannot ask: when one of these files changes, the worker is paused for a check.
+
+    `find_sessions` may add to the list.
+    """
     finish: Callable[[], None] | None = None
     """Called when the worker's processes have ended, before its folder is removed."""
 

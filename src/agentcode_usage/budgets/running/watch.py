@@ -86,10 +86,10 @@ class Watch:
 
     def _check_unasked(self, processes: Processes) -> None:
         logs = self._log_stamps()
-        has_logged, self._logs = logs != self._logs and self._account.has_budget, logs
+        has_logged, self._logs = logs != self._logs, logs
         if not has_logged and time.monotonic() < self._check_at:
             return
-        with processes.paused() if has_logged else nullcontext():
+        with processes.paused() if has_logged and self._account.has_budget else nullcontext():
             refused_claim = self._account.claim(self._found_sessions(processes), self._began)
             stop = refused_claim or self._check(0 if self._questions else _PATIENCE_SECONDS)
             if stop and self._questions and stop.refusal.reason not in ENDED:
