@@ -13,7 +13,8 @@ from .access.domain_types import (
     ToolInfo as ToolInfo,
 )
 from .access.domains import Domains as Domains
-from .access.gate import Admission as Admission, Call as Call, Gate as Gate
+from .access.gate import Admission as Admission, Gate as Gate
+from .access.gatekeeper import Call as Call
 from .access.memory_store import MemoryStore as MemoryStore
 from .access.model import (
     Agent as Agent,

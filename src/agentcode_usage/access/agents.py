@@ -5,33 +5,27 @@ from __future__ import annotations
 import hashlib
 import os
 import secrets
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import cached_property
-from itertools import islice
 from typing import Any, TypedDict, Unpack
 
-from agentcode_usage.access.audit import AuditEvent
+from agentcode_usage.access.actor import NO_HOLDER, Actor
 from agentcode_usage.access.budgets import Budgets
-from agentcode_usage.access.chain import Chain
 from agentcode_usage.access.domains import Domains
-from agentcode_usage.access.gate import Gatekeeper, refusal_fields
+from agentcode_usage.access.gatekeeper import Gatekeeper
 from agentcode_usage.access.link_maker import LinkMaker, ThisMachine
-from agentcode_usage.access.links import check_directory, check_session
 from agentcode_usage.access.model import Agent, AgentRecord, Caller, Changes, Claim, Grant, Link, NewAgent, checked
-from agentcode_usage.access.names import check_name, split_reference
-from agentcode_usage.access.refusals import RefusedError, failing_closed
+from agentcode_usage.access.names import check_name
+from agentcode_usage.access.refusals import failing_closed
 from agentcode_usage.access.roster import Roster
 from agentcode_usage.access.store import AccessStore, require_budget_store
 from agentcode_usage.base.environment import Environment
 from agentcode_usage.base.errors import InputError
 from agentcode_usage.base.labels import check_labels, clean_labels
 from agentcode_usage.base.times import MILLISECOND
-
-_NO_HOLDER = "the token is empty or unknown, or its agent has ended"
 
 
 class Limits(TypedDict, total=False):
@@ -62,8 +56,8 @@ class Agents:
         with failing_closed():
             agent = self._store.holder(_hash(token))
         if agent is None:
-            raise InputError(_NO_HOLDER)
-        self._live_chain(agent.caller, _NO_HOLDER, "use its token")
+            raise InputError(NO_HOLDER)
+        self._actor.live_chain(agent.caller, NO_HOLDER, "use its token")
         return replace(self, holder=agent.caller)
 
     def add(
@@ -92,7 +86,7 @@ class Agents:
             require_budget_store(self._store, "`in_process` agents" if in_process else "`run`")
         if machine is not None and directory is None and session is None:
             raise InputError("a machine says where a link holds, so give a directory or a session with it")
-        above = self._parent_chain(parent, f"add {name}")
+        above = self._actor.parent_chain(parent, f"add {name}")
         clamped = self._domains.clamp(
             harness, domains, parent_holds=above.own.domains if above else None, confirmed=confirm, agent=name
         )
@@ -122,19 +116,19 @@ class Agents:
         session_link = None if session is None else self._maker.link(agent, machine, session=session)
         if above:
             for link in filter(None, (folder_link, session_link)):
-                self._check_move(link, above, now, f"add {name}")
+                self._actor.check_move(link, above, now, f"add {name}")
 
         taken = InputError(f"there is a live agent named {name!r}; revoke it first, or choose another name")
         former, namesakes = self._roster.latest(name)
         if former and self._keeper.chains(former.caller)[0]:
             raise taken
         self._keeper.record(
-            self._event(agent, event="added", grant_id=grant.id, granted=grant.domains, dropped=agent.dropped)
+            self._actor.event(agent, event="added", grant_id=grant.id, granted=grant.domains, dropped=agent.dropped)
         )
         token = f"acu_{secrets.token_urlsafe(32)}"
         if folder_link:  # first, so that a failure cannot leave a live agent whose token nobody got
             self._save_link(agent, folder_link)
-        with self._writing():
+        with self._actor.writing():
             if former:  # if it has only expired, a clock that is set back must not revive it beside the new one
                 self._store.revoke(former.id)
             if not self._store.add(agent, grant, _hash(token), namesakes):
@@ -153,32 +147,32 @@ class Agents:
 
     def by_ids(self, ids: Collection[str] | None) -> Sequence[Agent]:
         """Those of these agents that exist, oldest first, without reading the others."""
-        self._check_holder()
-        return [agent for agent, chain in self._roster.load(ids) if self._reaches(chain)]
+        self._actor.check_holder()
+        return [agent for agent, chain in self._roster.load(ids) if self._actor.reaches(chain)]
 
     def changes(self, cursor: str | None = None) -> Changes:
         """The agents that were added or changed since `cursor`, for keeping a copy. Uses and expiry are no change."""
-        self._require_owner("follow the changes to all agents")
+        self._actor.require_owner("follow the changes to all agents")
         return self._roster.changes(cursor)
 
     def get(self, name: str, *, or_self: bool = False) -> Agent:
         """The latest agent of this name, which is the live one if any is. With `or_self`, the holder is found too."""
-        return self._find(name, or_self=or_self)[0]
+        return self._actor.find(name, or_self=or_self)[0]
 
     def revoke(self, name: str) -> None:
         """End an agent and all its descendants, from their next call. Nothing is refunded."""
         agent = self.get(name)
-        with self._writing():
+        with self._actor.writing():
             self._store.revoke(agent.id)
-        self._keeper.record_done(self._event(agent, event="revoked"))
+        self._keeper.record_done(self._actor.event(agent, event="revoked"))
 
     def set(self, name: str, **limits: Unpack[Limits]) -> Agent:
         """Change a live agent's `budget_usd`, `max_uses` or `expires`. The limits above it still bind."""
         if not limits or not limits.keys() <= Limits.__optional_keys__:
             raise InputError("give one or more of budget_usd, max_uses and expires; None removes a limit")
         store = require_budget_store(self._store, "changing limits")
-        agent, chain = self._find(name, or_self=True)
-        if self._is_holder(agent.reference):
+        agent, chain = self._actor.find(name, or_self=True)
+        if self._actor.is_holder(agent.reference):
             raise InputError("a token can change only its descendants' limits; ask the owner to change its own")
         given: dict[str, Any] = {"expires_at" if key == "expires" else key: value for key, value in limits.items()}
         wanted = _checked_grant(store.now(), agent_id=agent.id, **given)
@@ -187,8 +181,8 @@ class Agents:
         if not self._keeper.chains(agent.caller)[0]:
             raise ended
         steps = (f"{key} {_limit_text(getattr(chain.own, key))} to {_limit_text(new)}" for key, new in fields.items())
-        self._keeper.record(self._event(agent, event="changed", grant_id=chain.own.id, detail=", ".join(steps)))
-        with self._writing():
+        self._keeper.record(self._actor.event(agent, event="changed", grant_id=chain.own.id, detail=", ".join(steps)))
+        with self._actor.writing():
             if not store.change_limits(agent.id, fields):
                 raise ended
         return self.get(agent.reference)
@@ -213,10 +207,10 @@ class Agents:
         if session is None and harness is not None:
             raise InputError("only a session's link names a harness; leave it out")
         if nothing:
-            self._require_owner("declare that an agent spends nothing")
-        agent, chain = self._find(name)
+            self._actor.require_owner("declare that an agent spends nothing")
+        agent, chain = self._actor.find(name)
         link = self._maker.link(agent, machine, session=session, directory=directory, harness=harness)
-        self._check_move(link, chain, agent.created_at, f"link {agent.name}")
+        self._actor.check_move(link, chain, agent.created_at, f"link {agent.name}")
         self._save_link(agent, link)
         return link
 
@@ -226,22 +220,22 @@ class Agents:
         A repeat changes nothing. The holder of a token may claim for its own agent too.
         """
         store = require_budget_store(self._store, "claims")
-        agent, chain = self._find(name, or_self=True)
+        agent, chain = self._actor.find(name, or_self=True)
         claim = self._maker.claim(agent, session, harness, since)
         for old in agent.claims:
             is_same = (old.harness, old.session, old.machine) == (claim.harness, claim.session, claim.machine)
             if is_same and old.until is None and old.since <= claim.since:
                 return old
-        self._check_move(claim, chain, agent.created_at, f"claim for {agent.name}")
-        with self._writing():
+        self._actor.check_move(claim, chain, agent.created_at, f"claim for {agent.name}")
+        with self._actor.writing():
             store.claim(claim)
-        self._keeper.record_done(self._event(agent, event="claimed", target=claim.session))
+        self._keeper.record_done(self._actor.event(agent, event="claimed", target=claim.session))
         return claim
 
     def end_claims(self, name: str) -> None:
         """From now on, the sessions that this agent has claimed are no longer its own. Its past requests stay."""
         store = require_budget_store(self._store, "claims")
-        self._require_owner("end a claim, since that takes a session from under its budgets")
+        self._actor.require_owner("end a claim, since that takes a session from under its budgets")
         store.end_claims(self.get(name).id, self._environment.now() + MILLISECOND)  # this millisecond is still its own
 
     @property
@@ -252,94 +246,15 @@ class Agents:
     def _roster(self) -> Roster:
         return Roster(self._store)
 
-    def _find(self, reference: str, *, or_self: bool = False) -> tuple[Agent, Chain]:
-        self._check_holder()
-        name, id_prefix = split_reference(reference)
-        named = self._roster.named(name, id_prefix)
-        reached = (each for each in named if self._reaches(each[1]) or (or_self and self._is_holder(each[0].reference)))
-        found = tuple(islice(reached, 2 if id_prefix else 1))
-        if len(found) > 1:
-            raise InputError(f"several agents fit {reference!r}; give more of the id, as `agent list --json` shows it")
-        if not found:
-            where = " under this one" if self.holder else ""
-            raise InputError(f"there is no agent named {reference!r}{where}; `agentcode-usage agent list` shows them")
-        return found[0]
-
-    def _is_holder(self, reference: str) -> bool:
-        name, id_prefix = split_reference(reference)
-        return self.holder is not None and self.holder.reference.startswith(f"{name}#{id_prefix}")
-
-    def _require_owner(self, attempt: str) -> None:
-        if self.holder:
-            raise InputError(f"only the owner can {attempt}")
-
-    def _parent_chain(self, name: str | None, attempt: str) -> Chain | None:
-        if self.holder and name is not None and not self._is_holder(name):
-            raise InputError("only the owner can name a parent: an agent's children are its own")
-        parent = self.holder or (None if name is None else self.get(name).caller)
-        if parent is None:
-            return None
-        chain = self._live_chain(parent, _NO_HOLDER if self.holder else f"the agent {name!r} has ended", attempt)
-        try:
-            if not chain.allows_children:
-                raise RefusedError("depth_exceeded")
-            self._budgets.check(chain, allow_unseen=True)
-        except RefusedError as refusal:
-            self._record_refusal(parent, attempt, refusal)
-            raise
-        return chain
-
-    def _check_holder(self) -> None:
-        """The grants are read each time, so that a view that outlives its agent can do nothing."""
-        if self.holder:
-            self._live_chain(self.holder, _NO_HOLDER, "use its token")
-
-    def _live_chain(self, caller: Caller, otherwise: str, attempt: str) -> Chain:
-        live, ended = self._keeper.chains(caller)
-        if live:
-            return live[0]
-        self._record_refusal(caller, attempt, ended[0] if ended else RefusedError("no_matching_grant"))
-        raise InputError(otherwise)
-
-    def _check_move(self, new: Link | Claim, chain: Chain, created_at: datetime, attempt: str) -> None:
-        """Refuse a token's link or claim that takes spending from where it has to count."""
-        if not self.holder:
-            return
-        try:
-            if isinstance(new, Link) and new.directory:
-                check_directory(new, chain, created_at, self._roster.live_since(created_at), self._environment.platform)
-            else:
-                since = new.since if isinstance(new, Claim) else None
-                check_session(new, chain, self._roster.holding(new.harness, new.session or "", since))
-        except InputError as error:  # its text is fixed
-            self._keeper.record_done(self._event(self.holder, event="refused", target=attempt, detail=str(error)))
-            raise
-
-    def _record_refusal(self, caller: Caller, attempt: str, refusal: RefusedError) -> None:
-        self._keeper.record_done(self._event(caller, target=attempt, **refusal_fields(refusal)))
-
-    def _reaches(self, chain: Chain) -> bool:
-        return self.holder is None or self.holder.id in chain.agent_ids[1:]
+    @cached_property
+    def _actor(self) -> Actor:
+        return Actor(self.holder, self._roster, self._keeper, self._budgets, self._environment)
 
     def _save_link(self, agent: AgentRecord, link: Link) -> None:
-        with self._writing():
+        with self._actor.writing():
             self._store.link(link)
         target = link.session or str(link.directory or "nothing")
-        self._keeper.record_done(self._event(agent, event="linked", target=target))
-
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        """The owner learns why the store failed. An agent gets a fixed sentence, without the store's path."""
-        try:
-            yield
-        except Exception as error:
-            if self.holder and not isinstance(error, InputError | RefusedError):
-                raise RefusedError("usage_store_unavailable") from error
-            raise
-
-    def _event(self, agent: AgentRecord | Caller, **fields: Any) -> AuditEvent:
-        by = self.holder.name if self.holder else None
-        return AuditEvent(at=self._environment.now(), agent=agent.name, agent_id=agent.id, by=by, **fields)
+        self._keeper.record_done(self._actor.event(agent, event="linked", target=target))
 
 
 def _hash(token: str) -> str:

@@ -1,48 +1,28 @@
-"""The one gate: check the grants, spend a use, record the decision, run, record the outcome."""
+"""The gate as a host uses it for its own turns and tools."""
 
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from datetime import datetime
 from decimal import Decimal
-from typing import Any, Self, get_args
+from typing import Self, get_args
 
-from agentcode_usage.access.audit import AuditEvent, AuditSink, Outcome
-from agentcode_usage.access.budgets import Budgets
+from agentcode_usage.access.audit import AuditEvent
 from agentcode_usage.access.chain import Chain
-from agentcode_usage.access.model import Caller, Dollars, Grant, Kind, checked, new_id
-from agentcode_usage.access.refusals import NO_DOMAIN, REASONS, Reason, RefusedError, failing_closed
-from agentcode_usage.access.reservations import Lease, Reservations
-from agentcode_usage.access.store import GrantStore
-from agentcode_usage.base.environment import Clock
-from agentcode_usage.base.errors import InputError, log_kind_only
-from agentcode_usage.base.models import Model
+from agentcode_usage.access.gatekeeper import Call, Gatekeeper, GateSettings, refusal_fields
+from agentcode_usage.access.model import Caller, Kind, checked
+from agentcode_usage.access.refusals import RefusedError
+from agentcode_usage.access.reservations import Lease
+from agentcode_usage.base.errors import InputError
 from agentcode_usage.base.threads import start_thread, to_thread
 
 
-class Call(Model):
-    """One use of the gate. Without a `domain`, any live grant covers it."""
-
-    caller: Caller
-    kind: Kind
-    target: str | None = None
-    domain: str | None = None
-    reserve_usd: Dollars | None = None
-
-
-class Gate:
+class Gate(GateSettings):
     """A host puts its own turns and tools behind this."""
 
     def __init__(self, keeper: Gatekeeper) -> None:
-        self.policy: Callable[[Call], bool] | None = None
-        """The host's own rule. It is asked before a use is spent, and any answer but `True` refuses the call."""
-        self.on_error: Callable[[str, BaseException], object] = log_kind_only
-        """Called with a description and the exception for each failure that is hidden from the agent."""
-        self.outcome_seconds: float | None = None
-        """How long a finished call waits for the record of its outcome."""
+        super().__init__()
         self._keeper = keeper
+        keeper.settings = self
 
     def enter(
         self,
@@ -62,7 +42,7 @@ class Gate:
         if reserve_usd is not None:
             if kind != "turn":
                 raise InputError('only a call of the kind "turn" can reserve money')
-            self._keeper.reservations.require_support()
+            self._keeper.reserver.require_support()
         call = checked(Call, caller=caller, kind=kind, target=target, domain=domain, reserve_usd=reserve_usd)
         return Admission(self._keeper, call)
 
@@ -87,7 +67,7 @@ class Gate:
 
         def could_pay(chain: Chain) -> bool:
             if kind == "turn":
-                self._keeper.reservations.check(
+                self._keeper.reserver.check(
                     chain, call.reserve_usd, under_way=under_way, scan=scan, allow_unseen=allow_unseen
                 )
             return chain.has_uses()
@@ -113,7 +93,7 @@ class Admission:
     def record(self, request: object) -> Decimal:
         """Store a `Request` as this agent's, once for each key, and draw its cost from the reservation.
 
-        It returns what that added to the spending.
+        It returns the request's cost, or 0 for a repeat.
         """
         if not hasattr(self, "decision"):
             raise InputError("this turn has not been admitted; record inside its `with`, or use `host.record`")
@@ -154,168 +134,3 @@ class Admission:
 
     async def __aexit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
         await to_thread(lambda: self.__exit__(None, error, None))
-
-
-def refusal_fields(refusal: RefusedError) -> dict[str, Any]:
-    """The fields of the audit event that records a refusal."""
-    return {
-        "event": "refused",
-        "decision_id": new_id(),
-        "reason": refusal.reason,
-        "grant_id": refusal.grant_id,
-        "detail": refusal.detail,
-        "fail_closed": REASONS[refusal.reason].kind == "outage" or refusal.__cause__ is not None,
-    }
-
-
-class Gatekeeper:
-    """Makes and records the decisions for the `Gate`, for tool calls and for changes to agents."""
-
-    def __init__(
-        self, store: GrantStore, sink: AuditSink, budgets: Budgets, reservations: Reservations, clock: Clock
-    ) -> None:
-        self.gate = Gate(self)
-        self._store = store
-        self._sink = sink
-        self.budgets = budgets
-        self.reservations = reservations
-        self._clock = clock
-        self._latest: dict[str, datetime] = {}
-
-    def chains(self, caller: Caller) -> tuple[list[Chain], list[RefusedError]]:
-        """The caller's live chains, and why each of its other grants is not live."""
-        live, ended = [], []
-        with failing_closed():
-            for grant in self._grants(caller):
-                try:
-                    live.append(self._live_chain(grant))
-                except RefusedError as refusal:
-                    if refusal.__cause__:  # an outage must not be mistaken for an ended agent
-                        raise
-                    ended.append(refusal)
-        return live, ended
-
-    def choose(self, call: Call, pay: Callable[[Chain], bool]) -> Chain:
-        """The first of the caller's grants that covers the call and can pay for it."""
-        refusals = []
-        with failing_closed():
-            for grant in self._grants(call.caller):
-                if call.domain is not None and not (call.domain in grant.domains and call.caller.may_use(call.domain)):
-                    continue
-                try:
-                    chain = self._live_chain(grant)
-                    with failing_closed("host_policy_denied"):
-                        if self.gate.policy and self.gate.policy(call) is not True:
-                            raise RefusedError("host_policy_denied")
-                    with failing_closed():
-                        if pay(chain):
-                            return chain
-                    raise RefusedError("grant_exhausted", grant_id=grant.id)
-                except RefusedError as refusal:
-                    refusals.append(refusal)
-        precedence = list(REASONS)
-        unmatched = RefusedError("no_matching_grant", detail=call.domain and NO_DOMAIN)
-        first = min(refusals, key=lambda refusal: precedence.index(refusal.reason), default=unmatched)
-        if call.kind == "turn":
-            self.budgets.add_advice(first, call.caller, call.reserve_usd)
-        raise first
-
-    def decide(self, call: Call, validate: Callable[[], object] = lambda: None) -> tuple[AuditEvent, Lease | None]:
-        """Spend and record, or refuse. `validate` runs once a grant covers the call, and may refuse it for free."""
-        decision_id = new_id()
-        lease: Lease | None = None
-
-        def pay(chain: Chain) -> bool:
-            nonlocal lease
-            validate()
-            if lease:  # it was taken for an earlier grant, which had no use left
-                lease.cancel()
-            if call.reserve_usd:
-                lease = self.reservations.take(chain, call.reserve_usd, self._try)
-            elif call.kind == "turn":
-                self.reservations.check(chain, None)
-            return not chain.limits or self._store.spend(decision_id, chain.limits)
-
-        try:
-            return self._pay_and_record(call, decision_id, pay), lease
-        except BaseException:
-            if lease:
-                lease.cancel()
-            raise
-
-    def _pay_and_record(self, call: Call, decision_id: str, pay: Callable[[Chain], bool]) -> AuditEvent:
-        try:
-            chain = self.choose(call, pay)
-        except RefusedError as refusal:
-            self.refuse(call, refusal)
-            raise
-        decision = self.event(
-            call, event="allowed", decision_id=decision_id, grant_id=chain.own.id or None, consumed=bool(chain.limits)
-        )
-        try:
-            self.record(decision)
-        except BaseException:
-            if decision.consumed:
-                self._try("a use could not be given back", lambda: self._store.release(decision_id))
-            raise
-        return decision
-
-    def refuse(self, call: Call, refusal: RefusedError) -> None:
-        if refusal.__cause__:
-            self.report(f"a call was refused ({refusal.reason})", refusal.__cause__)
-        self.record(self.event(call, **refusal_fields(refusal)))
-
-    def finish(self, decision: AuditEvent, outcome: Outcome, reason: Reason | None = None) -> None:
-        self.record_done(decision.model_copy(update={"at": self._clock(), "event": outcome, "reason": reason}))
-
-    def record(self, event: AuditEvent) -> None:
-        """Record what is about to happen, or refuse it."""
-        try:
-            self._sink.record(event)
-        except Exception as error:
-            self.report("a decision could not be recorded", error)
-            raise RefusedError("audit_unavailable") from error
-
-    def record_done(self, event: AuditEvent) -> None:
-        """Record what has happened, which a failure here cannot change."""
-
-        def write() -> None:
-            if self.gate.outcome_seconds is None:
-                self._sink.record(event)
-            else:
-                start_thread(lambda: self._sink.record(event)).result(self.gate.outcome_seconds)
-
-        self._try("an outcome could not be recorded", write)
-
-    def report(self, what: str, error: BaseException) -> None:
-        with suppress(Exception):  # a broken hook must not change a call's result
-            self.gate.on_error(what, error)
-
-    def _grants(self, caller: Caller) -> Sequence[Grant]:
-        if caller.id is None:
-            return [Grant(id="", agent_id="", domains=tuple(caller.domains or ()))]
-        return self._store.grants_of(caller.id)
-
-    def _live_chain(self, grant: Grant) -> Chain:
-        chain = Chain(grant, self._store.grant, self._store.used)
-        chain.check(self._now_for(grant.agent_id) if chain.expires_at else None)  # a fleet's time costs a round trip
-        return chain
-
-    def _now_for(self, agent_id: str) -> datetime:
-        """The store's time, but never earlier than it was for this agent before: a clock set back revives nothing."""
-        now = self._store.now()
-        latest = self._latest[agent_id] = max(now, self._latest.get(agent_id, now))
-        return latest
-
-    def event(self, call: Call, **fields: object) -> AuditEvent:
-        who = {"agent": call.caller.name, "agent_id": call.caller.id}
-        what = {"kind": call.kind, "domain": call.domain, "target": call.target}
-        return AuditEvent.model_validate({"at": self._clock(), **who, **what, **fields})
-
-    def _try(self, what: str, work: Callable[[], object]) -> bool:
-        try:
-            work()
-        except Exception as error:
-            self.report(what, error)
-            return False
-        return True

@@ -26,7 +26,19 @@ TryWork = Callable[[str, Callable[[], object]], bool]
 
 
 class Reservations:
-    """A turn stores its spending before it gives up its reservation.
+    """What turns that are under way hold of their budgets."""
+
+    def __init__(self, store: AccessStore) -> None:
+        self._store = as_budget_store(store)
+
+    def held(self, *, without: str | None = None) -> dict[str, Decimal]:
+        """What is reserved of each budget, by its holder's id. The turns of the agent `without` are left out."""
+        stored = _stored(self._store, without)
+        return {id: reserved_under(id, stored) for id in {id for each in stored for id in each.budgets}}
+
+
+class Reserver:
+    """Checks and takes reservations for the gate. A turn stores its spending before it gives up its reservation.
 
     So whoever reads the reservations first, and the spending after them, misses neither.
     """
@@ -35,11 +47,6 @@ class Reservations:
         self._store = store
         self._budget_store = as_budget_store(store)
         self._budgets = budgets
-
-    def held(self, *, without: str | None = None) -> dict[str, Decimal]:
-        """What is reserved of each budget, by its holder's id. The turns of the agent `without` are left out."""
-        stored = self._stored(without)
-        return {id: reserved_under(id, stored) for id in {id for each in stored for id in each.budgets}}
 
     def require_support(self) -> BudgetStore:
         return require_budget_store(self._store, "reservations")
@@ -56,7 +63,7 @@ class Reservations:
         """Refuse unless every budget on the chain has something left that is not reserved, and at least `usd`."""
 
         def attempt(is_first: bool) -> None:
-            others = self._stored(chain.own.agent_id if under_way else None) if chain.budgets else []
+            others = _stored(self._budget_store, chain.own.agent_id if under_way else None) if chain.budgets else []
             rooms = self._budgets.check(chain, scan=scan and is_first, allow_unseen=allow_unseen)
             _require_room(chain, rooms, others, usd)
 
@@ -92,14 +99,10 @@ class Reservations:
                 return attempt(number == 1)
             except _ReservedError as shortage:
                 time.sleep(_DRAW_SECONDS)
-                held = {each.id: each.usd for each in self._stored(None)}
+                held = {each.id: each.usd for each in _stored(self._budget_store, None)}
                 if number == _ATTEMPTS or all(held.get(each.id, 0) >= each.usd for each in shortage.rivals):
                     raise RefusedError("budget_reserved", grant_id=shortage.grant_id) from None
             number += 1
-
-    def _stored(self, without: str | None) -> Sequence[Reservation]:
-        stored = self._budget_store.reservations() if self._budget_store else []
-        return [each for each in stored if each.agent_id != without]
 
 
 class Lease:
@@ -154,6 +157,10 @@ class _ReservedError(Exception):
     def __init__(self, grant_id: str, rivals: Sequence[Reservation]) -> None:
         self.grant_id = grant_id
         self.rivals = rivals
+
+
+def _stored(store: BudgetStore | None, without: str | None) -> Sequence[Reservation]:
+    return [each for each in (store.reservations() if store else []) if each.agent_id != without]
 
 
 def _require_room(

@@ -9,11 +9,12 @@ from agentcode_usage.access.audit import AuditSink, AuditTrail
 from agentcode_usage.access.budgets import Budgets
 from agentcode_usage.access.domain_types import Domain, tools_of
 from agentcode_usage.access.domains import Domains
-from agentcode_usage.access.gate import Gatekeeper
+from agentcode_usage.access.gate import Gate
+from agentcode_usage.access.gatekeeper import Gatekeeper
 from agentcode_usage.access.link_maker import ThisMachine
 from agentcode_usage.access.model import Caller
 from agentcode_usage.access.refusals import failing_closed
-from agentcode_usage.access.reservations import Reservations
+from agentcode_usage.access.reservations import Reservations, Reserver
 from agentcode_usage.access.store import AccessStore
 from agentcode_usage.access.tool_call import ToolCall
 from agentcode_usage.access.tools import CallContext, Tool, ToolResult
@@ -36,9 +37,9 @@ class Access:
     ) -> None:
         self.domains = domains
         self.budgets = budgets
-        self.reservations = Reservations(store, self.budgets)
-        self._keeper = Gatekeeper(store, audit, self.budgets, self.reservations, environment.now)
-        self.gate = self._keeper.gate
+        self.reservations = Reservations(store)
+        self._keeper = Gatekeeper(store, audit, self.budgets, Reserver(store, self.budgets), environment.now)
+        self.gate = Gate(self._keeper)
         self.agents = Agents(store, self._keeper, domains, self.budgets, environment, this_machine)
         self._audit = audit
         self._context_for = context_for

@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractContextManager
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -10,17 +10,16 @@ from typing import Any, TypeVar
 
 from agentcode_usage.access.model import AgentRecord, Claim, Grant, Link, Reservation, StoredAgent
 from agentcode_usage.access.schema import LATEST_CURSOR, NEVER, SCHEMA, end_of, mark_changed
-from agentcode_usage.base.database import Connection, Database
+from agentcode_usage.access.sql_rows import end_claims_where, ends_ms_of, grant_of, placeholders, replace_grant, rows_of
+from agentcode_usage.base.database import Database
 from agentcode_usage.base.environment import Clock
 from agentcode_usage.base.threads import holding
 from agentcode_usage.base.times import from_ms, to_ms
 
 M = TypeVar("M", AgentRecord, Grant, Link, Reservation)
 
-_IDS_PER_QUERY = 500
 _THIS_MACHINE = ""
 _NAMESAKE = "SELECT body, ordinal FROM agents WHERE agent_name = ? ORDER BY position DESC LIMIT 1"
-_ENDS = "SELECT id, parent_id, ends_ms, (SELECT body FROM grants WHERE agent_id = agents.id) FROM agents"
 # An upper bound tells PostgreSQL to use the index even before it has statistics.
 _AT_LEAST = f"BETWEEN ? AND {NEVER}"
 
@@ -53,7 +52,7 @@ class SqlStore:
     def spend(self, decision_id: str, limits: Mapping[str, int]) -> bool:
         # A whole fleet waits during this write, so it takes as few statements for a long chain as for a short one.
         now, ids = self.now(), list(limits)
-        chain = f"WHERE id IN ({_placeholders(ids)})"
+        chain = f"WHERE id IN ({placeholders(ids)})"
         with self._database.write() as db:
             used = dict(db.execute(f"SELECT id, used FROM grants {chain}", ids).fetchall())
             if any(used.get(id, limit) >= limit for id, limit in limits.items()):
@@ -79,7 +78,7 @@ class SqlStore:
             if (latest[1] if latest else 0) != namesakes:
                 return False
             body = grant.model_dump_json()
-            ends_ms = end_of(body, _ends_ms(db, agent.parent_id))
+            ends_ms = end_of(body, ends_ms_of(db, agent.parent_id))
             db.execute(
                 "INSERT INTO agents (id, parent_id, agent_name, ordinal, ends_ms, token_hash, body) "
                 "VALUES (?, ?, ?, ?, ?, ?, ?)",
@@ -92,8 +91,8 @@ class SqlStore:
     def revoke(self, agent_id: str) -> None:
         now = self.now()
         with self._database.write() as db:
-            if (grant := _grant_of(db, agent_id)) and grant.revoked_at is None:
-                _replace_grant(db, grant, {"revoked_at": now})
+            if (grant := grant_of(db, agent_id)) and grant.revoked_at is None:
+                replace_grant(db, grant, {"revoked_at": now})
 
     def holder(self, token_hash: str) -> AgentRecord | None:
         return next(iter(self._models(AgentRecord, "agents WHERE token_hash = ?", token_hash)), None)
@@ -132,13 +131,13 @@ class SqlStore:
         if not self._database.exists() or (agent_ids is not None and not agent_ids):
             return []
         with self._one_reader(), self._database.read() as db:
-            rows = _rows_of(
+            rows = rows_of(
                 db,
                 "SELECT position, agents.body, grants.body, used FROM agents JOIN grants ON agent_id = agents.id",
                 agent_ids,
             )
-            link_rows = _rows_of(db, "SELECT position, agent_id, is_replaced, body FROM links", agent_ids)
-            claim_rows = _rows_of(
+            link_rows = rows_of(db, "SELECT position, agent_id, is_replaced, body FROM links", agent_ids)
+            claim_rows = rows_of(
                 db,
                 "SELECT position, agent_id, harness, session, machine, since_ms, until_ms, made_by FROM claims",
                 agent_ids,
@@ -193,16 +192,16 @@ class SqlStore:
     def change_limits(self, agent_id: str, limits: Mapping[str, Any]) -> bool:
         now = self.now()
         with self._database.write() as db:
-            grant = _grant_of(db, agent_id)
-            if grant is None or grant.revoked_at or _ends_ms(db, agent_id) <= to_ms(now):
+            grant = grant_of(db, agent_id)
+            if grant is None or grant.revoked_at or ends_ms_of(db, agent_id) <= to_ms(now):
                 return False
-            _replace_grant(db, grant, limits)
+            replace_grant(db, grant, limits)
         return True
 
     def claim(self, claim: Claim) -> None:
         session = claim.session, claim.harness, self._stored_machine(claim.machine)
         with self._database.write() as db:
-            _end_claims(db, "session = ? AND harness = ? AND machine = ?", session, claim.since)
+            end_claims_where(db, "session = ? AND harness = ? AND machine = ?", session, claim.since)
             db.execute(
                 "INSERT INTO claims (session, harness, machine, agent_id, since_ms, until_ms, made_by) "
                 "VALUES (?, ?, ?, ?, ?, ?, ?)",
@@ -218,7 +217,7 @@ class SqlStore:
 
     def end_claims(self, agent_id: str, until: datetime) -> None:
         with self._database.write() as db:
-            _end_claims(db, "agent_id = ? AND until_ms = ?", (agent_id, NEVER), until)
+            end_claims_where(db, "agent_id = ? AND until_ms = ?", (agent_id, NEVER), until)
 
     def reserve(self, reservation: Reservation, rooms: Mapping[str, Decimal]) -> list[Reservation]:
         now = self.now()
@@ -262,65 +261,3 @@ class SqlStore:
     def _fetch(self, query: str, *parameters: object) -> list[Any]:
         with self._one_reader():
             return self._database.fetch(query, parameters) if self._database.exists() else []
-
-
-def _placeholders(values: Collection[object]) -> str:
-    return ", ".join("?" * len(values)) or "NULL"
-
-
-def _select(db: Connection, select: str, column: str, values: Collection[str]) -> list[Any]:
-    """The rows that have one of these values in `column`."""
-    ids = list(set(values))
-    batches = (ids[start : start + _IDS_PER_QUERY] for start in range(0, len(ids), _IDS_PER_QUERY))
-    return [
-        row for batch in batches for row in db.execute(f"{select} WHERE {column} IN ({_placeholders(batch)})", batch)
-    ]
-
-
-def _rows_of(db: Connection, select: str, agent_ids: Collection[str] | None) -> list[Any]:
-    """The rows of these agents, or of all, in the order of their first column and without it."""
-    rows = db.execute(select).fetchall() if agent_ids is None else _select(db, select, "agent_id", agent_ids)
-    return [row[1:] for row in sorted(rows)]
-
-
-def _ends_ms(db: Connection, agent_id: str | None) -> int:
-    row = db.execute("SELECT ends_ms FROM agents WHERE id = ?", (agent_id,)).fetchone()
-    return int(row[0]) if row else NEVER
-
-
-def _grant_of(db: Connection, agent_id: str) -> Grant | None:
-    row = db.execute("SELECT body FROM grants WHERE agent_id = ?", (agent_id,)).fetchone()
-    return Grant.model_validate_json(row[0]) if row else None
-
-
-def _replace_grant(db: Connection, grant: Grant, fields: Mapping[str, Any]) -> None:
-    """Change these fields, and move the ends of the descendants with the agent's own."""
-    changed = grant.model_copy(update=fields)
-    db.execute("UPDATE grants SET body = ? WHERE id = ?", (changed.model_dump_json(), grant.id))
-    moved = _move_ends(db, grant.agent_id) if changed.ends_at != grant.ends_at else {}
-    mark_changed(db, {grant.agent_id, *moved})
-
-
-def _move_ends(db: Connection, agent_id: str) -> dict[str, int]:
-    """Bring `ends_ms` up to date, one generation at a time, and return the new values."""
-    moved: dict[str, int] = {}
-    generation = _select(db, _ENDS, "id", [agent_id])
-    while generation:
-        ends = {
-            id: end
-            for id, parent_id, former_end, body in generation
-            if (end := end_of(body, moved.get(parent_id) or _ends_ms(db, parent_id))) != former_end
-        }
-        db.executemany("UPDATE agents SET ends_ms = ? WHERE id = ?", [(end, id) for id, end in ends.items()])
-        moved |= ends
-        generation = _select(db, _ENDS, "parent_id", ends)
-    return moved
-
-
-def _end_claims(db: Connection, test: str, values: Sequence[object], until: datetime) -> None:
-    end = to_ms(until)
-    later, values = f"{test} AND until_ms > ?", (*values, end)
-    if losers := {id for (id,) in db.execute(f"SELECT agent_id FROM claims WHERE {later}", values)}:
-        db.execute(f"DELETE FROM claims WHERE {later} AND since_ms >= ?", (*values, end))
-        db.execute(f"UPDATE claims SET until_ms = ? WHERE {later}", (end, *values))
-        mark_changed(db, losers)
