@@ -230,3 +230,8 @@ def test_the_command_changes_limits_and_catches_a_mistyped_directory(home):
     add("w")
     command(f"agent link w#{old} --nothing")
     assert all(text in command("agent list").stdout for text in (f"w#{old}", "/srv/shop on build", "nothing"))
+
+
+def test_an_expiry_beyond_the_calendar_is_refused(world):
+    with pytest.raises(InputError, match="out of range"):
+        world.access.agents.add("worker", harness="claude", expires=timedelta.max)

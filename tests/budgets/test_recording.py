@@ -91,3 +91,16 @@ def test_an_impossible_request_is_refused_and_nothing_is_stored(team, wrong):
     with pytest.raises(InputError):
         team.host.record(team.add("planner", in_process=True).caller, wrong)
     assert team.host.sessions() == []
+
+
+@pytest.mark.parametrize("cost", ["0.01", Decimal("NaN")])
+def test_a_cost_that_is_no_number_is_refused(team, cost):
+    planner = team.add("planner", in_process=True)
+    with pytest.raises(InputError, match="is no cost"):
+        team.host.record(planner.caller, request(cost_usd=cost))
+
+
+def test_recording_for_something_that_is_no_caller_is_refused(team):
+    for wrong in (team.add("planner", in_process=True), "planner", None):
+        with pytest.raises(InputError, match="give the agent's `caller`"):
+            team.host.record(wrong, request())

@@ -3,6 +3,7 @@
 `PYTEST_BUDGET_HISTORIES=2000` runs that many new ones in place of the seeded few.
 """
 
+import math
 import os
 import shlex
 import shutil
@@ -26,7 +27,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from agentcode_usage import Host, RefusedError, Request
+from agentcode_usage import Host, InputError, RefusedError, Request
 from agentcode_usage.cli import cli
 from tests.budgets import plain_model as plain
 from tests.history.logs import compact
@@ -148,6 +149,12 @@ class Budgets(RuleBasedStateMachine):
     @rule(agent=picks, session=sessions, amount=st.none() | amounts)
     def claim(self, agent, session, amount):
         claimant, claimed = pick(self.live, agent), self.model.sessions[session]
+        is_repeat = any(claim.agent is claimant and claim.until == math.inf for claim in claimed.claims)
+        linked = claimed.linked_to
+        if linked and not is_repeat and not all(each in linked.line for each in claimant.budget_holders):
+            with pytest.raises(InputError, match="linked to another agent"):
+                self.agents.claim(claimant.reference, claimed.id)
+            return
         self.model.claim(claimant, claimed, self.next_moment())
         self.agents.claim(claimant.reference, claimed.id)
         if amount:

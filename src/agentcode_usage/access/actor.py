@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from agentcode_usage.access.audit import AuditEvent
 from agentcode_usage.access.budgets import Budgets
 from agentcode_usage.access.chain import Chain
 from agentcode_usage.access.gatekeeper import Gatekeeper, refusal_fields
-from agentcode_usage.access.links import check_directory, check_session
+from agentcode_usage.access.links import check_directory, check_session, linked_outside_budgets
 from agentcode_usage.access.model import Agent, AgentRecord, Caller, Claim, Link
 from agentcode_usage.access.names import split_reference
 from agentcode_usage.access.refusals import RefusedError
@@ -57,7 +58,7 @@ class Actor:
     def parent_chain(self, name: str | None, attempt: str) -> Chain | None:
         if self.holder and name is not None and not self.is_holder(name):
             raise InputError("only the owner can name a parent: an agent's children are its own")
-        parent = self.holder or (None if name is None else self.get(name).caller)
+        parent = self.holder or (None if name is None else self.find(name)[0].caller)
         if parent is None:
             return None
         chain = self.live_chain(parent, NO_HOLDER if self.holder else f"the agent {name!r} has ended", attempt)
@@ -95,6 +96,22 @@ class Actor:
         except InputError as error:  # its text is fixed
             self._keeper.record_done(self.event(self.holder, event="refused", target=attempt, detail=str(error)))
             raise
+
+    def check_claim_counts(self, claim: Claim, agent: Agent, chain: Chain) -> None:
+        """A link beats a claim, so a worker that resumed another agent's linked session would never meet its budget."""
+        if not chain.budgets:
+            return
+        other = linked_outside_budgets(claim, chain, self._roster.holding(claim.harness, claim.session, claim.since))
+        if other is None:
+            return
+        fact = "the session is linked to another agent, so its requests would not count against this agent's budget"
+        self._keeper.record_done(self.event(agent, event="refused", target=f"claim for {agent.name}", detail=fact))
+        if self.holder:
+            raise InputError(f"{fact}; start a new session, or ask the owner to move this one")
+        raise InputError(
+            f"{fact}; start a new session, or take all of this one from {other.reference} by giving "
+            f"`--session {shlex.quote(claim.session)}` to `agent link` or `run`"
+        )
 
     def _record_refusal(self, caller: Caller, attempt: str, refusal: RefusedError) -> None:
         self._keeper.record_done(self.event(caller, target=attempt, **refusal_fields(refusal)))

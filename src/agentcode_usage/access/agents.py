@@ -217,7 +217,8 @@ class Agents:
     def claim(self, name: str, session: str, *, harness: str | None = None, since: datetime | None = None) -> Claim:
         """Count a session's requests on this machine as this agent's, from now or `since` until another claims it.
 
-        A repeat changes nothing. The holder of a token may claim for its own agent too.
+        A repeat changes nothing. The holder of a token may claim for its own agent too. It is an `InputError` if
+        the session is linked to an agent outside one of this agent's budgets.
         """
         store = require_budget_store(self._store, "claims")
         agent, chain = self._actor.find(name, or_self=True)
@@ -227,6 +228,7 @@ class Agents:
             if is_same and old.until is None and old.since <= claim.since:
                 return old
         self._actor.check_move(claim, chain, agent.created_at, f"claim for {agent.name}")
+        self._actor.check_claim_counts(claim, agent, chain)
         with self._actor.writing():
             store.claim(claim)
         self._keeper.record_done(self._actor.event(agent, event="claimed", target=claim.session))
@@ -262,7 +264,11 @@ def _hash(token: str) -> str:
 
 
 def _checked_grant(now: datetime, expires_at: timedelta | datetime | None = None, **fields: Any) -> Grant:
-    grant = checked(Grant, expires_at=now + expires_at if isinstance(expires_at, timedelta) else expires_at, **fields)
+    try:
+        expires_at = now + expires_at if isinstance(expires_at, timedelta) else expires_at
+    except OverflowError:
+        raise InputError("the expiry is out of range; give None for an agent that does not expire") from None
+    grant = checked(Grant, expires_at=expires_at, **fields)
     if grant.expires_at and grant.expires_at <= now:
         raise InputError("the expiry must lie in the future")
     return grant

@@ -33,6 +33,15 @@ def check_session(new: Link | Claim, chain: Chain, agents: Sequence[tuple[Agent,
     _check_budgets(chain, losers)
 
 
+def linked_outside_budgets(claim: Claim, chain: Chain, agents: Sequence[tuple[Agent, Chain]]) -> Agent | None:
+    """The agent whose link would beat this claim, if it is not under every budget on the claimant's `chain`."""
+    links = [(link, other, theirs) for other, theirs in agents for link in other.links if _covers(link, claim)]
+    if not links:
+        return None
+    _, other, theirs = max(links, key=lambda each: each[0].made_at)
+    return None if chain.budgets <= theirs.budgets else other
+
+
 def check_directory(
     link: Link, chain: Chain, created_at: datetime, agents: Sequence[tuple[Agent, Chain]], platform: str
 ) -> None:
@@ -54,14 +63,16 @@ def _check_budgets(chain: Chain, losers: Iterable[Chain]) -> None:
 
 
 def _loses_session(agent: Agent, new: Link | Claim) -> bool:
-    def is_same(old: Link | Claim) -> bool:
-        is_covered = old.session in ids_covering(new.session or "")
-        return is_covered and old.harness == new.harness and _share_a_machine(old, new)
-
     def is_over(old: Claim) -> bool:  # a new link takes the whole session, and a new claim only what follows
         return isinstance(new, Claim) and any(end and end <= new.since for end in (old.until, agent.ended_at))
 
-    return any(map(is_same, agent.links)) or any(is_same(old) and not is_over(old) for old in agent.claims)
+    return any(_covers(old, new) for old in agent.links) or any(
+        _covers(old, new) and not is_over(old) for old in agent.claims
+    )
+
+
+def _covers(old: Link | Claim, new: Link | Claim) -> bool:
+    return old.session in ids_covering(new.session or "") and old.harness == new.harness and _share_a_machine(old, new)
 
 
 def _share_a_machine(old: Link | Claim, new: Link | Claim) -> bool:

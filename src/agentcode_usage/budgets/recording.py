@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from decimal import Decimal
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from agentcode_usage.access.model import Caller
 from agentcode_usage.base.environment import Environment
 from agentcode_usage.base.errors import AgentcodeError, InputError
 from agentcode_usage.base.labels import check_labels
@@ -19,9 +19,6 @@ from agentcode_usage.history.ledgers import Ledgers
 from agentcode_usage.history.prices.book import PriceBook
 from agentcode_usage.history.records import Request, Session
 from agentcode_usage.history.reports.pricing import price_of, schedules_of, usd
-
-if TYPE_CHECKING:
-    from agentcode_usage.access.model import Caller
 
 _NO_HARNESS = "host"
 
@@ -46,12 +43,16 @@ class Recorder:
         self._ledger.close()
 
     def _batch_of(self, caller: Caller, request: Request) -> Batch:
+        if not isinstance(caller, Caller):
+            raise InputError(f"nothing was recorded: give the agent's `caller`, not a {type(caller).__name__}")
         if not isinstance(request, Request):
             raise InputError(f"give a `Request` to record, not a {type(request).__name__}")
         if not isinstance(request.key, str | tuple) or not request.key:
             raise InputError("a request needs a key, such as the id of the provider's answer")
-        if request.cost_usd is not None and not request.cost_usd >= 0:  # a scan would take it for no cost
-            raise InputError(f"nothing was recorded: {request.cost_usd} is no cost; give None if it is unknown")
+        if request.cost_usd is not None and not _is_cost(request.cost_usd):  # a scan would take it for no cost
+            raise InputError(
+                f"nothing was recorded: {request.cost_usd!r} is no cost; give a number, or None if it is unknown"
+            )
         id = f"{RECORDED_PREFIX}{caller.id or caller.name}"
         own = replace(request, key=(id, request.key), is_copy=False, also_logged_by=None)
         own.labels = check_labels(request.labels)
@@ -69,3 +70,7 @@ class Recorder:
         amounts = _, input, _, read, write, *_ = 1, *record[AT + 1 :]
         schedule = schedules_of(self._prices, batch.profiles).get(id)
         return usd(price_of(profile, schedule, record[AT], input + read + write, amounts)[0])
+
+
+def _is_cost(value: object) -> bool:
+    return isinstance(value, int | float | Decimal) and Decimal(value).is_finite() and value >= 0
