@@ -175,8 +175,8 @@ class Host:
         return await to_thread(lambda: self.sessions(scan=scan, cancel=cancel, **selection), cancel)
 
     def check_report(self, by: str | Sequence[str] = "day", **selection: Unpack[Selection]) -> None:
-        """Raise the `InputError` that `report` would for a wrong date, zone or form of key. It reads nothing."""
-        self._query(by, selection, scan=False)
+        """Raise the `InputError` that `report` would for a wrong date, zone or key, where no log need be read."""
+        self._reporter.check_labels(self._query(by, selection, scan=False))
 
     def labels(self, *, scan: bool = True) -> list[str]:
         """The keys of the labels that any request, session or agent has."""
@@ -389,6 +389,7 @@ class Host:
 
         query = Query(self.environment, by, selection)  # a wrong call fails before a long scan
         if scan:
+            self._reporter.check_labels(query)
             self.history.scan(cancel=cancel)
         return query
 

@@ -7,7 +7,7 @@ from importlib.metadata import entry_points
 
 import pytest
 
-from agentcode_usage import Host
+from agentcode_usage import REPORT_KEYS, Host
 from agentcode_usage.testing import check_appends
 from tests.history.recordings import scenarios
 
@@ -30,6 +30,7 @@ def test_the_requests_are_those_that_the_mock_served(recording, name):
     host = Host()
     report = host.report()
     assert report.gaps == []
+    assert {*host.labels(scan=False)} <= {*REPORT_KEYS}  # so a misspelt key can be refused before a scan
     expected = {count: truth["totals"][count] for count in COUNTS}
     if name in ("goose/legacy-jsonl", "goose/old-schema"):  # These versions did not store the cache apart.
         expected |= {"cache_read": None, "cache_write": None}

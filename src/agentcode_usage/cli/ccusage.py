@@ -7,6 +7,8 @@ from importlib.metadata import entry_points
 
 import click
 
+from agentcode_usage import REPORT_KEYS
+
 _PERIODS = {"daily": "day", "weekly": "week", "monthly": "month", "session": "session"}
 _MORE_KEYS = {"-b": "model", "--breakdown": "model", "-i": "project", "--instances": "project", "--by-agent": "harness"}
 _WITH_VALUES = {
@@ -60,8 +62,11 @@ def refuse_command(words: Sequence[str]) -> None:
 
 
 def refuse_option(error: click.NoSuchOption) -> None:
-    """Raise an error with our equivalent, if the option is one of ccusage's."""
+    """Raise an error with our equivalent, if the option is one of ccusage's or is named after a report's key."""
     command = error.ctx.command.name if error.ctx else None
+    if command == "report" and (key := error.option_name.removeprefix("--")) in REPORT_KEYS:
+        advice = "--since and --until" if key in ("hour", "day", "week", "month") else f"--where {key}=VALUE"
+        raise click.UsageError(f"No such option {error.option_name!r}. Use --by {key}, or {advice}.", error.ctx)
     for names, advice in _ADVICE.items():
         if error.option_name in names and command in ("cli", "report", "session", "watch"):
             is_id = command == "session" and error.option_name == "-i"

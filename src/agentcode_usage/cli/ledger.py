@@ -62,7 +62,7 @@ def accept(host: Host, id: str) -> None:
 
 
 @click.command()
-@click.option("--session", required=True, metavar="ID", help="The session's whole id.")
+@click.option("--session", required=True, metavar="ID", help="The session's id, whole or as tables show it.")
 @click.option("--harness", metavar="NAME", help="Its harness, if several have a session with this id.")
 @click.option("--title-only", is_flag=True, help="Remove only its title, and keep its requests.")
 @pass_host

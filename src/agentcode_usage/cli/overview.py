@@ -9,7 +9,7 @@ import click
 from agentcode_usage import Host, Overview, Row, Sums
 from agentcode_usage.base.text import compact, counted, dollars, percent
 from agentcode_usage.cli.common import is_demo, pass_host
-from agentcode_usage.cli.report_table import caveats, cost, label, nothing_found
+from agentcode_usage.cli.report_table import caveats, cost, label, nothing_found, share
 from agentcode_usage.cli.scanning import refuse_lists_of_folders, scan
 from agentcode_usage.cli.terminal import columns, is_unicode, screen_width, show
 
@@ -41,8 +41,8 @@ def _headline(found: Overview) -> list[str]:
     totals = found.totals
     spent = click.style(dollars(totals.cost_usd, partial=totals.partial), bold=True)
     headline = f"{spent} in the last {DAYS} days{' (sample data)' if is_demo() else ''}"
-    if (share := found.change) is not None:
-        trend = f"{'up' if share > 0 else 'down'} {abs(share):.0%} on" if round(share, 2) else "the same as"
+    if (change := found.change) is not None:
+        trend = f"{'up' if change > 0 else 'down'} {abs(change):.0%} on" if round(change, 2) else "the same as"
         headline += f", {trend} the {DAYS} days before"
     tokens = f"{compact(totals.tokens)} tokens, {percent(totals.cache_hit_rate)} cache hits"
     return [headline, f"{tokens}, {counted(totals.requests, 'request')}, {counted(found.session_count, 'session')}"]
@@ -68,8 +68,8 @@ def _chart(found: Overview, width: int) -> list[str]:
 
 def _breakdown(host: Host, key: str, rows: Sequence[Row], totals: Sums, width: int) -> list[str]:
     def cells(row: Row) -> list[str]:
-        share = None if row.cost_usd is None or not totals.cost_usd else float(row.cost_usd / totals.cost_usd)
-        return [label(host, row, key).ljust(width), f"{row.requests:,}", compact(row.tokens), percent(share), cost(row)]
+        name = label(host, row, key).ljust(width)
+        return [name, f"{row.requests:,}", compact(row.tokens), share(row.cost_usd, totals), cost(row)]
 
     headings = [key.capitalize(), "Requests", "  Tokens", " Share", "Cost ".rjust(len(cost(totals)) + 1)]
     lines = columns(headings, map(cells, rows[:SHOWN_MODELS]), 1, width)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from agentcode_usage import Host, Overview, Report, Row, Sums
-from agentcode_usage.base.text import compact, dollars, lacking_counts, short_path
+from agentcode_usage.base.text import compact, dollars, lacking_counts, percent, short_path
 from agentcode_usage.cli.terminal import UNLIMITED, columns, paragraph, show, table_width
 
 if TYPE_CHECKING:
@@ -73,6 +73,10 @@ def padded_cost(amount: Decimal | None, partial: bool) -> str:
     """With room for the mark of a partial amount, so that the digits line up."""
     text = dollars(amount, partial=partial)
     return text if text.endswith("+") else f"{text} "
+
+
+def share(part: Decimal | None, whole: Sums) -> str:
+    return percent(None if part is None or not whole.cost_usd else float(part / whole.cost_usd))
 
 
 def label(host: Host, row: Row, key: str) -> str:

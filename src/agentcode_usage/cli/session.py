@@ -3,15 +3,14 @@
 import math
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from decimal import Decimal
 
 import click
 
 from agentcode_usage import Host, InputError, SessionExplanation, Sums
-from agentcode_usage.base.text import compact, counted, dollars, percent, printable, short_path, short_span
+from agentcode_usage.base.text import compact, counted, dollars, printable, short_path, short_span
 from agentcode_usage.cli.common import json_option, pass_host, print_json
-from agentcode_usage.cli.report_table import caveats, cost, label, padded_cost
-from agentcode_usage.cli.scanning import scan
+from agentcode_usage.cli.report_table import caveats, cost, label, padded_cost, share
+from agentcode_usage.cli.scanning import refuse_lists_of_folders, scan
 from agentcode_usage.cli.terminal import columns, is_unicode, paragraph, screen_width, show
 
 SHOWN_SUBAGENTS = 10
@@ -37,6 +36,7 @@ def session(host: Host, id: str | None, harness: str | None, as_json: bool) -> N
     if not id:
         raise InputError("give a session's id; `agentcode-usage report --by session` lists them")
     scan(host)
+    refuse_lists_of_folders(host, host.history.gaps(scan=False))
     found = host.session(id, harness=harness, scan=False)
     if as_json:
         print_json(found)
@@ -59,7 +59,8 @@ def _heading(host: Host, found: SessionExplanation) -> list[str]:
     totals = found.totals
     project = found.project and short_path(found.project, host.environment.home)
     span = short_span((found.last_at - found.started_at).total_seconds())
-    spent = f"{dollars(totals.cost_usd, partial=totals.partial)} for {counted(totals.requests, 'request')}"
+    amount = "An unknown cost" if totals.cost_usd is None else dollars(totals.cost_usd, partial=totals.partial)
+    spent = f"{amount} for {counted(totals.requests, 'request')}"
     return [
         *(click.style(line, bold=True) for line in paragraph(found.title or "(untitled)")),
         *paragraph(", ".join(filter(None, [f"{found.harness} {found.id}", project, found.agent]))),
@@ -72,7 +73,7 @@ def _kinds(found: SessionExplanation, width: int) -> list[str]:
         [
             _KINDS[each.kind].ljust(width),
             _count(each.count),
-            _share(each.cost_usd, found),
+            share(each.cost_usd, found.totals),
             padded_cost(each.cost_usd, each.partial),
         ]
         for each in found.by_kind
@@ -82,7 +83,7 @@ def _kinds(found: SessionExplanation, width: int) -> list[str]:
 
 def _shares(heading: str, named: Sequence[tuple[str, Sums]], found: SessionExplanation, width: int) -> list[str]:
     rows = [
-        [name.ljust(width), f"{sums.requests:,}", compact(sums.tokens), _share(sums.cost_usd, found), cost(sums)]
+        [name.ljust(width), f"{sums.requests:,}", compact(sums.tokens), share(sums.cost_usd, found.totals), cost(sums)]
         for name, sums in named
     ]
     return columns([heading, "Requests", "  Tokens", " Share", _cost_heading(found)], rows, 1, width) if rows else []
@@ -103,6 +104,9 @@ def _context(host: Host, found: SessionExplanation, width: int) -> Iterator[str]
     if not any(sizes):
         return
     peak = max(sizes)
+    if len(sizes) == 1:
+        yield f"The context was {compact(peak)} tokens."
+        return
     yield from paragraph(
         f"The context began at {compact(sizes[0])} tokens and ended at {compact(sizes[-1])}. "
         f"It was largest, {compact(peak)}, on {_when(host, points[sizes.index(peak)].at)}."
@@ -119,7 +123,7 @@ def _costliest(host: Host, found: SessionExplanation, width: int) -> list[str]:
             _when(host, each.at),
             each.model or "(unknown)",
             *map(_count, (each.input, each.output, each.cache_read, each.cache_write)),
-            padded_cost(each.cost_usd, each.is_lower_bound),
+            padded_cost(each.cost_usd, each.is_incomplete),
         ]
         for each in found.costliest_requests[:SHOWN_REQUESTS]
     ]
@@ -158,11 +162,6 @@ def _unlisted(host: Host, found: SessionExplanation) -> list[str]:
 
 def _cost_heading(found: SessionExplanation) -> str:
     return "Cost ".rjust(max(len(cost(found.totals)), len("<$0.01 ")) + 1)
-
-
-def _share(part: Decimal | None, found: SessionExplanation) -> str:
-    whole = found.totals.cost_usd
-    return percent(None if part is None or not whole else float(part / whole))
 
 
 def _count(count: int | None) -> str:

@@ -120,4 +120,7 @@ def _fit(text: str, width: int) -> str:
         return set_cell_size(text, width)
     if text.startswith(("/", "~")):  # paths differ at their ends
         return f"…{set_cell_size(text[::-1], width - 1)[::-1]}"
+    if " " not in (name := text.rstrip()):  # names of branches and models differ at either end
+        tail = set_cell_size(name[::-1], width // 2)[::-1]
+        return f"{set_cell_size(name, width - width // 2 - 1)}…{tail}"
     return f"{set_cell_size(text, width - 1)}…"

@@ -10,7 +10,7 @@ from agentcode_usage import Host, LiveRequest, Watch
 from agentcode_usage.base.results import encode_json
 from agentcode_usage.base.text import printable
 from agentcode_usage.cli.common import pass_host
-from agentcode_usage.cli.scanning import scan
+from agentcode_usage.cli.scanning import refuse_lists_of_folders, scan
 
 TICK_SECONDS = 1
 
@@ -29,10 +29,12 @@ def watch(host: Host, as_json: bool, no_quota: bool) -> None:
     with suppress(KeyboardInterrupt):
         if output.isatty() and not as_json:
             scan(host)  # this one shows its progress
+            refuse_lists_of_folders(host, host.history.gaps(scan=False))
             with host.watch(growth=True) as requests:
                 _show_until_stopped(host, requests, with_quota=not no_quota)
             return
         with redirect_stdout(sys.stderr), host.watch() as requests:  # what a plugin prints must not land in the pipe
+            refuse_lists_of_folders(host, host.history.gaps(scan=False))
             click.echo("Watching for new requests. Ctrl-C stops.", err=True)
             for request in requests:
                 click.echo(encode_json(request.to_dict()) if as_json else _line(request), output)

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from agentcode_usage import AgentSpending, QuotaReader, Snapshot
 
 ACTIVE, RATE_SPAN = timedelta(hours=1), timedelta(minutes=10)
+CLOCK_SKEW = timedelta(minutes=15)
+"""A request that is dated further ahead has a wrong date, and would never leave the last hour."""
 BUSY_QUOTA_SECONDS, IDLE_QUOTA_SECONDS = 60, 300
 REFRESH_SECONDS = 30
 SHOWN_BUDGETS = 5
@@ -43,12 +45,14 @@ class View:
     def __init__(self, host: Host, *, with_quota: bool) -> None:
         self._host, self._with_quota = host, with_quota
         self._sessions: dict[Name, _Active] = defaultdict(_Active)
-        self._lacks_sums = False
+        self._last_sum: datetime | None = None
+        """When a total last grew before the view began. How much of it is recent is unknown."""
         since = host.environment.now() - ACTIVE
         for session in host.sessions(since=since, scan=False):
             recent = [each for each in session.requests if each.at >= since]
             self._sessions[session.harness, session.id] = _Active(session.title, [r for r in recent if not r.is_sum])
-            self._lacks_sums |= any(each.is_sum for each in recent)  # when a sum's earlier part was spent is unknown
+            if any(each.is_sum for each in session.requests):  # some harnesses keep a total's date as it grows
+                self._last_sum = max(self._last_sum or since, min(session.last_at, since + ACTIVE))
         self._earlier = {each.id for session in self._sessions.values() for each in session.requests}
         self._short_ids = host.short_ids(id for _, id in self._sessions)
         self._reading: Future[Snapshot] | None = None
@@ -79,10 +83,11 @@ class View:
         return self._drawn[1]
 
     def _refresh(self) -> None:
-        host, since = self._host, self._host.environment.now() - ACTIVE
+        host, now = self._host, self._host.environment.now()
+        since = now - ACTIVE
         self._refresh_due = time.monotonic() + REFRESH_SECONDS
         for name, session in list(self._sessions.items()):
-            session.requests = [each for each in session.requests if each.at >= since]
+            session.requests = [each for each in session.requests if since <= each.at <= now + CLOCK_SKEW]
             if not session.requests:
                 del self._sessions[name]
         self._problems.pop("budgets", None)
@@ -122,11 +127,14 @@ class View:
         rate, is_partial = _rate(requests, now)
         spent, is_spent_partial = _cost(requests)
         count = counted(sum(not each.is_sum for each in requests), "request")
+        if self._last_sum:
+            is_partial |= now - self._last_sum <= RATE_SPAN
+            is_spent_partial |= now - self._last_sum <= ACTIVE
         return [
-            click.style(f"{dollars(rate, partial=is_partial or self._lacks_sums)} an hour", bold=True)
+            click.style(f"{dollars(rate, partial=is_partial)} an hour", bold=True)
             + f" over the last {short_span(RATE_SPAN.total_seconds())}"
             + click.style("  (Ctrl-C stops)", dim=True),
-            f"{dollars(spent, partial=is_spent_partial or self._lacks_sums)} for {count} in the last hour",
+            f"{dollars(spent, partial=is_spent_partial)} for {count} in the last hour",
         ]
 
     def _session_lines(self, now: datetime, width: int, most: int) -> list[str]:
@@ -169,10 +177,9 @@ def _of_logins(quota: QuotaReader) -> Snapshot:
 def _cost(requests: Sequence[RequestUsage]) -> tuple[Decimal | None, bool]:
     """The known cost, and whether it may be higher."""
     known = [each.cost_usd for each in requests if each.cost_usd is not None]
-    is_final = {each.id: not each.is_lower_bound and None not in (each.input, each.output) for each in requests}
-    return sum(known, Decimal(0)) if known or not requests else None, len(known) < len(requests) or not all(
-        is_final.values()
-    )
+    latest = {each.id: each for each in requests}  # a request's growth may bring its final counts
+    is_partial = len(known) < len(requests) or any(each.is_incomplete for each in latest.values())
+    return sum(known, Decimal(0)) if known or not requests else None, is_partial
 
 
 def _rate(requests: Sequence[RequestUsage], now: datetime) -> tuple[Decimal | None, bool]:

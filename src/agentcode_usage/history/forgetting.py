@@ -9,29 +9,40 @@ from agentcode_usage.base.times import from_ms, to_ms
 from agentcode_usage.history.ledger.decisions import Forgetting, SumSoFar
 from agentcode_usage.history.ledger.schema import AT, GROUP, ID, Profile, Record, SessionEntry, identify, printed_id
 from agentcode_usage.history.ledger.tables import among, literal_list, load_bodies, load_groups
+from agentcode_usage.history.reports.session_ids import SessionIds
 
 _SUGGESTIONS = 3
 
 
 def find_family(db: Connection, session: str, harness: str | None) -> dict[int, SessionEntry]:
-    """The session with exactly this id, and its subagents. Forgetting cannot be undone, so no prefix will do."""
+    """The session with this id, and its subagents."""
     entries = load_bodies(db, "sessions", SessionEntry)
     parents = {id: identify(entry.harness, parent) for id, entry in entries.items() if (parent := entry.fact("parent"))}
     # Reports also show a parent whose own log was never read.
     known = {(entry.harness, name) for entry in entries.values() for name in (entry.id, entry.fact("parent")) if name}
+    session = _whole_id(db, session, {name for owner, name in known if harness in (owner, None)})
     harnesses = sorted(owner for owner, name in known if name == session and harness in (owner, None))
     if len(harnesses) > 1:
         raise InputError(f"{' and '.join(harnesses)} each have a session {session}; choose one with --harness")
     if not harnesses:
-        near = sorted(f"{name} ({owner})" for owner, name in known if session and session.lower() in name.lower())
-        advice = f"it takes a whole id, so did you mean {' or '.join(near[:_SUGGESTIONS])}?" if near else ""
-        advice = advice or "`agentcode-usage report --by session --csv` lists the ids"
+        fitting = sorted((len(name), name, owner) for owner, name in known if session.lower() in name.lower())
+        near = " or ".join(f"{name} ({owner})" for _, name, owner in fitting[:_SUGGESTIONS])
+        advice = f"did you mean {near}?" if session and near else "`agentcode-usage report --by session` lists the ids"
         raise InputError(printable(f"there is no session {session!r}{f' of {harness}' if harness else ''}; {advice}"))
     top = identify(harnesses[0], session)
     family = {top: entries.get(top) or SessionEntry(harnesses[0], session)}
     while children := {id: entries[id] for id, parent in parents.items() if parent in family and id not in family}:
         family |= children
     return family
+
+
+def _whole_id(db: Connection, given: str, known: set[str]) -> str:
+    """Forgetting cannot be undone, so the start of an id must be at least as long as tables show it."""
+    if given in known:
+        return given
+    short = SessionIds(db).shorten(id for id in known if id.startswith(given))
+    fitting = [id for id, start in short.items() if given.startswith(start)]
+    return fitting[0] if len(fitting) == 1 else given
 
 
 def forget_requests(db: Connection, family: dict[int, SessionEntry], now: datetime) -> tuple[list[Forgetting], int]:

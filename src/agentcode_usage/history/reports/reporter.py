@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from agentcode_usage.base.config import Config
 from agentcode_usage.base.database import Database
+from agentcode_usage.base.environment import APP
 from agentcode_usage.base.errors import StoreError
 from agentcode_usage.history.ledger import rollup
 from agentcode_usage.history.ledger.open_gaps import server_gap
@@ -79,6 +80,16 @@ class Reporter:
     def label_keys(self, query: Query) -> list[str]:
         named = {ACCOUNT} if self._config.accounts else set()
         return self._answer(query, lambda inputs, _: sorted(_label_keys(inputs) | named), with_agents=True)
+
+    def check_labels(self, query: Query) -> None:
+        """Refuse a label that is not in the ledger and that no scan could bring.
+
+        The built-in plugins give only the standard labels. Any other plugin, or a fleet's machine, may give any.
+        """
+        if set(query.label_keys) <= set(REPORT_KEYS) or self._ledgers.fleet:
+            return
+        if all(self._registry.package_of(name) == APP for name in self._registry.implementing("usage")):
+            self.ask_locally(query, lambda inputs: _check_labels_exist(inputs, query))
 
     def ask(self, query: Query, question: Callable[[Inputs], T], *, with_agents: bool) -> T:
         """Answer a question that has no filters."""

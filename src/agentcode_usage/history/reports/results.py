@@ -168,6 +168,11 @@ class RequestUsage(Result, gc=False):
             return None
         return self.input + (self.cache_read or 0) + (self.cache_write or 0)
 
+    @property
+    def is_incomplete(self) -> bool:
+        """Whether its log lacks a final count, so that the true figures may be higher."""
+        return self.is_lower_bound or None in (self.input, self.output, self.cache_read, self.cache_write)
+
 
 class Subagent(Result):
     id: str
