@@ -35,9 +35,8 @@ def save_task(folder, *events):
     write(folder / f"tasks/{MS}/ui_messages.json", events)
 
 
-@pytest.mark.parametrize("name", ["subagent-team", "old-tasks"])
-def test_the_kits_checks_pass(recording, home, name):
-    recording(f"cline/{name}")
+def test_the_older_store_passes_the_kits_checks_too(recording, home):
+    recording("cline/old-tasks")
     check_usage({"cline": cline}, sample=home)
 
 

@@ -7,8 +7,6 @@ from contextlib import closing
 import pytest
 
 from agentcode_usage import Host
-from agentcode_usage.plugins import copilot
-from agentcode_usage.testing import check_usage
 from tests.history.arrivals import outputs, outputs_by, scan_without, write
 
 LOG = ".copilot/session-state/s/events.jsonl"
@@ -35,11 +33,6 @@ START = event(0, "session.start", sessionId="s", startTime="2026-12-01T12:00:00.
 def change_store(home, sql):
     with closing(sqlite3.connect(home / ".copilot/session-store.db")) as db:
         db.executescript(sql)
-
-
-def test_the_kits_checks_pass(recording, home):
-    recording("copilot/upgraded")
-    check_usage({"copilot": copilot}, sample=home)
 
 
 @pytest.mark.parametrize(

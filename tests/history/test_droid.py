@@ -3,8 +3,6 @@
 import pytest
 
 from agentcode_usage import Host
-from agentcode_usage.plugins import droid
-from agentcode_usage.testing import check_usage
 from tests.history.arrivals import outputs, outputs_by, scan_without, write
 
 AT = "2026-12-01T12:00:00.000Z"
@@ -23,11 +21,6 @@ def save(folder, id, output, *models, compacted=None, **header):
 def delete(folder, id):
     for path in folder.glob(f"{id}.*"):
         path.unlink()
-
-
-def test_the_kits_checks_pass(recording, home):
-    recording("droid/compaction")
-    check_usage({"droid": droid}, sample=home)
 
 
 @pytest.mark.parametrize(

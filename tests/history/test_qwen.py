@@ -5,8 +5,6 @@ import json
 import pytest
 
 from agentcode_usage import Host
-from agentcode_usage.plugins import qwen
-from agentcode_usage.testing import check_usage
 from tests.history.arrivals import outputs, outputs_by, scan_without, write
 
 AT = "2026-12-01T12:00:00.000Z"
@@ -25,11 +23,6 @@ def response(output, **fields):
 
 def answer(id):
     return line(id, "assistant", usageMetadata={"promptTokenCount": 90})
-
-
-def test_the_kits_checks_pass(recording, home):
-    recording("qwen/fork-removed")
-    check_usage({"qwen": qwen}, sample=home)
 
 
 @pytest.mark.parametrize(

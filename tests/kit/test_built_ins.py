@@ -21,6 +21,10 @@ REPLIES = Path(__file__).parents[1] / "quota/samples"
 
 RECORDINGS = {
     "claude": "fork",
+    "cline": "subagent-team",
+    "copilot": "upgraded",
+    "droid": "compaction",
+    "qwen": "fork-removed",
     "codex": "plain",
     "gemini": "copy",
     "goose": "upgraded",
