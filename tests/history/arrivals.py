@@ -35,3 +35,8 @@ def scan_without(home, *patterns):
     for path, content in held_back.items():
         path.write_bytes(content)
     return report
+
+
+def record_outputs():
+    """The output tokens of each request and sum, in order of size."""
+    return sorted(each.output for session in Host().sessions() for each in session.requests)

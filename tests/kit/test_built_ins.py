@@ -28,6 +28,11 @@ RECORDINGS = {
     "codex": "plain",
     "gemini": "copy",
     "goose": "upgraded",
+    "grok": "fork",
+    "hermes": "subagent-branch",
+    "kilo": "fork",
+    "kimi": "subagent-fork",
+    "openclaw": "jsonl-subagent-reset",
     "opencode": "fork",
     "pi": "cli-plain",
 }

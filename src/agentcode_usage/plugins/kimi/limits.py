@@ -62,9 +62,9 @@ def _own_key(file: Path, host: str) -> Key | None:
 
 
 def _pays_for(route: Route) -> bool:
-    """Kimi Code logs a provider's protocol, not its name, so the plan's own names for its models must do."""
+    """After a login, Kimi Code's aliases of models begin with `kimi-code/`, which its plugin gives as the provider."""
     if route.harness == "kimi":
-        return route.model.startswith(("kimi-code/", PLAN_MODEL))
+        return route.provider == "kimi-code" or route.model.startswith(PLAN_MODEL)
     return plan_routes(PLAN_MODEL, opencode=OPENCODE_IDS, pi=PI_IDS)(route)
 
 

@@ -18,26 +18,33 @@ IGNORED = ("storage", "snapshot", "worktree", "repos", "log", "bin", "tool-outpu
 
 @core.hookimpl
 def usage(environment: core.Environment, locations: list[Path]) -> list[core.Source]:
-    data = environment.xdg_data / "opencode"
-    places = [data, *(path / "opencode" if (path / "opencode").is_dir() else path for path in locations)]
-    named = environment.variables.get("OPENCODE_DB", "")
+    return sources("opencode", "OPENCODE_DB", environment, locations, parser=f"{__name__}.database:Database")
+
+
+def sources(
+    program: str, variable: str, environment: core.Environment, locations: list[Path], *, parser: str
+) -> list[core.Source]:
+    """A program that is built on OpenCode has the same stores under its own name. `variable` names a database."""
+    data = environment.xdg_data / program
+    places = [data, *(path / program if (path / program).is_dir() else path for path in locations)]
+    named = environment.variables.get(variable, "")
     if named and named != ":memory:":
         places.append(data / named)  # an absolute path replaces `data`
-    variables = ["OPENCODE_DB"] if Path(named).is_absolute() else []
+    variables = [variable] if Path(named).is_absolute() else []
     stores = [path if path.name == "storage" else path / "storage" for path in places]
     sessions, messages = [store / "session" for store in stores], [store / "message" for store in stores]
     reader = f"{__name__}.json_store"
     return [
         core.Sqlite(
             places=places,
-            names=["opencode*.db"],  # other release channels, and a sync tool's conflict copies
+            names=["opencode*.db", f"{program}*.db"],  # other release channels, and a sync tool's conflict copies
             depth=0,
             variables=variables,
             version=VERSION,
             watch=[data],
             ignore=IGNORED,
             tables=KNOWN_TABLES,
-            parser=f"{__name__}.database:Database",
+            parser=parser,
         ),
         core.Files(places=sessions, names=["*.json"], depth=1, version=VERSION, parse=f"{reader}:read_session_file"),
         core.Files(places=messages, names=["*.json"], depth=1, version=VERSION, parse=f"{reader}:read_message_file"),

@@ -4,17 +4,19 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 from sqlite3 import Connection
-from typing import Self
+from typing import ClassVar, Self
 
 from msgspec import field
 
 from agentcode_usage import DatabaseParser, Session
-from agentcode_usage.plugins.opencode.messages import check_parts, read_message
+from agentcode_usage.plugins.opencode.messages import Message, check_parts, read_message
 from agentcode_usage.plugins.opencode.tables import DATA, Progress, Tables
 from agentcode_usage.plugins.opencode.version_2 import Listed, Totals, is_in_version_1, read_row
 
 
 class Database(DatabaseParser):
+    message_shape: ClassVar[type[Message]] = Message
+
     version_1: Progress = field(default_factory=Progress)
     version_2: Progress = field(default_factory=Progress)
     listed: dict[str, Listed] = {}
@@ -49,7 +51,7 @@ class Database(DatabaseParser):
             parts = tables.parts_with_counts(row[2] for row in rows)
             for row, session, id, data in rows:
                 try:
-                    message = read_message(data)
+                    message = read_message(data, self.message_shape)
                     if message.role == "assistant" and not message.is_finished:
                         self.version_1.unfinished.append(row)
                     sessions[session].requests += message.requests(

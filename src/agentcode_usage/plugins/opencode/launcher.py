@@ -6,8 +6,6 @@ from string import Template
 
 from agentcode_usage import InputError, Launcher, Start, Worker
 
-CONTENT = "OPENCODE_CONFIG_CONTENT"
-
 # Version 1 calls `server`, and version 2 `setup`. Both would retry after an error, so a refusal holds the request.
 _PLUGIN = Template("""\
 import { execFile } from "node:child_process";
@@ -49,23 +47,29 @@ def launcher() -> Launcher:
 
 
 def _prepare(worker: Worker) -> Start:
+    variables, arguments = plugin_variables("opencode", worker), list(worker.arguments)
+    if not worker.has("--standalone") and _major_version(worker) >= 2:
+        # Version 2 would otherwise hand the work to a background service that other programs share.
+        arguments.insert(1 if arguments[:1] in (["run"], ["mini"], ["acp"]) else 0, "--standalone")
+    return Start(arguments=arguments, variables=variables)
+
+
+def plugin_variables(program: str, worker: Worker) -> dict[str, str]:
+    """The variables that add the plugin and the server to OpenCode, or to a program that is built on it."""
     if worker.arguments[:1] == ["attach"]:
-        raise InputError("`run` cannot watch the server that `opencode attach` joins; start OpenCode itself")
+        raise InputError(f"`run` cannot watch the server that `{program} attach` joins; start `{program}` itself")
+    content = f"{program.upper()}_CONFIG_CONTENT"
     try:
-        config = dict(json.loads(worker.variables.get(CONTENT) or "{}"))
+        config = dict(json.loads(worker.variables.get(content) or "{}"))
     except (ValueError, TypeError):
-        raise InputError(f"`run` adds to {CONTENT}, so it must be a JSON object without comments") from None
+        raise InputError(f"`run` adds to {content}, so it must be a JSON object without comments") from None
     worker.write("opencode/package.json", {"type": "module", "main": "index.js"})
     plugin = worker.write("opencode/index.js", _PLUGIN.substitute(ask=json.dumps(worker.ask))).parent
     config["plugin"] = [*config.get("plugin", ()), plugin.as_uri()]
     if worker.has_tools:
         server = {"type": "local", "command": [worker.server], "timeout": 30_000, "codemode": False}
         config["mcp"] = config.get("mcp", {}) | {"agentcode": server}
-    arguments = list(worker.arguments)
-    if not worker.has("--standalone") and _major_version(worker) >= 2:
-        # Version 2 would otherwise hand the work to a background service that other programs share.
-        arguments.insert(1 if arguments[:1] in (["run"], ["mini"], ["acp"]) else 0, "--standalone")
-    return Start(arguments=arguments, variables={CONTENT: json.dumps(config), "OPENCODE_PURE": "0"})
+    return {content: json.dumps(config), f"{program.upper()}_PURE": "0"}
 
 
 def _major_version(worker: Worker) -> int:

@@ -15,7 +15,7 @@ FILE_TITLE, PROMPT_TITLE, STORED_TITLE = range(3)
 """The ranks of titles. OpenCode no longer updates the files of the JSON store."""
 
 _PARTS_WITHOUT_REQUESTS = ("text", "reasoning", "tool", "file", "subtask", "compaction", "retry")
-_is_step = re.compile(rb'"type": ?"step-finish"').search
+is_step = re.compile(rb'"type": ?"step-finish"').search
 _is_placeholder = re.compile(r"(New|Child) session - \d{4}-\d\d-\d\dT").match
 
 
@@ -113,7 +113,7 @@ class Message(Answer, gc=False):
 
     def steps(self, parts: Iterable[bytes]) -> list[Step]:
         """Its `step-finish` parts, or else itself. With several, the message holds only the last one's tokens."""
-        steps = list(filter(_is_step, parts))
+        steps = list(filter(is_step, parts))
         return [decode_json(step, Step) for step in steps] if len(steps) > 1 else [self]
 
     def requests(self, parts: Sequence[bytes], *, is_subagent: bool) -> list[Request]:
@@ -121,13 +121,13 @@ class Message(Answer, gc=False):
         if self.role != "assistant":
             return []
         # A shell command or a subtask that the user starts is also stored as an answer, but it has no step.
-        served = self.has_succeeded and (self.finish not in (None, "tool-calls") or any(map(_is_step, parts)))
+        served = self.has_succeeded and (self.finish not in (None, "tool-calls") or any(map(is_step, parts)))
         requests = self.requests_of(self.steps(parts), self.model, self.provider, served)
         return self.label(requests, self.variant, is_subagent=is_subagent)
 
 
-def read_message(raw: bytes) -> Message:
-    message = decode_json(raw, Message)
+def read_message(raw: bytes, shape: type[Message] = Message) -> Message:
+    message = decode_json(raw, shape)
     if message.role not in ("user", "assistant") and holds_usage(raw):
         raise ValueError(unknown_format(f"it has the unknown role {message.role!r}, and token counts"))
     return message
@@ -137,7 +137,7 @@ def check_parts(parts: Iterable[bytes]) -> None:
     """Raise `ValueError` for token counts in a part that is not counted."""
     for raw in parts:
         if (
-            not _is_step(raw)
+            not is_step(raw)
             and holds_usage(raw)
             and (type := decode_json(raw, Part).type) not in _PARTS_WITHOUT_REQUESTS
         ):
