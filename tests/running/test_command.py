@@ -64,3 +64,19 @@ def test_a_third_partys_harness_has_an_mcp_configuration(run):
 def test_a_label_goes_to_what_the_worker_spends(run, host):
     run("run", "--label", "task=checkout", "toy", "request")
     assert [(row.task, row.requests) for row in host.report("task").rows] == [("checkout", 1)]
+
+
+def test_a_worker_whose_requests_are_not_logged_is_not_said_to_have_spent_nothing(run):
+    said = run("run", "--budget", "1", "toy", "ask; ask").stderr
+    assert ("has no request in the logs" in said, "$0.00" in said) == (True, False)
+
+
+def test_a_refusal_does_not_advise_changing_the_agent_that_it_ends(run):
+    said = run("run", "--budget", "0", "toy", "request", status=125).stderr
+    assert ("Give the run a larger budget" in said, "agent set" in said) == (True, False)
+
+
+def test_a_worker_does_not_escape_its_budget_in_a_session_that_is_linked_to_another(run, host, home):
+    host.access.agents.add("earlier", harness="toy", session="old")
+    said = run("run", "--budget", "1", "toy", "session=old; request; request", status=124).stderr
+    assert ("`--session old`" in said, (home / "toy.log").exists()) == (True, False)

@@ -64,3 +64,10 @@ def test_clines_sessions_are_not_those_of_an_earlier_process_with_its_id(prepare
         db.executemany("INSERT INTO sessions VALUES (?, ?, ?, ?)", rows)
     assert list(start.find_sessions(7)) == ["ours"]
     assert home / ".cline/data/sessions/ours/ours.messages.json" in start.logs
+
+
+def test_claude_is_refused_if_it_would_log_nothing_and_its_own_folder_is_created(prepare, tmp_path):
+    with pytest.raises(InputError, match="unset it"):
+        prepare("claude", CLAUDE_CODE_SKIP_PROMPT_HISTORY="1")
+    prepare("claude", CLAUDE_CODE_SKIP_PROMPT_HISTORY="0", CLAUDE_CONFIG_DIR=str(tmp_path / "new"))
+    assert (tmp_path / "new").is_dir()

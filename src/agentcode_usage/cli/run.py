@@ -91,8 +91,13 @@ def _summary(result: RunResult) -> Iterator[str]:
     agent, total = result.spending.agent, result.spending.subtree
     if result.stopped:
         yield f"Stopped {agent.name}. {result.message}"
-    if not result.sessions and not total.tokens:
-        yield f"{agent.name} named no session, so nothing was charged to it. If it did work, check its hooks."
+    if not total.tokens and not total.requests and not total.cost_usd:
+        if result.sessions:
+            fact, check = "has no request in the logs", "that it keeps them where `agentcode-usage doctor` looks"
+        else:
+            fact, check = "named no session", "its hooks"
+        advice = "" if result.stopped else f" If it did work, check {check}."
+        yield f"{agent.name} {fact}, so nothing was charged to it.{advice}"
         return
     budget = "" if agent.budget_usd is None else f" of {dollars(agent.budget_usd)}"
     cost = "an unknown amount" if total.cost_usd is None else dollars(total.cost_usd, partial=total.partial) + budget

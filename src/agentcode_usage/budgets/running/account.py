@@ -61,8 +61,12 @@ class Account:
     def admit(self) -> None:
         """Raise the refusal of the agent's first turn, if there is one."""
         self._services.scan()  # where a harness keeps a growing sum, the worker pays for what it adds to this one
-        if refusal := self._patient_verdict(2, under_way=False).refusal:
+        verdict = self._patient_verdict(2, under_way=False)
+        if refusal := verdict.refusal:
             self._services.access.gate.record_stop(self._caller, refusal, by="run")
+            if _has_spent_own_budget(verdict):  # the usual advice would change an agent that ends with this refusal
+                spent = f"{dollars(verdict.spent_usd)} counts against its budget of {dollars(verdict.budget_usd)}"
+                refusal.advice, refusal.command = f"Before it starts, {spent}. Give the run a larger budget.", None
             raise refusal
 
     def claim(self, sessions: Iterable[str], since: datetime) -> Stop | None:
@@ -109,8 +113,10 @@ class Account:
 
     def _explain(self, verdict: Verdict) -> str:
         """The usual advice would change this agent's limits, but the agent ends with the run."""
-        if verdict.reason == "budget_spent" and verdict.limited_by == verdict.agent:
-            return f"Its budget of {dollars(verdict.budget_usd)} is spent. To go on, resume its session in a new run."
+        if _has_spent_own_budget(verdict):
+            held = f", with {dollars(verdict.held_usd)} held for requests of unknown cost" if verdict.held_usd else ""
+            spent = f"Its budget of {dollars(verdict.budget_usd)} is spent{held}."
+            return f"{spent} To go on, resume its session in a new run."
         if verdict.reason in ENDED and (state := self._services.access.agents.get(self.reference).state) != "live":
             return f"Its agent is {state}. To go on, resume its session in a new run."
         return verdict.message if self._agents.holder else verdict.advice or verdict.message
@@ -126,3 +132,7 @@ class Account:
 
     def _spending(self) -> list[AgentSpending]:
         return self._services.spending(under=self._caller.id, scan=False)
+
+
+def _has_spent_own_budget(verdict: Verdict) -> bool:
+    return verdict.reason == "budget_spent" and verdict.limited_by == verdict.agent

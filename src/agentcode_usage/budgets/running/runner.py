@@ -119,8 +119,10 @@ class Runner:
             new, account = self._add(harness, options)
             run = _Run(account, launcher, surroundings, options, stack)
             try:
+                # This comes first, since a plugin may create the folder of the logs, whose absence would refuse it.
+                start = run.prepare(replace(worker, has_tools=bool(new.granted)))
                 self._admit(new, account, options)
-                run.start(replace(worker, has_tools=bool(new.granted)), new.token, self._cleanup_variables())
+                run.start(worker, start, new.token, self._cleanup_variables())
                 run.wait(cancel)
             finally:
                 run.end_processes()
@@ -173,11 +175,14 @@ class _Run:
         self._processes: Processes | None = None
         self._captured: list[IO[bytes]] = []
 
-    def start(self, worker: Worker, token: str, cleanup_variables: Mapping[str, str]) -> None:
-        options, stack, surroundings = self._options, self._stack, self._surroundings
-        start = self._prepare(worker)
+    def prepare(self, worker: Worker) -> Start:
+        start = self._ask_plugin(worker)
         if start.finish:
-            stack.callback(start.finish)
+            self._stack.callback(start.finish)
+        return start
+
+    def start(self, worker: Worker, start: Start, token: str, cleanup_variables: Mapping[str, str]) -> None:
+        options, stack, surroundings = self._options, self._stack, self._surroundings
         began = self._boundary()
         stack.callback(self._boundary)
         if stop := self._account.claim(start.sessions, began):
@@ -228,7 +233,7 @@ class _Run:
             *(file.read().decode(errors="replace") for file in self._captured),
         )
 
-    def _prepare(self, worker: Worker) -> Start:
+    def _ask_plugin(self, worker: Worker) -> Start:
         if is_free(self._launcher, worker.arguments):
             return Start(arguments=worker.arguments)
         try:

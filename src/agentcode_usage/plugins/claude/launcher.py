@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from uuid import uuid4
 
-from agentcode_usage import Command, Environment, Launcher, Start, Worker
+from agentcode_usage import Command, Environment, InputError, Launcher, Start, Worker
 
 # PreToolUse would miss a model that loops on calls that are unknown, malformed or denied.
 _BEFORE_REQUESTS = ("UserPromptSubmit", "PostToolBatch")
@@ -16,6 +16,7 @@ _BEFORE_REQUESTS = ("UserPromptSubmit", "PostToolBatch")
 _STOP = {"continue": False, "stopReason": "Stopped: its budget is spent or unseen, or it has ended."}
 
 _RESUMING = re.compile(r"--(continue|resume|from-pr|teleport)\b|-[a-z]*[cr]")
+_NO_TRANSCRIPT = "CLAUDE_CODE_SKIP_PROMPT_HISTORY"
 _ELSEWHERE = "the session would run outside the processes that `run` watches; leave the option out"
 
 
@@ -34,6 +35,8 @@ def launcher(environment: Environment) -> Launcher:
 
 
 def _prepare(environment: Environment, worker: Worker) -> Start:
+    if worker.variables.get(_NO_TRANSCRIPT, "").strip().lower() in ("1", "true", "yes", "on"):
+        raise InputError(f"`run` cannot follow claude with {_NO_TRANSCRIPT} set: it would log no request; unset it")
     events = ("SessionStart", *_BEFORE_REQUESTS, "PreCompact")
     worker.write("claude/.claude-plugin/plugin.json", {"name": "agentcode-run"})
     worker.write("claude/hooks/hooks.json", _hooks(events, command=worker.ask_or_print(_STOP), timeout=180))
@@ -42,6 +45,8 @@ def _prepare(environment: Environment, worker: Worker) -> Start:
         servers = worker.write("mcp.json", {"mcpServers": {"agentcode": {"command": worker.server}}})
         options.append(f"--mcp-config={servers}")
     folder = Path(worker.variables.get("CLAUDE_CONFIG_DIR") or environment.home / ".claude")
+    if worker.variables.get("CLAUDE_CONFIG_DIR"):  # until Claude Code creates it, a budget would take it for lost logs
+        (worker.directory / folder).mkdir(mode=0o700, parents=True, exist_ok=True)
     sessions = [given] if (given := worker.value("--session-id")) else []
     if not sessions and not any(map(_RESUMING.match, worker.arguments)):
         sessions = [str(uuid4())]  # so that even a short run is charged if the user has switched hooks off
