@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self, Unpack
 from weakref import WeakSet
 
-from agentcode_usage.base.config import load_config
+from agentcode_usage.base.config import Secret, load_config
 from agentcode_usage.base.database import Database, Schema
 from agentcode_usage.base.environment import DATA_VARIABLE, STORE_VARIABLE, Clock, Environment, system_clock
 from agentcode_usage.base.errors import ConfigError, StoreError
@@ -78,7 +78,8 @@ class Host:
         variables = dict((os.environ if home is None else {}) if env is None else env)
         home = Path(home or variables.get("HOME") or Path.home()).absolute()
         data_folder = data_folder or variables.get(DATA_VARIABLE) or None
-        self._own_store = store = variables.get(STORE_VARIABLE) or None if store is None else store
+        store = (variables.get(STORE_VARIABLE) or None) if store is None else store
+        self._own_store = None if store is None else Secret(store)
         own_data = None if data_folder is None else Path(data_folder).absolute()
         self.environment = Environment(home, variables, clock, platform, own_data)
         self._config = config = load_config(self.environment.config_file)
@@ -237,7 +238,7 @@ class Host:
         from agentcode_usage.budgets.running.launchers import Launchers
         from agentcode_usage.budgets.running.runner import Runner
 
-        own = {DATA_VARIABLE: self.environment.own_data, STORE_VARIABLE: self._own_store}
+        own = {DATA_VARIABLE: self.environment.own_data, STORE_VARIABLE: self._own_store and self._own_store.text}
         stores = {name: str(value) for name, value in own.items() if value} if self._access_store is None else None
         services = Services(self.access, self.verdict, self.spending, self.history.scan, self.environment.now)
         runner = Runner(self.environment, Launchers(self._registry), services, stores)

@@ -30,7 +30,9 @@ def checked(model: type[M], **fields: Any) -> M:
         return model(**fields)
     except ValidationError as error:
         problem = error.errors()[0]
-        raise InputError(f"{problem['loc'][0]}: {problem['msg']}") from None
+        name = str(problem["loc"][0])
+        wanted = "give an amount in dollars, such as 2.50" if problem["type"] == "decimal_parsing" else problem["msg"]
+        raise InputError(f"{name}: {wanted}") from None
 
 
 class Caller(Model):

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, TextIO
 import click
 
 from agentcode_usage import InputError, StoreError
-from agentcode_usage.cli.common import TOKEN_VARIABLE, acting_agents, comma_list, pass_host
+from agentcode_usage.base.environment import TOKEN_VARIABLE
+from agentcode_usage.cli.common import acting_agents, comma_list, pass_host
 
 if TYPE_CHECKING:
     from agentcode_usage import Caller, Host
