@@ -1,4 +1,4 @@
-"""`config.toml`: optional, and written only by the user."""
+"""`config.toml`, the optional file in which users configure the package."""
 
 import re
 from decimal import Decimal
