@@ -84,7 +84,7 @@ from .history.reports.results import (
     Subagent as Subagent,
     Sums as Sums,
 )
-from .history.scan.discovery import Place as Place
+from .history.scan.listing import Place as Place
 from .history.sources.base import FileParser as FileParser, Files as Files, Source as Source
 from .history.sources.json_lines import JsonLines as JsonLines, LogParser as LogParser
 from .history.sources.lines import Lines as Lines, decode_json as decode_json

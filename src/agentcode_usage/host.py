@@ -49,6 +49,7 @@ if TYPE_CHECKING:
     from agentcode_usage.history.reports.query import Query, Selection
     from agentcode_usage.history.reports.reporter import Reporter
     from agentcode_usage.history.reports.results import Report, SessionUsage
+    from agentcode_usage.history.scan.tracker import Tracker
     from agentcode_usage.quota.reader import QuotaReader
 
 
@@ -276,7 +277,7 @@ class Host:
     def history(self) -> History:
         from agentcode_usage.history.history import History
 
-        return History(self.environment, self._config, self._registry, self._ledgers)
+        return History(self.environment, self._config, self._registry, self._ledgers, self._tracker)
 
     @cached_property
     def prices(self) -> Prices:
@@ -330,7 +331,7 @@ class Host:
             watch.close()
         for database in (*self._files.values(), *self._shared.values()):
             database.close()
-        for name in ("_index", "_recorder"):
+        for name in ("_index", "_recorder", "_tracker"):
             if name in vars(self):  # otherwise it was never used
                 getattr(self, name).close()
 
@@ -352,6 +353,12 @@ class Host:
         from agentcode_usage.fleet.sync import Fleet
 
         return Ledgers(own, Fleet(own, self._database(FLEET_LEDGER), self.machine))
+
+    @cached_property
+    def _tracker(self) -> Tracker:
+        from agentcode_usage.history.scan.tracker import Tracker
+
+        return Tracker()
 
     @cached_property
     def _price_book(self) -> PriceBook:

@@ -13,25 +13,31 @@ from agentcode_usage.history.ledger.decisions import Acceptance, Decision, Forge
 from agentcode_usage.history.ledger.open_gaps import server_gap
 from agentcode_usage.history.ledger.schema import StoredGap, printed_id
 from agentcode_usage.history.ledgers import Ledgers, store_decisions
-from agentcode_usage.history.scan.discovery import Place, discover
+from agentcode_usage.history.scan.discovery import discover
+from agentcode_usage.history.scan.listing import Place
 from agentcode_usage.history.scan.scanner import Progress, Scanner
+from agentcode_usage.history.scan.tracker import Tracker
 from agentcode_usage.loading.registry import Registry
 
 
 class History:
-    def __init__(self, environment: Environment, config: Config, registry: Registry, ledgers: Ledgers) -> None:
+    def __init__(
+        self, environment: Environment, config: Config, registry: Registry, ledgers: Ledgers, tracker: Tracker
+    ) -> None:
         self._environment = environment
         self._config = config
         self._registry = registry
         self._ledgers = ledgers
+        self._tracker = tracker
         self.places: list[Place] = []
         """Where the latest scan looked."""
 
     def scan(self, progress: Progress | None = None, cancel: threading.Event | None = None) -> None:
         """Read what is new. A scan that is cancelled or killed keeps what it stored, and the next one goes on."""
-        scanner = Scanner(self._environment, self._config, self._registry, progress, cancel)
 
         def scan_into(ledger: SqliteDatabase) -> list[StoredGap]:
+            tracker = self._tracker if ledger is self._ledgers.own else Tracker()
+            scanner = Scanner(self._environment, self._config, self._registry, tracker, progress, cancel)
             found = scanner.scan(ledger, ledger.path.with_name("scan.lock"))
             self.places = found.places
             return found.gaps

@@ -13,7 +13,7 @@ from agentcode_usage import Host, JsonLines, Report, Request, Session, Source, S
 from agentcode_usage.base.labels import MAX_LABELS, key_fault
 from agentcode_usage.base.text import short_path
 from agentcode_usage.history.sources.base import Bookmark, read_file
-from agentcode_usage.history.sources.search import find_files
+from agentcode_usage.history.sources.search import Observer, WalkInside
 from agentcode_usage.testing.contract import require
 from agentcode_usage.testing.databases import filled_tables, rows_removed
 from agentcode_usage.testing.isolation import ManualClock, Plugins, Setup, hook_results, isolated_host, require_hook
@@ -203,7 +203,7 @@ def _check_labels(session: Session) -> None:
 def _files(source: Source, home: Path) -> Iterator[Path]:
     """The files that a source would read, relative to the home. None of them is opened."""
     for place in source.places:
-        for path, _ in find_files(source, place, lambda *_: None):
+        for path in filter(os.path.isfile, WalkInside(source, Observer(), place).start().wanted):
             require(
                 Path(place).resolve().is_relative_to(home),
                 f"It would read {place}, outside the test's home.",

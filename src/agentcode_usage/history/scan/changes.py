@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from agentcode_usage.base.database import Connection
 from agentcode_usage.history.ledger.schema import LAST_MS, StoredGap, identify
 from agentcode_usage.history.ledger.tables import among, delete, load_bodies, save_bodies
-from agentcode_usage.history.scan.discovery import Discovery, FoundFile, inspect_file
+from agentcode_usage.history.scan.discovery import Discovery
+from agentcode_usage.history.scan.listing import FoundFile, inspect_file
 from agentcode_usage.history.sources.base import Bookmark, Source
 from agentcode_usage.history.sources.json_lines import JsonLines
 
@@ -46,19 +47,29 @@ class Changes:
         self.gone: list[int] = []
         self._moved: list[int] = []
         self._resumed: dict[int, Job] = {}  # by the id of the bookmark to resume from
-        for harness, files in found.files.items():
-            rows = db.execute("SELECT path, stamp FROM files WHERE harness = ?", (harness,))
-            self._compare(harness, files, {os.fsdecode(path): stamp for path, stamp in rows})
+        for harness, candidates in found.candidates.items():
+            if candidates.is_whole:
+                rows = db.execute("SELECT path, stamp FROM files WHERE harness = ?", (harness,)).fetchall()
+            else:
+                ids = (file_id(harness, path) for path in candidates.files)
+                rows = among(db, "SELECT path, stamp FROM files WHERE id IN", ids)
+            self._compare(harness, candidates.files, {os.fsdecode(path): stamp for path, stamp in rows})
         for job in self.jobs:
             job.folder = found.folders[job.harness].of(job.path)
         for id, body in among(db, "SELECT id, body FROM bookmarks WHERE id IN", self._resumed):
             with suppress(msgspec.DecodeError):  # the file is then read from its start
                 self._resumed[id].continue_from(body)
         self._resumed.clear()
-        # A file that held no session stops being a gap once it is no longer looked at.
+        self.unsettled = {job.path for job in self.jobs}
+        """The files that the next scan must compare again, even if they do not change."""
+        # A file that held no session stops being a gap once it is no longer looked at, perhaps by another process.
         gaps = load_bodies(db, "gaps", StoredGap)
         for id, harness, path in among(db, "SELECT id, harness, path FROM files WHERE id IN", gaps):
-            if os.fsdecode(path) not in found.files.get(harness, ()) and not gaps[id].sessions:
+            if gaps[id].sessions:
+                continue
+            self.unsettled.add(name := os.fsdecode(path))
+            looked_at = found.candidates.get(harness)
+            if not looked_at or (looked_at.is_whole and name not in looked_at.files):
                 self.gone.append(id)
 
     def remove_gone_files(self, db: Connection) -> None:
@@ -74,11 +85,11 @@ class Changes:
         gone = [path for path in stamps.keys() - files.keys() if not os.path.lexists(path)]
         self.gone += [file_id(harness, path) for path in gone]
         by_name = {log_name(path): path for path in gone}
-        for path, (source, stamp, size, modified) in files.items():
+        for path, (source, stamp, size, modified, _) in files.items():
             known = stamps.get(path)
             if known is not None and stamp != known:
                 with suppress(OSError):  # while this scan waited for the lock, another may have read further
-                    _, stamp, size, modified = inspect_file(source, path, os.stat(path))
+                    _, stamp, size, modified, _ = inspect_file(source, path, os.stat(path))
             if stamp and stamp == known:
                 continue
             job = Job(source, harness, path, stamp, size, min(max(int(modified * 1000), 0), LAST_MS), size or 1)

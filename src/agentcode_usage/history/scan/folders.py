@@ -21,6 +21,6 @@ class LogFolders:
 
     def _shared_folder(self, folder: str) -> str:
         """The deepest place around `folder`, since all its logs are one login's. A user's location may hold several."""
-        around = (place for place in self._places if f"{folder}{os.sep}".startswith(f"{place}{os.sep}"))
+        around = (place for place in map(Path, self._places) if f"{folder}{os.sep}".startswith(f"{place}{os.sep}"))
         place = max(around, key=lambda place: len(place.parts), default=None)
         return folder if not place or any(each.is_relative_to(place) for each in self._locations) else str(place)

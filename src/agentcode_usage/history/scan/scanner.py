@@ -19,6 +19,7 @@ from agentcode_usage.base.environment import Environment
 from agentcode_usage.base.errors import Cancelled, describe
 from agentcode_usage.base.files import file_lock
 from agentcode_usage.base.times import to_ms
+from agentcode_usage.history.ledger import feed
 from agentcode_usage.history.ledger.batch import BATCH_SIZE, Batch, BatchBuilder, Correction, FileState
 from agentcode_usage.history.ledger.coverage import record_scan
 from agentcode_usage.history.ledger.merge import merge
@@ -27,6 +28,7 @@ from agentcode_usage.history.records import Session
 from agentcode_usage.history.scan.changes import Changes, Job
 from agentcode_usage.history.scan.discovery import Discovery, discover
 from agentcode_usage.history.scan.reading import Chunk, keep_freed_memory, read_task, split_into_tasks
+from agentcode_usage.history.scan.tracker import Tracker
 from agentcode_usage.loading.registry import Registry
 
 Progress = Callable[[int, int], None]
@@ -59,6 +61,7 @@ class Scanner(Struct):
     environment: Environment
     config: Config
     registry: Registry
+    tracker: Tracker
     progress: Progress | None = None
     cancel: threading.Event | None = None
 
@@ -66,7 +69,8 @@ class Scanner(Struct):
         """Update the ledger. The gaps in the result are not stored, because each scan looks for them again."""
         began, states = self.environment.now(), self._load_hook_states(ledger)
         since = {harness: state.since for harness, state in states.items()}
-        found = discover(self.environment, self.config, self.registry, since)
+        self.tracker.catch_up(ledger)
+        found = discover(self.environment, self.config, self.registry, since, self.tracker.candidates)
         for harness, sessions in found.sessions.items():
             state = states.get(harness, _HookState()).after(sessions, began)
             self._store_sessions(ledger, harness, sessions, state, found)
@@ -74,14 +78,16 @@ class Scanner(Struct):
         with file_lock(lock, LOCK_SECONDS, lambda: check_cancelled(self.cancel)):
             for _ in range(2):  # a file is read twice after its source's version has changed
                 with ledger.read() as db:
-                    changes = Changes(db, found)
+                    changes, cursor = Changes(db, found), feed.read(db, None).cursor
                 is_correction = any(job.is_correction for job in changes.jobs)
                 if not is_correction:
-                    found.files.clear()  # a long read can use the memory
+                    for each in found.candidates.values():
+                        each.files.clear()  # a long read can use the memory
                 if changes.jobs or changes.gone:
                     self._store_changes(ledger, changes)
                 if not is_correction:
                     break
+        self.tracker.settle(found.candidates.values(), changes.unsettled, cursor)
         record_scan(ledger, found.retentions, to_ms(began))
         for gap in found.gaps:  # the same fault on another machine is another gap
             gap.damage = Damage(digest(gap.wording, self.config.machine_name))

@@ -1,110 +1,172 @@
-"""Finds a source's files."""
+"""Walks the folders in and around a source's places, and picks the files by their names."""
 
 import fnmatch
 import os
 import re
-import stat
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable
+from functools import lru_cache
 from pathlib import Path
+
+from msgspec import Struct
 
 from agentcode_usage.base.environment import APP
 from agentcode_usage.base.errors import describe
 from agentcode_usage.history.sources.base import Source
-from agentcode_usage.history.sources.other_files import OtherFiles
-
-Complain = Callable[[str, str], None]
 
 _NEVER_LOGS = ("node_modules", ".git")  # these are large, and packages ship sample logs
 _NEVER_NEW_FORMATS = ("*backup*", "*.bak*", "*.old", "*.orig", "*.tmp*", "*~", "*.sw?", "*.md", "*.txt", "*.log")
 _JOURNALS = ("*-wal", "*-shm", "*-journal")  # SQLite reads these with their database
 _STORES = ("*.json", "*.jsonl", "*.ndjson", "*.jsonl.zst", "*.jsonl.gz", "*.db", "*.sqlite", "*.sqlite3")
-_MAX_WATCHED_FOLDERS = 200  # every scan lists them
+_MAX_FOLDERS_AROUND = 200  # every full search lists them
 
 
-def find_files(
-    source: Source, place: Path, complain: Complain, others: list[str] | None = None
-) -> Iterator[tuple[str, os.stat_result]]:
-    """Yield the source's regular files at `place`. Call `complain` with each path that cannot be looked at.
-
-    The paths of files with other names are added to `others`, for `find_other_files`.
-    """
-    others = [] if others is None else others
-    for path in _walk(source, str(place), complain, others) if os.path.isdir(place) else [str(place)]:
-        try:
-            status = os.stat(path)
-        except OSError as error:
-            if os.path.lexists(path) or not isinstance(error, FileNotFoundError | NotADirectoryError):
-                complain(path, describe(error))
-            continue
-        if stat.S_ISREG(status.st_mode):
-            yield path, status
-        else:  # opening a pipe or a device could wait for ever
-            complain(path, "not a regular file")
+class Folder(Struct, frozen=True, gc=False):
+    path: str
+    depth: int = 0
+    """How many levels of folders to enter below it."""
+    has_others: bool = True
+    """Whether files with other names count in it."""
 
 
-def find_other_files(source: Source, inside: Iterable[str]) -> Iterator[tuple[Source, str, os.stat_result]]:
-    """Yield the files in and around a source's places that might hold usage in a new form, each with its source."""
-    for paths, is_inside in ((inside, True), (_walk_around(source), False)) if source.watch else ():
-        stand_in = OtherFiles(places=(), near=source, is_inside=is_inside)
-        for path in paths:
-            with suppress(OSError):
-                if stat.S_ISREG((status := os.stat(path)).st_mode):
-                    yield stand_in, path, status
+class Finds(Struct):
+    wanted: list[str] = []
+    others: list[str] = []
+    """Files with other names, which might hold usage in a new form."""
+    problems: list[tuple[str, str]] = []
+    """Each path that could not be looked at, and why."""
 
 
-def _walk_around(source: Source) -> Iterator[str]:
-    if not any(map(os.path.isdir, source.watch)):
-        return  # most harnesses are not installed, and compiling their patterns would be most of what they cost
-    is_store = _matcher(_STORES, unless=source.exclude)
-    is_ignored = _matcher((APP, *_NEVER_LOGS, *_NEVER_NEW_FORMATS, *source.ignore))  # APP is our own data folder
-    places, folders = set(map(str, source.places)), list(map(str, source.watch))
-    for folder in folders:
-        with suppress(OSError), os.scandir(folder) as entries:
-            for entry in entries:
-                if is_ignored(entry.name) or entry.path in places:
-                    continue
-                if not entry.is_dir(follow_symlinks=False):
-                    if is_store(entry.name):
-                        yield entry.path
-                elif len(folders) < len(source.watch) + _MAX_WATCHED_FOLDERS:
-                    folders.append(entry.path)
+class Observer:
+    """Is told what a search's result depends on, just before the search looks at it. This one does nothing."""
+
+    def see_folder(self, walk: "Walk", folder: Folder) -> None:
+        """The names in this folder."""
+
+    def see_path(self, path: str) -> None:
+        """Where this place or symbolic link leads."""
 
 
-def _matcher(patterns: Iterable[str], unless: Iterable[str] = ()) -> Callable[[str], object]:
+class _Entry:
+    """Stands in for the `os.DirEntry` of a name that is known without listing its folder."""
+
+    def __init__(self, folder: str, name: str) -> None:
+        self.name, self.path = name, os.path.join(folder, name)
+
+    def is_symlink(self) -> bool:
+        return os.path.islink(self.path)
+
+    def is_dir(self) -> bool:
+        return os.path.isdir(self.path)
+
+
+Entries = Iterable[os.DirEntry[str] | _Entry]
+
+
+class Walk:
+    """A way through folders. It can be taken up again at a name that appears later."""
+
+    def __init__(self, source: Source, observer: Observer) -> None:
+        self.source = source
+        self._observer = observer
+
+    def resume(self, folder: Folder, name: str, finds: Finds) -> None:
+        self._search(self._sort(folder, [_Entry(folder.path, name)], finds), finds)
+
+    def _search(self, folders: list[Folder], finds: Finds) -> None:
+        for folder in folders:
+            self._observer.see_folder(self, folder)
+            try:
+                with os.scandir(folder.path) as entries:
+                    folders += self._sort(folder, entries, finds)
+            except FileNotFoundError:
+                continue
+            except OSError as error:
+                if isinstance(self, WalkInside):
+                    finds.problems.append((folder.path, describe(error)))
+
+    def _sort(self, folder: Folder, entries: Entries, finds: Finds) -> list[Folder]:
+        """Add the files to `finds`, and return the folders to enter."""
+        raise NotImplementedError
+
+
+class WalkInside(Walk):
+    """Through one of the source's places, which may also be a single file."""
+
+    def __init__(self, source: Source, observer: Observer, place: Path) -> None:
+        super().__init__(source, observer)
+        self.place = str(place)
+        self._linked: set[str] = set()
+
+    def start(self) -> Finds:
+        self._observer.see_path(self.place)
+        if not os.path.isdir(self.place):
+            return Finds([self.place])
+        self._search([Folder(self.place, self.source.depth, bool(self.source.watch))], finds := Finds())
+        return finds
+
+    def _sort(self, folder: Folder, entries: Entries, finds: Finds) -> list[Folder]:
+        source, folders = self.source, []
+        is_wanted = _matcher(tuple(source.names), tuple(source.exclude))
+        ignored = (*_NEVER_NEW_FORMATS, *_JOURNALS, *source.ignore, *source.exclude)
+        for entry in entries:
+            if is_link := entry.is_symlink():
+                self._observer.see_path(entry.path)
+            if not (os.path.isdir(entry.path) if is_link else entry.is_dir()):
+                if is_wanted(entry.name):
+                    finds.wanted.append(entry.path)
+                elif folder.has_others and not _matcher(ignored)(entry.name):
+                    finds.others.append(entry.path)
+            elif folder.depth and entry.name not in _NEVER_LOGS and (not is_link or self._is_new_target(entry.path)):
+                has_others = folder.has_others and not _matcher(ignored)(entry.name)
+                folders.append(Folder(entry.path, folder.depth - 1, has_others))
+        return folders
+
+    def _is_new_target(self, link: str) -> bool:
+        """Whether a link leads neither in a circle nor to where another one led."""
+        target = os.path.realpath(link)
+        is_seen = target in self._linked or Path(os.path.realpath(os.path.dirname(link))).is_relative_to(target)
+        self._linked.add(target)
+        return not is_seen
+
+
+class WalkAround(Walk):
+    """Through the harness's folders around the source's places."""
+
+    def __init__(self, source: Source, observer: Observer) -> None:
+        super().__init__(source, observer)
+        self._places = set(map(str, source.places))
+        self._entered: set[str] = set()
+
+    def start(self) -> Finds:
+        tops = list(map(str, self.source.watch))
+        for path in tops:
+            self._observer.see_path(path)
+        self._search([Folder(path) for path in tops if os.path.isdir(path)], finds := Finds())
+        return finds
+
+    def resume(self, folder: Folder, name: str, finds: Finds) -> None:
+        if len(self._entered) >= _MAX_FOLDERS_AROUND:  # some programs make and remove a folder for each lock
+            self._entered = set(filter(os.path.isdir, self._entered))
+        super().resume(folder, name, finds)
+
+    def _sort(self, folder: Folder, entries: Entries, finds: Finds) -> list[Folder]:
+        ignored, folders = (APP, *_NEVER_LOGS, *_NEVER_NEW_FORMATS, *self.source.ignore), []  # APP is our data folder
+        for entry in entries:
+            if entry.path in self._places or _matcher(ignored)(entry.name):
+                continue
+            if (is_link := entry.is_symlink()) or not entry.is_dir():
+                if _matcher(_STORES, tuple(self.source.exclude))(entry.name):
+                    if is_link:
+                        self._observer.see_path(entry.path)
+                    finds.others.append(entry.path)
+            elif len(self._entered) < _MAX_FOLDERS_AROUND:
+                self._entered.add(entry.path)
+                folders.append(Folder(entry.path))
+        return folders
+
+
+@lru_cache(256)
+def _matcher(patterns: tuple[str, ...], unless: tuple[str, ...] = ()) -> Callable[[str], object]:
+    """Compiling takes about a millisecond, so a walk asks for a matcher only when it has a name to test."""
     refused = "".join(f"(?!{fnmatch.translate(pattern)})" for pattern in unless)
     return re.compile(f"{refused}(?:{'|'.join(map(fnmatch.translate, patterns)) or '(?!)'})").match
-
-
-def _walk(source: Source, top: str, complain: Complain, others: list[str]) -> list[str]:
-    is_wanted = _matcher(source.names, unless=source.exclude)
-    ignored = (*_NEVER_NEW_FORMATS, *_JOURNALS, *source.ignore, *source.exclude)
-    is_ignored = _matcher(ignored) if source.watch else lambda name: True
-    paths, folders, linked = [], [(top, source.depth, True)], set[str]()
-    for folder, depth, is_watched in folders:
-        try:
-            with os.scandir(folder) as entries:
-                for entry in entries:
-                    is_link = entry.is_symlink()
-                    if not (os.path.isdir(entry) if is_link else entry.is_dir()):
-                        if is_wanted(entry.name):
-                            paths.append(entry.path)
-                        elif is_watched and not is_ignored(entry.name):
-                            others.append(entry.path)
-                    elif (
-                        depth and entry.name not in _NEVER_LOGS and (not is_link or _is_new_target(entry.path, linked))
-                    ):
-                        folders.append((entry.path, depth - 1, is_watched and not is_ignored(entry.name)))
-        except FileNotFoundError:
-            continue
-        except OSError as error:
-            complain(folder, describe(error))
-    return paths
-
-
-def _is_new_target(link: str, linked: set[str]) -> bool:
-    """Whether a link leads neither in a circle nor to where another one led."""
-    target = os.path.realpath(link)
-    is_seen = target in linked or Path(os.path.realpath(os.path.dirname(link))).is_relative_to(target)
-    linked.add(target)
-    return not is_seen
