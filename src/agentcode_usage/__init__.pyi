@@ -14,11 +14,11 @@ from .access.domain_types import (
 )
 from .access.domains import Domains as Domains
 from .access.gate import Admission as Admission, Gate as Gate
-from .access.gatekeeper import Call as Call
 from .access.memory_store import MemoryStore as MemoryStore
 from .access.model import (
     Agent as Agent,
     AgentRecord as AgentRecord,
+    Call as Call,
     Caller as Caller,
     Changes as Changes,
     Claim as Claim,
@@ -31,7 +31,7 @@ from .access.model import (
     StoredAgent as StoredAgent,
 )
 from .access.refusals import Advice as Advice, RefusedError as RefusedError
-from .access.reservations import Reservations as Reservations
+from .access.room import Reservations as Reservations
 from .access.service import Access as Access
 from .access.store import AccessStore as AccessStore, BudgetStore as BudgetStore, GrantStore as GrantStore
 from .access.tools import Tool as Tool, ToolError as ToolError, ToolResult as ToolResult

@@ -97,11 +97,7 @@ def test_a_store_is_migrated_with_its_rows_and_then_refused_to_an_older_release(
 def test_the_access_store_and_the_trail_keep_their_contracts(store):
     with Host(store=store, entry_points=False) as host:
         check_sink(host.access.trail, host.access.trail.events)
-        check_store(
-            sql_store.SqlStore(
-                host._database(schema.SCHEMA), host._server.now if host._server else host.environment.now
-            )
-        )
+        check_store(sql_store.SqlStore(host._stores.open(schema.SCHEMA), host._stores.now))
 
 
 def test_a_switch_reaches_every_host(store):
@@ -155,7 +151,7 @@ def test_a_copy_counts_only_until_its_original_comes(store):
 def test_a_price_tier_that_the_rollup_lacks_is_added(store):
     with host_with(Session("s", [request("a", input=300_000), request("b")]), store=store) as host:
         before = host.report()
-        with host._database(FLEET_LEDGER if store else LEDGER).write() as db:
+        with host._stores.open(FLEET_LEDGER if store else LEDGER).write() as db:
             db.execute("DELETE FROM thresholds")
             db.execute("DELETE FROM rollup")
         assert host.report() == before

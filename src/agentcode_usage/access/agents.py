@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import secrets
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -18,7 +17,7 @@ from agentcode_usage.access.domains import Domains
 from agentcode_usage.access.gatekeeper import Gatekeeper
 from agentcode_usage.access.link_maker import LinkMaker, ThisMachine
 from agentcode_usage.access.model import Agent, AgentRecord, Caller, Changes, Claim, Grant, Link, NewAgent, checked
-from agentcode_usage.access.names import check_name
+from agentcode_usage.access.names import check_name, hash_token
 from agentcode_usage.access.refusals import failing_closed
 from agentcode_usage.access.roster import Roster
 from agentcode_usage.access.store import AccessStore, require_budget_store
@@ -54,7 +53,7 @@ class Agents:
     def acting_as(self, token: str) -> Agents:
         """The view of the agent that holds this token. It is an `InputError` unless that agent is live."""
         with failing_closed():
-            agent = self._store.holder(_hash(token))
+            agent = self._store.holder(hash_token(token))
         if agent is None:
             raise InputError(NO_HOLDER)
         self._actor.live_chain(agent.caller, NO_HOLDER, "use its token")
@@ -131,7 +130,7 @@ class Agents:
         with self._actor.writing():
             if former:  # if it has only expired, a clock that is set back must not revive it beside the new one
                 self._store.revoke(former.id)
-            if not self._store.add(agent, grant, _hash(token), namesakes):
+            if not self._store.add(agent, grant, hash_token(token), namesakes):
                 raise taken
             if session_link:  # last, so that an agent that was never added takes nobody's session
                 try:
@@ -257,10 +256,6 @@ class Agents:
             self._store.link(link)
         target = link.session or str(link.directory or "nothing")
         self._keeper.record_done(self._actor.event(agent, event="linked", target=target))
-
-
-def _hash(token: str) -> str:
-    return hashlib.sha256(token.strip().encode(errors="replace")).hexdigest()
 
 
 def _checked_grant(now: datetime, expires_at: timedelta | datetime | None = None, **fields: Any) -> Grant:

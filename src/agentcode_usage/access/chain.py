@@ -1,10 +1,15 @@
 """A grant together with every grant above it: the one place where limits are combined."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from datetime import datetime
+from typing import TYPE_CHECKING
 
-from agentcode_usage.access.model import Agent, Grant, StoredAgent
 from agentcode_usage.access.refusals import RefusedError, failing_closed
+
+if TYPE_CHECKING:
+    from agentcode_usage.access.model import Grant
 
 MAX_GENERATIONS = 32
 
@@ -26,12 +31,16 @@ class Chain:
         self.limits = {grant.id: grant.max_uses for grant in grants if grant.max_uses is not None}
         self.budgets = {grant.id for grant in grants if grant.budget_usd is not None}
         self.expires_at = min((grant.expires_at for grant in grants if grant.expires_at), default=None)
-        self.ends_at = min(filter(None, (grant.ends_at for grant in grants)), default=None)
+        ends = (end for grant in grants for end in (grant.revoked_at, grant.expires_at) if end)
+        self.ends_at = min(ends, default=None)
         depths = (grant.depth - distance for distance, grant in enumerate(grants) if grant.depth is not None)
         self.depth = min(depths, default=None)
         """How many more generations the grants allow."""
         self.allows_children = self.depth != 0 and len(grants) < MAX_GENERATIONS
         self._used = used
+
+    def uses(self) -> int:
+        return self._used(self.own.id)
 
     def uses_left(self) -> int | None:
         return min((max(limit - self._used(id), 0) for id, limit in self.limits.items()), default=None)
@@ -53,22 +62,3 @@ class Chain:
             raise RefusedError(
                 "delegation_chain_invalid" if distance else "no_matching_grant", grant_id=grant.id, detail=detail
             )
-
-    def describe(self, stored: StoredAgent, now: datetime) -> Agent:
-        """The present state of the agent that holds this chain's own grant."""
-        expired_at = self.expires_at if self.expires_at and self.expires_at <= now else None
-        ended_at = min(filter(None, (expired_at, *(grant.revoked_at for grant in self.grants))), default=None)
-        return Agent(
-            **dict(stored.record),
-            state="live" if ended_at is None else "expired" if ended_at == expired_at else "revoked",
-            domains=self.own.domains,
-            expires_at=self.expires_at,
-            ended_at=ended_at,
-            max_uses=self.own.max_uses,
-            uses=self._used(self.own.id),
-            uses_left=self.uses_left(),
-            depth=self.depth,
-            budget_usd=self.own.budget_usd,
-            links=stored.links,
-            claims=stored.claims,
-        )

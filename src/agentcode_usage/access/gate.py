@@ -7,9 +7,9 @@ from decimal import Decimal
 from typing import Self, get_args
 
 from agentcode_usage.access.audit import AuditEvent
-from agentcode_usage.access.chain import Chain
-from agentcode_usage.access.gatekeeper import Call, Gatekeeper, GateSettings, refusal_fields
-from agentcode_usage.access.model import Caller, Kind, checked
+from agentcode_usage.access.choosing import GateSettings
+from agentcode_usage.access.gatekeeper import Gatekeeper, refusal_fields
+from agentcode_usage.access.model import Call, Caller, Kind, checked
 from agentcode_usage.access.refusals import RefusedError
 from agentcode_usage.access.reservations import Lease
 from agentcode_usage.base.errors import InputError
@@ -64,15 +64,7 @@ class Gate(GateSettings):
         Without `scan` no logs are read first, and `allow_unseen` overrides `budgets.allow_unseen` for this check.
         """
         call = self.enter(caller, kind, target, domain=domain, reserve_usd=reserve_usd).call
-
-        def could_pay(chain: Chain) -> bool:
-            if kind == "turn":
-                self._keeper.reserver.check(
-                    chain, call.reserve_usd, under_way=under_way, scan=scan, allow_unseen=allow_unseen
-                )
-            return chain.has_uses()
-
-        self._keeper.choose(call, could_pay)
+        self._keeper.check(call, under_way=under_way, scan=scan, allow_unseen=allow_unseen)
 
     def record_stop(self, caller: Caller, refusal: RefusedError, *, by: str) -> None:
         """Record that `by`, such as "hook", stopped the agent because `check` refused. A failure goes to `on_error`."""

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AwareDatetime, Field, ValidationError
 
+from agentcode_usage.access.amounts import reserved_under
 from agentcode_usage.base.errors import InputError
 from agentcode_usage.base.models import Model
 
@@ -54,6 +55,16 @@ class Caller(Model):
 
     def may_use(self, domain: str) -> bool:
         return self.id is not None if self.domains is None else domain in self.domains
+
+
+class Call(Model):
+    """One use of the gate. Without a `domain`, any live grant covers it."""
+
+    caller: Caller
+    kind: Kind
+    target: str | None = None
+    domain: str | None = None
+    reserve_usd: Dollars | None = None
 
 
 class Grant(Model):
@@ -138,11 +149,6 @@ class Reservation(Model):
     def fits(self, rooms: Mapping[str, Decimal], others: Sequence["Reservation"]) -> bool:
         """Whether each of these budgets has room for it beside the others. `rooms` is by the holder's id."""
         return all(self.usd + reserved_under(id, others) <= room for id, room in rooms.items())
-
-
-def reserved_under(agent_id: str, reservations: Sequence[Reservation]) -> Decimal:
-    """How much the reservations hold of this agent's budget."""
-    return sum((each.usd for each in reservations if agent_id in each.budgets), Decimal(0))
 
 
 class AgentRecord(Model):

@@ -1,4 +1,4 @@
-"""The names of agents and harnesses, and `NAME#ID`."""
+"""The names of agents and harnesses, `NAME#ID`, and the hash by which a token is known."""
 
 import re
 
@@ -17,3 +17,9 @@ def split_reference(reference: str) -> tuple[str, str]:
     if mark and not re.fullmatch(r"[\w-]{1,100}", id_prefix):
         raise InputError(f"{reference[:160]!r} names no agent; give NAME or NAME#ID, as `agent list` shows it")
     return check_name(name, "an agent"), id_prefix
+
+
+def hash_token(token: str) -> str:
+    import hashlib  # it loads OpenSSL
+
+    return hashlib.sha256(token.strip().encode(errors="replace")).hexdigest()

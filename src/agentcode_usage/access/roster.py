@@ -25,7 +25,7 @@ class Roster:
         find = cache(lambda id: grants.get(id) or self._store.grant(id))
         used = cache(lambda id: uses[id] if id in uses else self._store.used(id))
         now, chains = self._store.now(), [(each, Chain(each.grant, find, used)) for each in stored]
-        return [(chain.describe(each, now), chain) for each, chain in chains]
+        return [(_describe(chain, each, now), chain) for each, chain in chains]
 
     def latest(self, name: str) -> tuple[AgentRecord | None, int]:
         """The newest agent of this name, and how many have had it."""
@@ -76,3 +76,23 @@ class Roster:
             StoredAgent(record=each, grant=first[each.id][0], uses=first[each.id][1], links=tuple(links[each.id]))
             for each in records
         ]
+
+
+def _describe(chain: Chain, stored: StoredAgent, now: datetime) -> Agent:
+    """The present state of the agent that holds the chain's own grant."""
+    expired_at = chain.expires_at if chain.expires_at and chain.expires_at <= now else None
+    ended_at = min(filter(None, (expired_at, *(grant.revoked_at for grant in chain.grants))), default=None)
+    return Agent(
+        **dict(stored.record),
+        state="live" if ended_at is None else "expired" if ended_at == expired_at else "revoked",
+        domains=chain.own.domains,
+        expires_at=chain.expires_at,
+        ended_at=ended_at,
+        max_uses=chain.own.max_uses,
+        uses=chain.uses(),
+        uses_left=chain.uses_left(),
+        depth=chain.depth,
+        budget_usd=chain.own.budget_usd,
+        links=stored.links,
+        claims=stored.claims,
+    )

@@ -14,7 +14,7 @@ from agentcode_usage.access.gatekeeper import Gatekeeper
 from agentcode_usage.access.link_maker import ThisMachine
 from agentcode_usage.access.model import Caller
 from agentcode_usage.access.refusals import failing_closed
-from agentcode_usage.access.reservations import Reservations, Reserver
+from agentcode_usage.access.reservations import Reserver
 from agentcode_usage.access.store import AccessStore
 from agentcode_usage.access.tool_call import ToolCall
 from agentcode_usage.access.tools import CallContext, Tool, ToolResult
@@ -37,8 +37,9 @@ class Access:
     ) -> None:
         self.domains = domains
         self.budgets = budgets
-        self.reservations = Reservations(store)
-        self._keeper = Gatekeeper(store, audit, self.budgets, Reserver(store, self.budgets), environment.now)
+        reserver = Reserver(store, budgets)
+        self.reservations = reserver.reservations
+        self._keeper = Gatekeeper(store, audit, budgets, reserver, environment.now)
         self.gate = Gate(self._keeper)
         self.agents = Agents(store, self._keeper, domains, self.budgets, environment, this_machine)
         self._audit = audit

@@ -1,25 +1,20 @@
 """The default store of agents, grants, uses, links, claims and reservations."""
 
-import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
-from contextlib import AbstractContextManager
 from datetime import datetime, timedelta
 from decimal import Decimal
-from typing import Any, TypeVar
+from typing import Any
 
 from agentcode_usage.access.model import AgentRecord, Claim, Grant, Link, Reservation, StoredAgent
-from agentcode_usage.access.schema import LATEST_CURSOR, NEVER, SCHEMA, end_of, mark_changed
+from agentcode_usage.access.schema import LATEST_CURSOR, NEVER, end_of, mark_changed
+from agentcode_usage.access.sql_reader import NAMESAKE, SqlReader
 from agentcode_usage.access.sql_rows import end_claims_where, ends_ms_of, grant_of, placeholders, replace_grant, rows_of
 from agentcode_usage.base.database import Database
 from agentcode_usage.base.environment import Clock
-from agentcode_usage.base.threads import holding
 from agentcode_usage.base.times import from_ms, to_ms
 
-M = TypeVar("M", AgentRecord, Grant, Link, Reservation)
-
 _THIS_MACHINE = ""
-_NAMESAKE = "SELECT body, ordinal FROM agents WHERE agent_name = ? ORDER BY position DESC LIMIT 1"
 # An upper bound tells PostgreSQL to use the index even before it has statistics.
 _AT_LEAST = f"BETWEEN ? AND {NEVER}"
 
@@ -29,25 +24,13 @@ _CHARGES_KEPT = timedelta(days=1)
 _LATEST_CHARGES = "SELECT at_ms FROM charges ORDER BY at_ms DESC LIMIT 1 OFFSET 1000"
 
 
-class SqlStore:
+class SqlStore(SqlReader):
     def __init__(self, database: Database, clock: Clock, own_machine: Callable[[], str] | None = None) -> None:
         """`own_machine` names the one machine that uses this store. Its links and claims outlast a change of name."""
         self._own_machine = own_machine
-        self._database = database
-        self._clock = clock
-        self._reading = threading.RLock()  # or each calling thread would open a connection
-
-    def now(self) -> datetime:
-        return self._clock()
-
-    def grants_of(self, agent_id: str) -> list[Grant]:
-        return self._models(Grant, "grants WHERE agent_id = ?", agent_id)
-
-    def grant(self, grant_id: str) -> Grant | None:
-        return next(iter(self._models(Grant, "grants WHERE id = ?", grant_id)), None)
-
-    def used(self, grant_id: str) -> int:
-        return sum(used for (used,) in self._fetch("SELECT used FROM grants WHERE id = ?", grant_id))
+        super().__init__(
+            database, clock, Grant.model_validate_json, AgentRecord.model_validate_json, Reservation.model_validate_json
+        )
 
     def spend(self, decision_id: str, limits: Mapping[str, int]) -> bool:
         # A whole fleet waits during this write, so it takes as few statements for a long chain as for a short one.
@@ -74,7 +57,7 @@ class SqlStore:
 
     def add(self, agent: AgentRecord, grant: Grant, token_hash: str, namesakes: int) -> bool:
         with self._database.write() as db:
-            latest = db.execute(_NAMESAKE, (agent.name,)).fetchone()
+            latest = db.execute(NAMESAKE, (agent.name,)).fetchone()
             if (latest[1] if latest else 0) != namesakes:
                 return False
             body = grant.model_dump_json()
@@ -94,13 +77,10 @@ class SqlStore:
             if (grant := grant_of(db, agent_id)) and grant.revoked_at is None:
                 replace_grant(db, grant, {"revoked_at": now})
 
-    def holder(self, token_hash: str) -> AgentRecord | None:
-        return next(iter(self._models(AgentRecord, "agents WHERE token_hash = ?", token_hash)), None)
-
     def agents(self, name: str | None = None) -> list[AgentRecord]:
         if name is None:
-            return self._models(AgentRecord, "agents ORDER BY position")
-        return self._models(AgentRecord, "agents WHERE agent_name = ? ORDER BY position", name)
+            return self._bodies(self._to_record, "agents ORDER BY position")
+        return self._bodies(self._to_record, "agents WHERE agent_name = ? ORDER BY position", name)
 
     def all_grants(self) -> list[tuple[Grant, int]]:
         return [(Grant.model_validate_json(body), used) for body, used in self._fetch("SELECT body, used FROM grants")]
@@ -122,10 +102,6 @@ class SqlStore:
 
     def links(self) -> list[Link]:
         return [self._link(body) for (body,) in self._fetch("SELECT body FROM links ORDER BY position")]
-
-    def latest(self, name: str) -> tuple[AgentRecord, int] | None:
-        rows = self._fetch(_NAMESAKE, name)
-        return (AgentRecord.model_validate_json(rows[0][0]), rows[0][1]) if rows else None
 
     def load(self, agent_ids: Collection[str] | None) -> list[StoredAgent]:
         if not self._database.exists() or (agent_ids is not None and not agent_ids):
@@ -233,11 +209,6 @@ class SqlStore:
                 )
         return others
 
-    def reservations(self) -> list[Reservation]:
-        stored = self._models(Reservation, "reservations")
-        now = self.now() if stored else None  # a fleet's time costs a round trip
-        return [each for each in stored if now and each.expires_at > now]
-
     def unreserve(self, reservation_id: str) -> None:
         with self._database.write() as db:
             db.execute("DELETE FROM reservations WHERE id = ?", (reservation_id,))
@@ -251,13 +222,3 @@ class SqlStore:
     def _link(self, body: str) -> Link:
         link = Link.model_validate_json(body)
         return link if link.machine is None else link.model_copy(update={"machine": self._named_machine(link.machine)})
-
-    def _one_reader(self) -> AbstractContextManager[None]:
-        return holding(self._reading, SCHEMA.lock_seconds, "the store is too busy")
-
-    def _models(self, model: type[M], source: str, *parameters: object) -> list[M]:
-        return [model.model_validate_json(body) for (body,) in self._fetch(f"SELECT body FROM {source}", *parameters)]
-
-    def _fetch(self, query: str, *parameters: object) -> list[Any]:
-        with self._one_reader():
-            return self._database.fetch(query, parameters) if self._database.exists() else []

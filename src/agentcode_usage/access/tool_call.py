@@ -11,7 +11,8 @@ from typing import Any
 from agentcode_usage.access.audit import Outcome
 from agentcode_usage.access.domain_types import tools_of
 from agentcode_usage.access.domains import Domains
-from agentcode_usage.access.gatekeeper import Call, Gatekeeper
+from agentcode_usage.access.gatekeeper import Gatekeeper
+from agentcode_usage.access.model import Call
 from agentcode_usage.access.refusals import NO_TOOL, RefusedError, failing_closed
 from agentcode_usage.access.tools import CallContext, ToolError, ToolResult, checked_arguments, checked_result
 from agentcode_usage.base.threads import start_coroutine, to_thread

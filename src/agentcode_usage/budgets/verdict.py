@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from decimal import Decimal
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, Protocol
 
 from agentcode_usage.access.refusals import Advice, Reason, RefusedError
 from agentcode_usage.base.errors import StoreError, describe
@@ -13,7 +13,7 @@ from agentcode_usage.budgets.trees import Trees
 
 if TYPE_CHECKING:
     from agentcode_usage.access.model import Caller
-    from agentcode_usage.access.service import Access
+    from agentcode_usage.access.room import Reservations
     from agentcode_usage.budgets.meter import Meter
 
 _SHOWN_SESSIONS = 10
@@ -55,19 +55,32 @@ class Verdict(Result):
         return RefusedError(self.reason, advice=Advice(self.advice, self.command)) if self.reason else None
 
 
+class Check(Protocol):
+    def __call__(
+        self, caller: Caller, kind: Literal["turn"], *, under_way: bool, scan: bool, allow_unseen: bool | None
+    ) -> None: ...
+
+
 def judge(
-    access: Access, meter: Meter, caller: Caller, *, scan: bool, allow_unseen: bool | None, under_way: bool
+    check: Check,
+    reservations: Reservations,
+    meter: Meter,
+    caller: Caller,
+    *,
+    scan: bool,
+    allow_unseen: bool | None,
+    under_way: bool,
 ) -> Verdict:
     verdict = Verdict(reference_to(caller.name, caller.id) if caller.id else caller.name)
     try:
-        access.gate.check(caller, "turn", scan=scan, allow_unseen=allow_unseen, under_way=under_way)
+        check(caller, "turn", scan=scan, allow_unseen=allow_unseen, under_way=under_way)
     except RefusedError as refusal:
         _refuse(verdict, refusal)
         if refusal.__cause__:  # whatever failed would be waited for again
             return verdict
     if id := caller.id:
         try:
-            reserved = access.reservations.held(without=id if under_way else None)
+            reserved = reservations.held(without=id if under_way else None)
             meter.ask(lambda trees: _add_figures(verdict, trees, id, reserved))
         except StoreError as error:
             verdict.advice = verdict.advice or describe(error)  # the figures are unknown, and the gate's answer stands

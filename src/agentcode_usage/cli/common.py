@@ -18,7 +18,7 @@ from agentcode_usage.base.results import encode_json
 from agentcode_usage.base.text import printable
 
 if TYPE_CHECKING:
-    from agentcode_usage import Agents, Host
+    from agentcode_usage import Agents, Host, Verdict
 
 T = TypeVar("T")
 
@@ -98,6 +98,15 @@ def acting_agents(host: Host) -> Agents:
         return host.access.agents if token is None else host.access.agents.acting_as(token)
     except InputError as error:
         raise InputError(f"{TOKEN_VARIABLE}: {error}") from None
+
+
+def ask_verdict(host: Host, name: str, **options: Any) -> Verdict:
+    """The verdict on an agent within this command's reach."""
+    try:
+        return host.verdict(name, token=host.environment.variables.get(TOKEN_VARIABLE), **options)
+    except InputError:
+        acting_agents(host)  # it names the variable, if the token is the cause
+        raise
 
 
 def comma_list(_context: click.Context, _parameter: click.Parameter, text: str | None) -> list[str] | None:

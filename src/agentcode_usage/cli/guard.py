@@ -11,7 +11,7 @@ import click
 
 from agentcode_usage import AgentcodeError, InputError
 from agentcode_usage.base.text import dollars, printable, short_span
-from agentcode_usage.cli.common import acting_agents, pass_host
+from agentcode_usage.cli.common import ask_verdict, is_owner, pass_host
 
 if TYPE_CHECKING:
     from datetime import datetime
@@ -89,12 +89,11 @@ def _print_answer(name: str, check: Callable[[], tuple[Answer, str]]) -> Answer:
 
 def _check_agent(host: Host, name: str, allow_unseen: bool) -> tuple[Answer, str]:
     """The holder of a token is told no more than the gate would tell it."""
-    agents = acting_agents(host)
-    verdict = host.verdict(agents.get(name, or_self=True), allow_unseen=allow_unseen)
+    verdict = ask_verdict(host, name, allow_unseen=allow_unseen)
     if verdict.ok:
-        return Answer.ROOM, " ".join(_describe_room(verdict, for_owner=not agents.holder))
+        return Answer.ROOM, " ".join(_describe_room(verdict, for_owner=is_owner(host)))
     advice = f"The owner sees what clears it with `agentcode-usage guard --agent {verdict.agent}`."
-    text = f"{verdict.message} {advice if agents.holder else verdict.advice}"
+    text = f"{verdict.message} {verdict.advice if is_owner(host) else advice}"
     return Answer.UNKNOWN if verdict.is_uncertain else Answer.NONE, text
 
 

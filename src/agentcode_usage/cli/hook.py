@@ -13,7 +13,7 @@ import msgspec
 from agentcode_usage import InputError
 from agentcode_usage.base.text import printable
 from agentcode_usage.base.threads import start_thread
-from agentcode_usage.cli.common import acting_agents, pass_host
+from agentcode_usage.cli.common import ask_verdict, pass_host
 
 if TYPE_CHECKING:
     from agentcode_usage import Host, Verdict
@@ -41,16 +41,9 @@ def hook(host: Host, agent: str) -> None:
 
 
 def _claim_and_judge(host: Host, name: str) -> Verdict:
-    agents = acting_agents(host)
-    agent = agents.get(name, or_self=True)
-    session = _session_on_standard_input()
-    is_held = any(claim.session == session and claim.until is None for claim in agent.claims)
-    if session and not is_held and agent.state == "live":
-        host.history.scan()  # where a harness keeps a growing sum, the agent pays for what it adds to this one
-        agents.claim(name, session)
-    verdict = host.verdict(agent, under_way=True)
+    verdict = ask_verdict(host, name, session=_session_on_standard_input(), under_way=True)
     if verdict.refusal:
-        host.access.gate.record_stop(agent.caller, verdict.refusal, by="hook")
+        host.access.gate.record_stop(host.access.agents.get(verdict.agent).caller, verdict.refusal, by="hook")
     return verdict
 
 
