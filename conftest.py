@@ -1,10 +1,13 @@
 """Every test gets a temporary home and environment, and reaches nothing beyond loopback."""
 
+import gc
 import ipaddress
 import os
+import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -17,6 +20,30 @@ settings.load_profile("seeded")
 
 KEPT_VARIABLES = ("CI", "COVERAGE_PROCESS_CONFIG", "SYSTEMROOT", "TMPDIR", "TEMP", "TMP")
 COMMAND = str(Path(sys.executable).with_name("agentcode-usage"))
+MEMORY_FOLDER = "/dev/shm"
+
+
+def pytest_configure():
+    """Put temporary files in memory where there is room, since nearly every test creates and syncs a store."""
+    if "TMPDIR" not in os.environ and sys.platform == "linux" and os.access(MEMORY_FOLDER, os.W_OK):
+        runs_programs = not os.statvfs(MEMORY_FOLDER).f_flag & os.ST_NOEXEC
+        if runs_programs and shutil.disk_usage(MEMORY_FOLDER).free > 2**31:
+            os.environ["TMPDIR"] = tempfile.tempdir = MEMORY_FOLDER
+    gc.set_threshold(50_000, 3, 3)  # with the default, a tenth of the run goes to collecting garbage
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the modules and tests live to the end, so the collector need not visit them again
+
+
+@pytest.fixture
+def tmp_path(request, tmp_path_factory):
+    """Like pytest's own, but removed if the test passes, and its name is never given to a later test."""
+    folder = Path(tempfile.mkdtemp(prefix="test-", dir=tmp_path_factory.getbasetemp()))
+    failures = request.session.testsfailed
+    yield folder
+    if request.session.testsfailed == failures:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 @pytest.fixture(autouse=True)

@@ -1,7 +1,6 @@
 import hashlib
 import hmac
 import os
-import shutil
 from base64 import b64encode
 from contextlib import ExitStack
 
@@ -12,7 +11,6 @@ from benchmarks.postgres import PASSWORD, PROGRAMS, Postgres
 from tests.history.logs import plugin
 
 NO_SERVER = "PostgreSQL's server programs are not installed"
-MEMORY = "/dev/shm"  # each test makes the tables anew, which is a hundred files
 
 
 def cheap_secret():
@@ -28,11 +26,7 @@ def postgres():
     """One for each test process, since tests stop it."""
     if not PROGRAMS:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(NO_SERVER)
-    with ExitStack() as stack:
-        with pytest.MonkeyPatch.context() as patch:
-            if os.path.isdir(MEMORY) and shutil.disk_usage(MEMORY).free > 2**31:
-                patch.setattr("tempfile.tempdir", MEMORY)
-            server = stack.enter_context(Postgres(fsync="off", shared_buffers="16MB", autovacuum="off"))
+    with Postgres(fsync="off", shared_buffers="16MB", autovacuum="off") as server:
         server.run(f"ALTER ROLE fleet PASSWORD '{cheap_secret()}'")
         yield server
 
