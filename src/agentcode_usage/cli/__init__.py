@@ -24,6 +24,7 @@ _COMMANDS = {
     "forget": "ledger:forget",
     **{name: f"{name}:{name}" for name in ("prices", "plugins", "doctor", "quota", "guard", "statusline")},
     **{name: f"{name}:{name}" for name in ("domains", "agent", "audit", "mcp", "serve", "run", "hook")},
+    "read-logs": "statusline:read_logs",
     "end-run": "run:end_run",
 }
 

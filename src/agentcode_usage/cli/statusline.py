@@ -1,4 +1,4 @@
-"""`statusline`: one line for a harness's status bar. It launches nothing and asks no provider."""
+"""`statusline`: one line for a harness's status bar. It launches no harness and asks no provider."""
 
 from __future__ import annotations
 
@@ -11,14 +11,17 @@ from typing import TYPE_CHECKING
 import click
 
 from agentcode_usage import InputError, Json, Window
+from agentcode_usage.base.environment import OWN_COMMAND
+from agentcode_usage.base.files import file_lock
 from agentcode_usage.base.spelling import suggest
 from agentcode_usage.base.text import compact, counted, dollars, printable, short_span
-from agentcode_usage.cli.common import pass_host
+from agentcode_usage.cli.common import is_demo, pass_host
 
 if TYPE_CHECKING:
     from agentcode_usage import Host
 
 SEPARATOR = " | "
+STILL_READING = "still reading logs"
 DEFAULT_FORMAT = "{model} | {account} | {limits} | {context} context | {session_cost} session | {today}"
 
 _LENGTHS = {"5h": 5 * 3600, "7d": 7 * 86400}
@@ -60,6 +63,15 @@ def statusline(host: Host, template: str) -> None:
         values["today"], values["today_cost"], notes = _today(host, account, now)
     line = SEPARATOR.join(filter(None, [*(_fill(part, values) for part in parts), *notes]))
     click.echo(printable(line).encode())  # UTF-8 on Windows too
+
+
+@click.command("read-logs", hidden=True)
+@pass_host
+def read_logs(host: Host) -> None:
+    """Do the long scan that a status line could not wait for, unless another status line has started it."""
+    with file_lock(host.environment.data_folder / "read-logs.lock", 0) as is_free:
+        if is_free:
+            host.history.scan()
 
 
 def _parse(text: str) -> Part:
@@ -123,13 +135,15 @@ def _until_reset(window: Window, now: datetime) -> str | None:
     return short_span((window.resets_at - now).total_seconds()) if window.resets_at else None
 
 
-def _today(host: Host, account: str | None, now: datetime) -> tuple[str, str | None, list[str]]:
+def _today(host: Host, account: str | None, now: datetime) -> tuple[str | None, str | None, list[str]]:
     """The account's cost today as a phrase and as an amount, and any notes, such as that history is no longer kept."""
     # A range that ends on a quarter-hour is read from the ledger's sums, however many requests the ledger holds.
     latest = now + _SCAN_MARGIN
     until = latest + timedelta(seconds=-latest.timestamp() % _QUARTER_SECONDS)
     try:
-        report = host.report("account", since="today", until=until)
+        if not _catch_up(host):
+            return None, None, [STILL_READING]
+        report = host.report("account", since="today", until=until, scan=False)
     except Exception:  # an error would cost the rest of the line
         return "today's cost unknown: run `agentcode-usage doctor`", None, []
     sums = next((row for row in report.rows if row.account == account), None)
@@ -138,3 +152,17 @@ def _today(host: Host, account: str | None, now: datetime) -> tuple[str, str | N
         return f"{used} today, {'unpriced' if sums.unpriced else 'cost unknown'}", None, report.notes
     cost = dollars(sums.cost_usd, partial=sums.partial) if sums else dollars(0, partial=bool(report.gaps))
     return f"{cost} today", cost, report.notes
+
+
+def _catch_up(host: Host) -> bool:
+    """Whether the ledger is up to date. A long scan is left to a process that outlives this one."""
+    if is_demo():  # the sample home ends with this process
+        host.history.scan()
+        return True
+    outcome = host.history.scan_briefly()
+    if outcome == "long":
+        from subprocess import DEVNULL, Popen
+
+        # A harness waits for the end of our output, and may kill our process group.
+        Popen([*OWN_COMMAND, "read-logs"], stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL, start_new_session=True)
+    return outcome == "done"

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from typing import BinaryIO
+from typing import BinaryIO, Literal
 
 from agentcode_usage.base.config import Config
 from agentcode_usage.base.environment import Environment
@@ -15,7 +15,7 @@ from agentcode_usage.history.ledger.schema import StoredGap, printed_id
 from agentcode_usage.history.ledgers import Ledgers, store_decisions
 from agentcode_usage.history.scan.discovery import discover
 from agentcode_usage.history.scan.listing import Place
-from agentcode_usage.history.scan.scanner import Progress, Scanner
+from agentcode_usage.history.scan.scanner import NotBriefError, Progress, Scanner
 from agentcode_usage.history.scan.tracker import Tracker
 from agentcode_usage.loading.registry import Registry
 
@@ -34,16 +34,15 @@ class History:
 
     def scan(self, progress: Progress | None = None, cancel: threading.Event | None = None) -> None:
         """Read what is new. A scan that is cancelled or killed keeps what it stored, and the next one goes on."""
+        self._scan(progress, cancel, is_brief=False)
 
-        def scan_into(ledger: SqliteDatabase) -> list[StoredGap]:
-            tracker = self._tracker if ledger is self._ledgers.own else Tracker()
-            scanner = Scanner(self._environment, self._config, self._registry, tracker, progress, cancel)
-            found = scanner.scan(ledger, ledger.path.with_name("scan.lock"))
-            self.places = found.places
-            return found.gaps
-
-        self._ledgers.update(scan_into)
-        self._ledgers.try_to_contribute(cancel)
+    def scan_briefly(self) -> Literal["done", "busy", "long"]:
+        """`scan`, if that takes only a moment. It gives up if another scan is under way, or there is much to read."""
+        try:
+            self._scan(None, None, is_brief=True)
+        except NotBriefError as error:
+            return error.reason
+        return "done"
 
     @property
     def variables(self) -> list[str]:
@@ -133,6 +132,20 @@ class History:
         if not self._ledgers.fleet:
             raise InputError("only a fleet has machines to retire, and no `store` is set")
         return self._ledgers.fleet.retire(machine)
+
+    def _scan(self, progress: Progress | None, cancel: threading.Event | None, *, is_brief: bool) -> None:
+        def scan_into(ledger: SqliteDatabase) -> list[StoredGap]:
+            is_own = ledger is self._ledgers.own  # no other process knows of a temporary copy
+            tracker = self._tracker if is_own else Tracker()
+            scanner = Scanner(
+                self._environment, self._config, self._registry, tracker, progress, cancel, is_brief and is_own
+            )
+            found = scanner.scan(ledger, ledger.path.with_name("scan.lock"))
+            self.places = found.places
+            return found.gaps
+
+        self._ledgers.update(scan_into)
+        self._ledgers.try_to_contribute(cancel)
 
     def _decide(self, decisions: list[Decision]) -> None:
         store_decisions(self._ledgers.own, decisions)

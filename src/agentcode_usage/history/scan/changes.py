@@ -15,6 +15,8 @@ from agentcode_usage.history.scan.listing import FoundFile, inspect_file
 from agentcode_usage.history.sources.base import Bookmark, Source
 from agentcode_usage.history.sources.json_lines import JsonLines
 
+FEW_FILES, FEW_BYTES = 200, 8 << 20
+
 
 class Job(Struct, gc=False):
     """A file that is new or has changed."""
@@ -64,13 +66,23 @@ class Changes:
         """The files that the next scan must compare again, even if they do not change."""
         # A file that held no session stops being a gap once it is no longer looked at, perhaps by another process.
         gaps = load_bodies(db, "gaps", StoredGap)
-        for id, harness, path in among(db, "SELECT id, harness, path FROM files WHERE id IN", gaps):
+        self._failing: set[str] = set()  # each scan tries these again
+        for id, harness, path, stamp in among(db, "SELECT id, harness, path, stamp FROM files WHERE id IN", gaps):
+            if not stamp:
+                self._failing.add(os.fsdecode(path))
             if gaps[id].sessions:
                 continue
             self.unsettled.add(name := os.fsdecode(path))
             looked_at = found.candidates.get(harness)
             if not looked_at or (looked_at.is_whole and name not in looked_at.files):
                 self.gone.append(id)
+
+    def are_few(self) -> bool:
+        """Whether reading them takes only a moment, as far as it will ever get."""
+        jobs = [job for job in self.jobs if job.path not in self._failing]
+        # The size of a database says nothing of how much it has gained.
+        new_bytes = sum(job.unread_bytes for job in jobs if isinstance(job.source, JsonLines) or not job.can_resume)
+        return len(jobs) <= FEW_FILES and new_bytes <= FEW_BYTES
 
     def remove_gone_files(self, db: Connection) -> None:
         """The requests of these files stay. So does a gap in a session, because that loss is now permanent."""

@@ -4,11 +4,12 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Generator
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
@@ -35,6 +36,7 @@ Progress = Callable[[int, int], None]
 """Is called with the bytes read so far and the bytes to read in all."""
 
 LOCK_SECONDS = 60  # scans that overlap are still right, so the wait for another one can end
+BRIEF_LOCK_SECONDS = 0.1
 LATE_WRITES = timedelta(hours=1)
 LONG_SCAN_BYTES = 12 << 20
 BYTES_PER_WORKER = 80 << 20  # a worker takes as long to start as this takes to read
@@ -44,6 +46,11 @@ MAX_TRANSACTION_SECONDS = 30.0  # this is well below the time for which other wr
 
 _HOOKS = ""
 """A hook that returns sessions has a row in `files`, with this as its harness and a `_HookState` as its stamp."""
+
+
+class NotBriefError(Exception):
+    def __init__(self, reason: Literal["busy", "long"]) -> None:
+        self.reason = reason
 
 
 class _HookState(Struct):
@@ -64,9 +71,14 @@ class Scanner(Struct):
     tracker: Tracker
     progress: Progress | None = None
     cancel: threading.Event | None = None
+    is_brief: bool = False
+    """Raise `NotBriefError` rather than read much, or wait for another scan."""
 
     def scan(self, ledger: Database, lock: Path) -> Discovery:
         """Update the ledger. The gaps in the result are not stored, because each scan looks for them again."""
+        if self.is_brief:
+            with self._locked(lock):  # a long scan would hold up the writes below too
+                pass
         began, states = self.environment.now(), self._load_hook_states(ledger)
         since = {harness: state.since for harness, state in states.items()}
         self.tracker.catch_up(ledger)
@@ -75,10 +87,13 @@ class Scanner(Struct):
             state = states.get(harness, _HookState()).after(sessions, began)
             self._store_sessions(ledger, harness, sessions, state, found)
         check_cancelled(self.cancel)
-        with file_lock(lock, LOCK_SECONDS, lambda: check_cancelled(self.cancel)):
+        with self._locked(lock):
             for _ in range(2):  # a file is read twice after its source's version has changed
                 with ledger.read() as db:
                     changes, cursor = Changes(db, found), feed.read(db, None).cursor
+                if self.is_brief and not changes.are_few():
+                    with ledger.write():  # a ledger that cannot be written must fail, since no other scan can fill it
+                        raise NotBriefError("long")
                 is_correction = any(job.is_correction for job in changes.jobs)
                 if not is_correction:
                     for each in found.candidates.values():
@@ -92,6 +107,14 @@ class Scanner(Struct):
         for gap in found.gaps:  # the same fault on another machine is another gap
             gap.damage = Damage(digest(gap.wording, self.config.machine_name))
         return found
+
+    @contextmanager
+    def _locked(self, lock: Path) -> Iterator[None]:
+        seconds = BRIEF_LOCK_SECONDS if self.is_brief else LOCK_SECONDS
+        with file_lock(lock, seconds, lambda: check_cancelled(self.cancel)) as is_free:
+            if self.is_brief and not is_free:
+                raise NotBriefError("busy")
+            yield
 
     def _store_changes(self, ledger: Database, changes: Changes) -> None:
         done, total = 0, sum(job.unread_bytes for job in changes.jobs)
