@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import timedelta
-from importlib.metadata import EntryPoint
 from types import AsyncGeneratorType, CoroutineType
 from typing import Any, TypeVar
 
@@ -13,6 +12,7 @@ from agentcode_usage import hookspecs
 from agentcode_usage.base.config import Config
 from agentcode_usage.base.environment import Environment
 from agentcode_usage.base.errors import AgentcodeError
+from agentcode_usage.loading.installed import Installed
 from agentcode_usage.loading.watchdog import NoAnswerError
 
 T = TypeVar("T")
@@ -23,7 +23,7 @@ HOOKS = ("usage", "quota", "mcp_domains", "launch")
 
 def load_hooks(name: str, plugin: object) -> Hooks:
     """A plugin's implementations by hook. It has a manager to itself, so a refused plugin leaves nothing behind."""
-    plugin = plugin.load() if isinstance(plugin, EntryPoint) else plugin
+    plugin = plugin.load() if isinstance(plugin, Installed) else plugin
     if isinstance(plugin, type):
         raise AgentcodeError(f"{plugin.__name__} is a class; a plugin is a module or an instance")
     manager = pluggy.PluginManager(hookspecs.PROJECT)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from importlib.metadata import EntryPoint, distributions
 from inspect import getmembers_static
 from types import SimpleNamespace
 from typing import Generic, TypeVar
@@ -20,6 +19,7 @@ from agentcode_usage.base.errors import ConfigError, InputError, describe
 from agentcode_usage.base.results import Result
 from agentcode_usage.base.spelling import suggest
 from agentcode_usage.loading.calls import HOOKS, Hooks, asks_for, call_hook, hook_arguments, load_hooks
+from agentcode_usage.loading.installed import Installed, find_installed
 from agentcode_usage.loading.switches import Switches
 from agentcode_usage.loading.watchdog import NoAnswerError, Watchdog
 
@@ -68,7 +68,6 @@ class Plugins:
         self._hooks: dict[str, Hooks] = {}
         self._errors: dict[str, str] = {}
         self._slow_imports: set[str] = set()
-        self._built_in: list[EntryPoint] = []
         self._watchdog = Watchdog(environment, config.plugin_timeout)
         given = dict(_parts_with_our_hooks(extra) if isinstance(extra, pluggy.PluginManager) else extra)
         self._plugins: dict[str, object] = {**(self._installed() if entry_points else {}), **given}
@@ -82,7 +81,7 @@ class Plugins:
             PluginInfo(
                 name=name,
                 package=_package(plugin),
-                version=plugin.dist.version if isinstance(plugin, EntryPoint) and plugin.dist else None,
+                version=plugin.version() if isinstance(plugin, Installed) else None,
                 enabled=name in enabled,
                 locked=self._switches.is_locked(f"plugins.{name}"),
                 hooks=[hook for hook in HOOKS if hook in self._hooks.get(name, ())],
@@ -127,7 +126,7 @@ class Plugins:
         """The built-in plugins wait for nothing, so they are spared the cost of a thread."""
         outcomes: dict[str, T | BaseException] = {}
         for name, each in work.items():
-            if any(self._plugins[name] is entry for entry in self._built_in):
+            if _package(self._plugins[name]) == APP:
                 try:
                     outcomes[name] = each()
                 except Exception as error:
@@ -136,21 +135,13 @@ class Plugins:
 
     def _installed(self) -> dict[str, object]:
         """The entry points by name. One whose name is taken is listed as `NAME@PACKAGE`, with that as its error."""
-        found: list[tuple[str, EntryPoint]] = []
-        for distribution in distributions():
-            # `entry_points(group=...)` fails altogether when any one package's metadata is corrupt.
-            try:
-                if hookspecs.PROJECT in (distribution.read_text("entry_points.txt") or ""):
-                    package = distribution.name
-                    found += [(package, entry) for entry in distribution.entry_points.select(group=hookspecs.PROJECT)]
-            except Exception as error:
-                package = distribution.name
-                problem = f"its entry points cannot be read: {describe(error)}; reinstall {package}"
-                self._errors[f"unknown@{package}"] = problem
-        self._built_in = [entry for package, entry in found if package == APP]
-        installed: dict[str, EntryPoint] = {}
-        for package, entry in sorted(found, key=lambda each: (each[0] != APP, each[1].name, each[1].value)):
-            if (first := installed.setdefault(entry.name, entry)).value != entry.value:
+        found, unreadable = find_installed()
+        for package, why in unreadable.items():
+            self._errors[f"unknown@{package}"] = f"its entry points cannot be read: {why}; reinstall {package}"
+        installed: dict[str, Installed] = {}
+        for entry in sorted(found, key=lambda each: (each.package != APP, each.name, each.target)):
+            package = entry.package
+            if (first := installed.setdefault(entry.name, entry)).target != entry.target:
                 installed[name := f"{entry.name}@{package}"] = entry
                 self._errors[name] = (
                     f"{_package(first)} and {package} both have a plugin {entry.name!r}, and only the first is loaded; "
@@ -175,7 +166,7 @@ class Registry(Plugins):
     """Calls the plugins' hooks for the other parts of the host."""
 
     def is_installed(self, name: str) -> bool:
-        return isinstance(self._plugins.get(name), EntryPoint)
+        return isinstance(self._plugins.get(name), Installed)
 
     def package_of(self, name: str) -> str | None:
         return _package(self._plugins.get(name))
@@ -223,4 +214,4 @@ def _hook_of(name: str, method: object) -> str | None:
 
 
 def _package(plugin: object) -> str | None:
-    return plugin.dist.name if isinstance(plugin, EntryPoint) and plugin.dist else None
+    return plugin.package if isinstance(plugin, Installed) else None
