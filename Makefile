@@ -12,8 +12,9 @@ run: $(INSTALLED)
 	then $(BIN)/agentcode-usage; else $(BIN)/agentcode-usage --demo; fi
 
 ## `make test COVERAGE=1` also prints the lines that no test ran, and takes longer.
+## Each file stays in one process, so that its browser, servers and heavy imports are paid for once.
 test: $(READY)
-	$(BIN)/pytest -q -n auto -rs $(if $(COVERAGE),--cov)
+	$(BIN)/pytest -q -n auto --dist loadfile -rs $(if $(COVERAGE),--cov)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -11,6 +11,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -102,6 +103,22 @@ def run():
         return done
 
     return run
+
+
+@pytest.fixture
+def invoke():
+    """Like `run`, but in this process. That saves a third of a second where only the command's words matter."""
+    from agentcode_usage.cli import cli
+
+    def invoke(*args, status=0, env=None, input=None):
+        variables = {"COLUMNS": "80"} | (env or {})  # what a pipe gets, even if pytest has a terminal
+        done = CliRunner().invoke(
+            cli, [*map(str, args)], input, variables, catch_exceptions=False, prog_name="agentcode-usage"
+        )
+        assert done.exit_code == status, done.output
+        return done
+
+    return invoke
 
 
 @pytest.fixture

@@ -195,24 +195,24 @@ def test_the_spend_domain_is_off_and_parent_held_only(team):
     assert team.add("child", parent="plain").dropped[0].reason == "not_held_by_parent"
 
 
-def test_guard_and_the_printed_hook_stop_a_worker_at_its_budget(home, run):
+def test_guard_and_the_printed_hook_stop_a_worker_at_its_budget(home, invoke):
     def hook_says():
         return subprocess.run(command, shell=True, capture_output=True, text=True, check=True).stdout
 
-    added = run("agent", "add", "w", "--harness", "claude", "--budget", "1", "--budget-hook")
+    added = invoke("agent", "add", "w", "--harness", "claude", "--budget", "1", "--budget-hook")
     command = json.loads(added.stdout)["hooks"]["PostToolBatch"][0]["hooks"][0]["command"]
     token = {"AGENTCODE_TOKEN": added.stderr.split()[-1]}
-    assert "linked to no session" in run("guard", "--agent", "w", status=3).stdout
-    assert "At most $1.00 left" in run("guard", "--agent", "w", "--allow-unseen").stdout
+    assert "linked to no session" in invoke("guard", "--agent", "w", status=3).stdout
+    assert "At most $1.00 left" in invoke("guard", "--agent", "w", "--allow-unseen").stdout
     Host().access.agents.link("w", session="s1")
     log = home / ".claude/projects/shop/s1.jsonl"
     log.parent.mkdir(parents=True)
     log.write_bytes(claude_prompt() + claude_answer(1, input_tokens=100_000))
-    assert run("guard", "--agent", "w", env=token).stdout == "w: has room. $0.70 left.\n"
+    assert invoke("guard", "--agent", "w", env=token).stdout == "w: has room. $0.70 left.\n"
     assert hook_says() == ""
     log.write_bytes(log.read_bytes() + claude_answer(2, output_tokens=50_000))
-    assert "budget" in run("guard", "--agent", "w", status=1).stdout
+    assert "budget" in invoke("guard", "--agent", "w", status=1).stdout
     assert json.loads(hook_says())["continue"] is False
-    (row,) = json.loads(run("report", "--by", "agent", "--json").stdout, parse_float=Decimal)["rows"]
+    (row,) = json.loads(invoke("report", "--by", "agent", "--json").stdout, parse_float=Decimal)["rows"]
     assert (row["agent"], row["cost_usd"], row["subtree"]["cost_usd"]) == ("w", Decimal("1.05045"), Decimal("1.05045"))
-    run("guard", "--agent", "nobody", status=2)
+    invoke("guard", "--agent", "nobody", status=2)

@@ -82,8 +82,8 @@ def test_a_retired_machines_gaps_refuse_no_budget_unless_it_comes_back(machine):
     assert turn(host, agent.caller) == "spending_unknown"
 
 
-def test_without_a_store_there_is_no_machine_to_retire(run):
-    assert "no `store` is set" in run("retire", "old", status=2).stderr
+def test_without_a_store_there_is_no_machine_to_retire(invoke):
+    assert "no `store` is set" in invoke("retire", "old", status=2).stderr
 
 
 def test_calls_are_refused_while_the_server_is_away_and_pass_once_it_is_back(machine, server):

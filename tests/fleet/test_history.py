@@ -55,12 +55,12 @@ def test_machine_narrows_reports_and_sessions(machine):
         host.report(machine="c")
 
 
-def test_without_a_store_the_machine_is_this_one(home, run, configure):
+def test_without_a_store_the_machine_is_this_one(home, invoke, configure):
     log = Log(home, "claude")
     log.write(log.answer(1))
     assert by_machine(Host()) == {platform.node(): 1}
     configure('machine = "desk"')
-    rows = json.loads(run("report", "--by", "machine", "--machine", "desk", "--json").stdout)["rows"]
+    rows = json.loads(invoke("report", "--by", "machine", "--machine", "desk", "--json").stdout)["rows"]
     assert [(row["machine"], row["requests"]) for row in rows] == [("desk", 1)]
 
 

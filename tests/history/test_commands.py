@@ -31,9 +31,9 @@ def test_the_bare_command_shows_todays_spending_in_any_encoding(claude, run):
     assert "#" in run(env={"PYTHONIOENCODING": "cp1252"}).stdout
 
 
-def test_with_no_logs_it_says_where_it_looked(run):
+def test_with_no_logs_it_says_where_it_looked(invoke):
     for command in ([], ["report"]):
-        shown = run(*command).stdout
+        shown = invoke(*command).stdout
         assert "No agent logs found" in shown
         assert "~/.codex/archived_sessions" in shown
 
@@ -54,8 +54,8 @@ def test_the_json_report_has_its_fixed_shape(claude, run):
 
 
 @pytest.mark.parametrize("wrong", [["--since", "last week"], ["--tz", "Mars"], ["--by", "x"], ["--harness", "x"]])
-def test_a_wrong_call_gets_one_line_with_an_example(run, wrong):
-    done = run("report", "--json", *wrong, status=2)
+def test_a_wrong_call_gets_one_line_with_an_example(invoke, wrong):
+    done = invoke("report", "--json", *wrong, status=2)
     assert (done.stdout, done.stderr.count("\n")) == ("", 1)
     assert "; try " in done.stderr
 
@@ -127,14 +127,14 @@ def test_a_later_export_clears_a_gap_and_an_earlier_one_undoes_no_renaming(claud
     assert (here.sessions()[0].title, here.report().gaps) == ("New", [])
 
 
-def test_doctor_shows_where_it_looked_and_what_is_wrong(claude, configure, run):
+def test_doctor_shows_where_it_looked_and_what_is_wrong(claude, configure, invoke):
     claude.write(claude.answer(1), b"torn\n")
     configure('[locations]\ncodex = ["~/typo"]')
-    lines = [" ".join(line.split()) for line in run("doctor").stdout.splitlines()]
+    lines = [" ".join(line.split()) for line in invoke("doctor").stdout.splitlines()]
     assert {"claude 1 file ~/.claude/projects", "codex absent ~/.codex/sessions"} <= set(lines)
     assert (
         sum(line.startswith("Problem: ") for line in lines)
-        == len(json.loads(run("doctor", "--json").stdout)["problems"])
+        == len(json.loads(invoke("doctor", "--json").stdout)["problems"])
         == 2
     )
 
@@ -161,12 +161,12 @@ def test_a_closed_output_stream_costs_only_what_would_have_gone_to_it(claude, cl
     assert (done.returncode, done.stderr, b'"requests"' in done.stdout) == (0, b"", closed == 2)
 
 
-def test_the_harnesses_that_were_not_found_share_a_line(home, run):
+def test_the_harnesses_that_were_not_found_share_a_line(home, invoke):
     (home / ".codex/sessions").mkdir(parents=True)
     for command in ("doctor", "report"):
-        shown = run(command).stdout
+        shown = invoke(command).stdout
         (rest,) = [line for line in shown.splitlines() if line.startswith("Not found: ")]
         assert ("claude" in rest, "codex" in rest) == (True, False)
         assert [each in shown for each in ("~/.codex/sessions", "~/.claude", "spend_domain")] == [True, False, False]
-    shown = run("doctor", "--all").stdout
+    shown = invoke("doctor", "--all").stdout
     assert [each in shown for each in ("Not found", "~/.claude", "spend_domain")] == [False, True, True]

@@ -24,15 +24,15 @@ def accept_all(host):
         assert host.history.accept_gap(gap.id) == gap
 
 
-def test_the_command_lists_a_gap_and_the_command_in_its_remedy_clears_it(claude, run):
+def test_the_command_lists_a_gap_and_the_command_in_its_remedy_clears_it(claude, invoke):
     claude.write(claude.answer(1), torn(claude), claude.answer(2))
-    (gap,) = json.loads(run("gaps", "--json").stdout)
+    (gap,) = json.loads(invoke("gaps", "--json").stdout)
     assert (gap["harness"], gap["path"], gap["sessions"], gap["requests"]) == ("claude", str(claude.path), ["s1"], 1)
-    shown = run("gaps").stdout
+    shown = invoke("gaps").stdout
     assert all(part in shown for part in (gap["id"], "from 2026-12-15 12:00 until 2026-12-15 13:00", gap["remedy"]))
     _, *command = shlex.split(re.search("`(.*)`", gap["remedy"])[1])
-    assert "owner's" in run(*command, status=2, env={"AGENTCODE_TOKEN": "acu_x"}).stderr
-    assert run(*command).stdout.startswith(f"Accepted {gap['id']}: claude: ")
+    assert "owner's" in invoke(*command, status=2, env={"AGENTCODE_TOKEN": "acu_x"}).stderr
+    assert invoke(*command).stdout.startswith(f"Accepted {gap['id']}: claude: ")
     assert (Host().report().totals.partial, Host().history.gaps()) == (False, [])
     assert Host().history.accept_gap(gap["id"].upper()) is None
     with pytest.raises(InputError, match="no gap '12345678'"):

@@ -138,11 +138,11 @@ def test_a_period_is_compared_where_scans_came_in_time(home):
     assert Host(clock=lambda: NOON).overview().change == -0.5
 
 
-def test_the_command_refuses_a_filter_that_names_nothing(home, run):
+def test_the_command_refuses_a_filter_that_names_nothing(home, invoke):
     log = Log(home, "claude")
     log.write(log.answer(1))
-    assert "try one of claude-sonnet-4-5" in run("report", "--model", "opus", status=2).stderr
-    report = json.loads(run("report", "--model", "Sonnet", "--project", "shop", "--json").stdout)
+    assert "try one of claude-sonnet-4-5" in invoke("report", "--model", "opus", status=2).stderr
+    report = json.loads(invoke("report", "--model", "Sonnet", "--project", "shop", "--json").stdout)
     assert (report["totals"]["output"], report["notes"]) == (
         10,
         ["The model 'Sonnet' is taken to be claude-sonnet-4-5."],

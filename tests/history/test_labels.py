@@ -69,11 +69,13 @@ def test_a_wrong_key_or_value_is_refused(arguments, message):
         host_with(SHOP).report(**arguments)
 
 
-def test_the_command_groups_and_filters(run):
+def test_the_command_groups_and_filters(invoke):
     host_with(SHOP, OTHER).history.scan()
-    rows = json.loads(run("report", "--by", "ticket", "--where", "ticket=", "--where", "ticket=T-1", "--json").stdout)
+    rows = json.loads(
+        invoke("report", "--by", "ticket", "--where", "ticket=", "--where", "ticket=T-1", "--json").stdout
+    )
     assert [(row["ticket"], row["output"]) for row in rows["rows"]] == [(None, 8), ("T-1", 1)]
-    assert "is not KEY=VALUE" in run("report", "--where", "ticket", status=2).stderr
+    assert "is not KEY=VALUE" in invoke("report", "--where", "ticket", status=2).stderr
 
 
 def test_no_label_can_take_the_name_of_a_rows_field():

@@ -48,7 +48,11 @@ def test_the_requests_are_those_that_the_mock_served(recording, name):
 @pytest.mark.parametrize("name", scenarios())
 def test_any_cutting_into_appends_in_any_file_order_gives_the_result_of_one_scan(recording, home, name):
     env = {variable: value.replace("$HOME", "~") for variable, value in recording(name).get("env", {}).items()}
-    check_appends(PLUGINS, cuts=3, sample=home, env=env)
+    host = Host()
+    host.history.scan()
+    # The other plugins have nothing to read here, and would cost a thread each in every scan.
+    readers = {place.harness for place in host.history.places if place.exists}
+    check_appends({harness: PLUGINS[harness] for harness in readers}, cuts=3, sample=home, env=env)
 
 
 @pytest.mark.parametrize("name", [name for name in scenarios() if "fork" in name or "legacy" in name])

@@ -44,5 +44,5 @@ def test_a_table_in_another_notation_is_left_to_its_owner(configure):
     assert file.read_text() == text
 
 
-def test_it_is_the_owners_command(run):
-    assert "owner's" in run("prices", "set", "m", "--input", "0", env={"AGENTCODE_TOKEN": "any"}, status=2).stderr
+def test_it_is_the_owners_command(invoke):
+    assert "owner's" in invoke("prices", "set", "m", "--input", "0", env={"AGENTCODE_TOKEN": "any"}, status=2).stderr
