@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING, Literal, Self, Unpack
 from agentcode_usage.base.config import Secret, load_config
 from agentcode_usage.base.environment import DATA_VARIABLE, STORE_VARIABLE, Clock, Environment, system_clock
 from agentcode_usage.base.errors import StoreError
-from agentcode_usage.loading.registry import Plugins, Registry
+from agentcode_usage.base.files import version_of
+from agentcode_usage.loading.registry import PluginInfo, Plugins, Registry
 from agentcode_usage.parts.parts import Parts
 from agentcode_usage.parts.stores import Stores
 
@@ -72,7 +73,10 @@ class Host:
         self._own_store = None if store is None else Secret(store)
         own_data = None if data_folder is None else Path(data_folder).absolute()
         self.environment = Environment(home, variables, clock, platform, own_data)
+        self._config_version = version_of(self.environment.config_file)
         self._config = config = load_config(self.environment.config_file)
+        self._reloading = threading.Lock()
+        self._needs_new_host: list[str] = []
         self._stores = stores = Stores(self.environment, config, store)
         self._access_store = access_store
         self._audit_sink = audit_sink
@@ -263,6 +267,27 @@ class Host:
 
         return Launchers(self._registry).by_harness
 
+    def examine_plugins(self) -> list[PluginInfo]:
+        """`plugins.describe()`, with the errors that show only once domains and providers are asked for."""
+        errors = [*self.access.domains.errors().items(), *((each.name, each.error) for each in self.quota.providers())]
+        plugins = self.plugins.describe()
+        for each in plugins:
+            each.error = each.error or "; ".join(text for name, text in errors if text and name == each.name) or None
+        return plugins
+
+    def reload(self) -> list[str]:
+        """Apply `config.toml` if it has changed. Returns the changed keys that only a new host can apply.
+
+        A file with a mistake is a `ConfigError`, and the settings stay as they were.
+        """
+        with self._reloading:
+            if (version := version_of(self.environment.config_file)) != self._config_version:
+                config, ignored = self._config.updated_to(load_config(self.environment.config_file))
+                self._parts.configure(config)
+                self._config, self._config_version, self._needs_new_host = config, version, ignored
+                vars(self).pop("quota", None)  # it is built anew on its next use
+            return self._needs_new_host
+
     @property
     def machine(self) -> str:
         """This machine's name in reports."""
@@ -278,7 +303,7 @@ class Host:
             return "unreachable"
         return "reached"
 
-    @cached_property
+    @property
     def history(self) -> History:
         return self._parts.history
 

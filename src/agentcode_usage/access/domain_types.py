@@ -62,6 +62,7 @@ class ToolInfo(Model):
     name: str
     description: str
     read_only: bool
+    destructive: bool
 
 
 class DomainInfo(_Traits):

@@ -18,6 +18,7 @@ class _Discovered:
 
     def __init__(self, registry: Registry, answers: list[HookResult[Domain]]) -> None:
         self.answers = answers
+        self.settings = registry.settings
         self.domains: dict[str, Domain] = {}
         self.owners: dict[tuple[str, str], str] = {}
         self.errors: dict[str, str] = {}
@@ -74,7 +75,8 @@ class Domains:
                 plugin=found.owners["domain", id],
                 package=self._registry.package_of(found.owners["domain", id]),
                 tools=[
-                    ToolInfo(name=t.name, description=t.description, read_only=t.read_only) for t in tools_of(domain)
+                    ToolInfo(name=t.name, description=t.description, read_only=t.read_only, destructive=t.destructive)
+                    for t in tools_of(domain)
                 ],
                 defaults={
                     harness: HarnessDefault(
@@ -140,10 +142,11 @@ class Domains:
         )
 
     def _discover(self) -> _Discovered:
-        """The hooks are called again when a plugin has been switched on or off. So is one that has not answered."""
+        """The hooks are called again when a plugin's switch or settings have changed. So is one that gave no answer."""
         with self._discovering:
             registry, answers = self._registry, self._discovered.answers
-            if registry.implementing("mcp_domains") != [answer.plugin for answer in answers]:
+            known = ([answer.plugin for answer in answers], self._discovered.settings)
+            if (registry.implementing("mcp_domains"), registry.settings) != known:
                 self._discovered = _Discovered(registry, registry.call_each("mcp_domains", Domain))
             elif any(answer.timed_out for answer in answers):
                 again = [registry.call(old.plugin, "mcp_domains", Domain) if old.timed_out else old for old in answers]

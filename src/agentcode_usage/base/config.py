@@ -77,6 +77,12 @@ class Secret:
     def __repr__(self) -> str:
         return "Secret(...)"
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Secret) and self.text == other.text
+
+    def __hash__(self) -> int:
+        return hash(self.text)
+
 
 class Config(Table, frozen=True):
     store: Secret | None = None
@@ -106,6 +112,11 @@ class Config(Table, frozen=True):
                 raise ValueError(f"`plugins.{name}.enabled` must be true or false")
             if misplaced := table.keys() & _TOP_LEVEL:
                 raise ValueError(f"`{min(misplaced)}` is under [plugins.{name}]; move it above the first table")
+
+    def updated_to(self, new: "Config") -> tuple["Config", list[str]]:
+        """`new`, but for the keys that open stores depend on, and which of those it would have changed."""
+        kept = {key: getattr(self, key) for key in ("store", "machine", "audit")}
+        return msgspec.structs.replace(new, **kept), [key for key, value in kept.items() if getattr(new, key) != value]
 
     def locations_of(self, plugin: str, environment: Environment) -> list[Path]:
         """The plugin's `[locations]`, and then the folders of its accounts."""

@@ -70,3 +70,12 @@ def _acquire(connection: sqlite3.Connection) -> bool:
             raise
         return False
     return True
+
+
+def version_of(path: Path) -> tuple[int, int, int] | None:
+    """A value that changes when the file or folder does. None if it is not there."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns

@@ -7,6 +7,7 @@ from decimal import Decimal
 import click
 
 from agentcode_usage import Host, Overview, Row, Sums
+from agentcode_usage.base.ranking import leading
 from agentcode_usage.base.text import compact, counted, dollars, percent
 from agentcode_usage.cli.common import is_demo, pass_host
 from agentcode_usage.cli.report_table import caveats, cost, label, nothing_found, share
@@ -33,7 +34,7 @@ def overview(host: Host) -> None:
     show([*_headline(found), *_chart(found, width)])
     for key, rows in found.by.items():
         show(_breakdown(host, key, rows, found.totals, width))
-    show([*_plans(found, width), *_costliest(host, found.costliest_sessions[:SHOWN_SESSIONS], width)])
+    show([*_plans(found, width), *_costliest(host, leading(found.costliest_sessions, SHOWN_SESSIONS), width)])
     show(caveats(host, found, found.no_comparison))
 
 
@@ -72,7 +73,7 @@ def _breakdown(host: Host, key: str, rows: Sequence[Row], totals: Sums, width: i
         return [name, f"{row.requests:,}", compact(row.tokens), share(row.cost_usd, totals), cost(row)]
 
     headings = [key.capitalize(), "Requests", "  Tokens", " Share", "Cost ".rjust(len(cost(totals)) + 1)]
-    lines = columns(headings, map(cells, rows[:SHOWN_MODELS]), 1, width)
+    lines = columns(headings, map(cells, leading(rows, SHOWN_MODELS)), 1, width)
     if hidden := rows[SHOWN_MODELS:]:
         lines.append(click.style(f"and {len(hidden)} more: agentcode-usage report --by {key} --since 30d", dim=True))
     return ["", *lines]

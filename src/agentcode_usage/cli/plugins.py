@@ -28,13 +28,8 @@ def plugins(host: Host, enable: tuple[str, ...], disable: tuple[str, ...], as_js
 
 
 def examine_plugins(host: Host) -> list[PluginInfo]:
-    """Every plugin, with the errors that show only once its domains and providers are asked for."""
-    with redirect_stdout(sys.stderr):
-        errors = [*host.access.domains.errors().items(), *((each.name, each.error) for each in host.quota.providers())]
-        plugins = host.plugins.describe()
-    for plugin in plugins:
-        plugin.error = plugin.error or "; ".join(text for name, text in errors if text and name == plugin.name) or None
-    return plugins
+    with redirect_stdout(sys.stderr):  # what a plugin prints must not land in the JSON
+        return host.examine_plugins()
 
 
 def print_plugins(described: list[PluginInfo]) -> None:

@@ -17,13 +17,11 @@ if TYPE_CHECKING:
 
 SHOWN_PLACES = 2
 SHOWN_GAPS = 10
-SHOWN_PRICE_TABLES = 3
 _LONG_KEYS = {"session", "project", "log_folder"}
 _FIGURES_WIDTH = 52  # with a column for each kind of token
 _NEVER_CUT = {"session", "hour", "day", "week", "month"}
 _ALWAYS_THERE = {"model", "provider", "project", "branch", "effort", "entry", "log_folder"}
 """A request that lacks one of these keys may well have had a value that its log does not show."""
-_NO_MODEL = "unknown model"
 
 
 def print_report(host: Host, report: Report) -> None:
@@ -104,19 +102,10 @@ def caveats(host: Host, report: Report | Overview | SessionExplanation, *more: s
     if report.gaps:
         notes.append("`agentcode-usage gaps` says what to do about each.")
     if report.unpriced_models:
-        notes += _price_advice(host, report.unpriced_models)
+        sentence, *tables = host.prices.remedy(report.unpriced_models)
+        notes += [f"+ {sentence}", *(f"    {line}" for line in tables)]
     lines = [click.style(line, dim=True) for note in notes for line in paragraph(note, "  ")]
     return ["", *lines] if lines else []
-
-
-def _price_advice(host: Host, models: list[str]) -> list[str]:
-    """Newer prices cannot help where the log names no model."""
-    update = "Try `agentcode-usage prices update`, or add" if set(models) - {_NO_MODEL} else "Add"
-    config = short_path(str(host.environment.config_file), host.environment.home)
-    lines = [f"+ No price for {', '.join(models)}. {update} the USD per million tokens to {config}:"]
-    for model in models[:SHOWN_PRICE_TABLES]:
-        lines += [f"    {line}" for line in (host.prices.of(model).table, "input = USD", "output = USD")]
-    return lines
 
 
 def not_found(host: Host, listed: Container[str]) -> list[str]:

@@ -15,15 +15,6 @@ from agentcode_usage.cli.terminal import columns, is_unicode, paragraph, screen_
 
 SHOWN_SUBAGENTS = 10
 SHOWN_REQUESTS = 5
-_KINDS = {
-    "input": "Input",
-    "output": "Output",
-    "cache_read": "Cache reads",
-    "cache_write": "Cache writes",
-    "web_searches": "Web searches",
-    "requests": "Fees per request",
-    "recorded": "Recorded, with no exact split",
-}
 
 
 @click.command()
@@ -49,7 +40,7 @@ def session(host: Host, id: str | None, harness: str | None, as_json: bool) -> N
         _subagents(found, width),
         list(_context(host, found, width)),
         _costliest(host, found, width),
-        _expired_cache(found),
+        paragraph(str(found.expired_cache)) if found.requests else [],
         _unlisted(host, found),
     ]
     show(["\n\n".join("\n".join(part) for part in parts if part), *caveats(host, found)])
@@ -71,7 +62,7 @@ def _heading(host: Host, found: SessionExplanation) -> list[str]:
 def _kinds(found: SessionExplanation, width: int) -> list[str]:
     rows = [
         [
-            _KINDS[each.kind].ljust(width),
+            each.label.ljust(width),
             _count(each.count),
             share(each.cost_usd, found.totals),
             padded_cost(each.cost_usd, each.partial),
@@ -131,33 +122,11 @@ def _costliest(host: Host, found: SessionExplanation, width: int) -> list[str]:
     return columns(headings, rows, 2, width, whole=[0]) if rows else []
 
 
-def _expired_cache(found: SessionExplanation) -> list[str]:
-    expired = found.expired_cache
-    if expired.tokens is None:
-        return paragraph("The log does not show whether a cache expired.")
-    if not expired.rewrites:
-        return paragraph("No expired cache had to be written again.") if found.requests else []
-    times = "once" if len(expired.rewrites) == 1 else f"{len(expired.rewrites):,} times"
-    text = f"The cache expired {times} during a pause, so {compact(expired.tokens)} tokens were written again."
-    if expired.cost_usd is None:
-        return paragraph(f"{text} What that cost is unknown.")
-    extra = "" if expired.extra_usd is None else f", which is {dollars(expired.extra_usd)} more than reading them"
-    return paragraph(f"{text} That cost {dollars(expired.cost_usd, partial=expired.partial)}{extra}.")
-
-
 def _unlisted(host: Host, found: SessionExplanation) -> list[str]:
-    if not (more := found.unlisted):
+    if not found.unlisted:
         return []
-    tokens = more.input + more.output + more.cache_read + more.cache_write
-    if not tokens and not more.web_searches:
-        return paragraph("The harness's own running total shows no calls that its log lacks.")
-    others = [id for id in more.sessions if id != found.id]
-    shared = f", which it shares with {', '.join(host.short_ids(others).values())}," if others else ""
-    price = "" if more.cost_usd is None else f" (about {dollars(more.cost_usd)})"
-    return paragraph(
-        f"The harness's own running total{shared} is {compact(tokens)} tokens{price} above the requests in its log. "
-        "It makes some calls without logging them. No figure above and no report includes these."
-    )
+    others = host.short_ids(id for id in found.unlisted.sessions if id != found.id)
+    return paragraph(found.unlisted.describe(others.values()))
 
 
 def _cost_heading(found: SessionExplanation) -> str:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from inspect import getmembers_static
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Generic, TypeVar
 
@@ -16,6 +18,7 @@ from agentcode_usage import hookspecs
 from agentcode_usage.base.config import Config, toml_key
 from agentcode_usage.base.environment import APP, Environment
 from agentcode_usage.base.errors import ConfigError, InputError, describe
+from agentcode_usage.base.files import version_of
 from agentcode_usage.base.results import Result
 from agentcode_usage.base.spelling import suggest
 from agentcode_usage.loading.calls import HOOKS, Hooks, asks_for, call_hook, hook_arguments, load_hooks
@@ -70,9 +73,10 @@ class Plugins:
         self._slow_imports: set[str] = set()
         self._watchdog = Watchdog(environment, config.plugin_timeout)
         given = dict(_parts_with_our_hooks(extra) if isinstance(extra, pluggy.PluginManager) else extra)
+        self._uses_entry_points = entry_points
         self._plugins: dict[str, object] = {**(self._installed() if entry_points else {}), **given}
-        if entry_points:
-            self._refuse_unknown_names()
+        self._refuse_unknown_names(config)
+        self._added: tuple[object, list[str]] = (None, [])
 
     def describe(self) -> list[PluginInfo]:
         """Every plugin, whether it is on, off or broken."""
@@ -102,6 +106,13 @@ class Plugins:
         """Why each plugin that is switched on could not be loaded."""
         enabled = self._load()
         return {name: error for name, error in self._errors.copy().items() if name in enabled}
+
+    def newly_installed(self) -> list[str]:
+        """The plugins that were installed after this host was made. Only a new host loads them."""
+        folders = [version_of(Path(folder)) for folder in sys.path]
+        if self._uses_entry_points and folders != self._added[0]:
+            self._added = (folders, sorted({entry.name for entry in find_installed()[0]} - self._plugins.keys()))
+        return self._added[1]
 
     def _load(self) -> set[str]:
         """Import the plugins that are switched on and not loaded yet. Returns the names of all that are on."""
@@ -149,13 +160,12 @@ class Plugins:
                 )
         return dict(sorted({**dict.fromkeys(self._errors), **installed}.items()))
 
-    def _refuse_unknown_names(self) -> None:
-        config = self._config
+    def _refuse_unknown_names(self, config: Config) -> None:
         named: list[tuple[tuple[str, ...], str]] = [(("plugins", name), name) for name in config.plugins]
         named += [(("locations", name), name) for name in config.locations]
         named += [(("accounts", name, "harness"), account.harness) for name, account in config.accounts.items()]
         for key, name in named:
-            if name not in self._plugins:
+            if self._uses_entry_points and name not in self._plugins:
                 raise ConfigError(
                     f"{self._environment.config_file}: `{toml_key(*key)}` names no installed plugin; "
                     + suggest(name, self._plugins)
@@ -164,6 +174,16 @@ class Plugins:
 
 class Registry(Plugins):
     """Calls the plugins' hooks for the other parts of the host."""
+
+    @property
+    def settings(self) -> object:
+        """Whoever keeps what a hook gave asks again when this has changed."""
+        return self._config.plugins, self._config.locations
+
+    def configure(self, config: Config) -> None:
+        """Call the hooks with this configuration from now on. If it is refused, nothing changes."""
+        self._refuse_unknown_names(config)
+        self._config, self._watchdog = config, Watchdog(self._environment, config.plugin_timeout)
 
     def is_installed(self, name: str) -> bool:
         return isinstance(self._plugins.get(name), Installed)

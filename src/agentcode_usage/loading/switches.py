@@ -19,6 +19,10 @@ class Switches:
         """Every switch that has been set. The others are at their shipped defaults."""
         return self._stored() | {**self._locked}
 
+    def lock(self, locked: Mapping[str, bool]) -> None:
+        """Take these in place of the switches that `config.toml` had set."""
+        self._locked = locked
+
     def is_locked(self, name: str) -> bool:
         return name in self._locked
 

@@ -101,6 +101,14 @@ class Parts:
         self._watches.add(watch := Watch(Follower(*parts, with_growth=growth)))
         return watch
 
+    def configure(self, config: Config) -> None:
+        """Go on with this configuration. If the registry refuses it, nothing changes."""
+        self._registry.configure(config)
+        self._stores.switches.lock(config.switches)
+        self._config = config
+        for name in ("history", "reporter"):  # these are built anew on their next use
+            vars(self).pop(name, None)
+
     def close(self) -> None:
         for watch in list(self._watches):
             watch.close()

@@ -24,8 +24,12 @@ class Entry(Struct, gc=False):
         return price_of(self.profile, self.schedule, self.record[AT], self._prompt, self.amounts)
 
     @property
+    def has_counts(self) -> bool:
+        return len(self.profile.unknown) < len(COUNTS)
+
+    @property
     def rate(self) -> Rate | None:
-        if not self.schedule or len(self.profile.unknown) == len(COUNTS):
+        if not self.schedule or not self.has_counts:
             return None
         return self.schedule.rate(self.record[AT], 0 if self.profile.is_sum else self._prompt)
 

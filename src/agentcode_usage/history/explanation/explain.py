@@ -33,7 +33,7 @@ def explain(inputs: Inputs, prices: PriceBook, given: str, harness: str | None) 
     if not session:
         raise InputError(no_session(given, harness))
     priced = (each for each in session.requests if each.cost_usd and not each.is_sum)
-    unpriced = {entry.schedule.label for entry in entries if entry.schedule and not entry.price[1]}
+    unpriced = {entry.schedule.label for entry in entries if entry.schedule and entry.has_counts and not entry.price[1]}
     return SessionExplanation(
         **asdict(session),
         by_kind=cost_by_kind(entries, session.totals),

@@ -1,13 +1,24 @@
 """What `Host.session` answers. An amount that is unknown is None, and one that may be higher is `partial`."""
 
+from collections.abc import Collection
 from datetime import datetime
 from decimal import Decimal
 from typing import Any, Literal
 
 from agentcode_usage.base.results import SCHEMA_VERSION, Result
+from agentcode_usage.base.text import compact, dollars
 from agentcode_usage.history.reports.results import RequestUsage, Row, SessionUsage, Sums
 
 Kind = Literal["input", "output", "cache_read", "cache_write", "web_searches", "requests", "recorded"]
+_KINDS = {
+    "input": "Input",
+    "output": "Output",
+    "cache_read": "Cache reads",
+    "cache_write": "Cache writes",
+    "web_searches": "Web searches",
+    "requests": "Fees per request",
+    "recorded": "Recorded, with no exact split",
+}
 
 
 class KindCost(Result):
@@ -17,6 +28,10 @@ class KindCost(Result):
     count: int | None
     cost_usd: Decimal | None
     partial: bool
+
+    @property
+    def label(self) -> str:
+        return _KINDS[self.kind]
 
 
 class SubagentCost(Result):
@@ -58,6 +73,18 @@ class ExpiredCache(Result):
     extra_usd: Decimal | None
     partial: bool
 
+    def __str__(self) -> str:
+        if self.tokens is None:
+            return "The log does not show whether a cache expired."
+        if not self.rewrites:
+            return "No expired cache had to be written again."
+        times = "once" if len(self.rewrites) == 1 else f"{len(self.rewrites):,} times"
+        text = f"The cache expired {times} during a pause, so {compact(self.tokens)} tokens were written again."
+        if self.cost_usd is None:
+            return f"{text} What that cost is unknown."
+        extra = "" if self.extra_usd is None else f", which is {dollars(self.extra_usd)} more than reading them"
+        return f"{text} That cost {dollars(self.cost_usd, partial=self.partial)}{extra}."
+
 
 class Unlisted(Result):
     """By how much a harness's own running total is above the requests that it logged. No report counts this."""
@@ -74,6 +101,18 @@ class Unlisted(Result):
     """What the harness itself says that all of the running total cost."""
     sessions: list[str]
     """The sessions that share the total. A fork carries on its parent's."""
+
+    def describe(self, others: Collection[str] = ()) -> str:
+        """`others` are the names to give the other sessions that share the total."""
+        tokens = self.input + self.output + self.cache_read + self.cache_write
+        if not tokens and not self.web_searches:
+            return "The harness's own running total shows no calls that its log lacks."
+        shared = f", which it shares with {', '.join(others)}," if others else ""
+        price = "" if self.cost_usd is None else f" (about {dollars(self.cost_usd)})"
+        return (
+            f"The harness's own running total{shared} is {compact(tokens)} tokens{price} above the requests in its "
+            "log. It makes some calls without logging them. No figure above and no report includes these."
+        )
 
 
 class SessionExplanation(SessionUsage, kw_only=True):

@@ -11,8 +11,8 @@ from msgspec import Struct
 
 from agentcode_usage.base.config import PriceOverride
 from agentcode_usage.base.environment import Environment
-from agentcode_usage.base.files import write_atomically
-from agentcode_usage.history.prices.overrides import Overrides, version_of
+from agentcode_usage.base.files import version_of, write_atomically
+from agentcode_usage.history.prices.overrides import Overrides
 from agentcode_usage.history.prices.schedule import RateKey, Schedule
 
 

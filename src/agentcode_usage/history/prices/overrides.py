@@ -9,7 +9,7 @@ from pathlib import Path
 
 from agentcode_usage.base.config import PriceOverride, load_config, parse_config
 from agentcode_usage.base.errors import AgentcodeError, ConfigError, InputError, describe
-from agentcode_usage.base.files import write_atomically
+from agentcode_usage.base.files import version_of, write_atomically
 from agentcode_usage.history.prices.schedule import table_of
 
 
@@ -39,13 +39,6 @@ class Overrides:
             write_atomically(Path(os.path.realpath(self._file)), changed.encode())
         except (OSError, UnicodeError) as error:
             raise AgentcodeError(f"cannot change {self._file}: {describe(error)}") from None
-
-
-def version_of(path: Path) -> tuple[int, int, int] | None:
-    with suppress(OSError):
-        status = path.stat()
-        return status.st_ino, status.st_size, status.st_mtime_ns
-    return None
 
 
 def _with_rates(text: str, model: str, rates: Mapping[str, Decimal]) -> str:

@@ -1,6 +1,6 @@
 """`Prices`: which rates apply to a model, and newer data on request."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import date, time
 from decimal import Decimal
 from itertools import pairwise
@@ -12,12 +12,16 @@ from agentcode_usage.base.environment import Environment
 from agentcode_usage.base.errors import AgentcodeError, InputError, StoreError, describe
 from agentcode_usage.base.files import write_atomically
 from agentcode_usage.base.results import Result
+from agentcode_usage.base.text import short_path
 from agentcode_usage.base.times import EPOCH, from_ms
 from agentcode_usage.history.ledger.schema import Profile
 from agentcode_usage.history.ledger.tables import load_bodies
 from agentcode_usage.history.ledgers import Ledgers
 from agentcode_usage.history.prices.book import PriceBook
 from agentcode_usage.history.prices.schedule import DAY_MS, Rate, RateKey, Schedule, table_of
+
+_NO_MODEL = "unknown model"
+_SHOWN_TABLES = 3
 
 
 class Rates(Result):
@@ -86,6 +90,16 @@ class Prices:
         is_priced = any(each.request is not None for each in rates)
         changes = [from_ms(change).date() for change in schedule.changes]
         return ModelPrice(schedule.label, day, rates if is_priced else [], list(schedule.basis), changes)
+
+    def remedy(self, models: Sequence[str]) -> list[str]:
+        """What to do about a report's `unpriced_models`: a sentence, and then the lines to write."""
+        # Newer prices cannot help where the log names no model.
+        update = "Try `agentcode-usage prices update`, or add" if set(models) - {_NO_MODEL} else "Add"
+        config = short_path(str(self._environment.config_file), self._environment.home)
+        lines = [f"No price for {', '.join(models)}. {update} the USD per million tokens to {config}:"]
+        for model in models[:_SHOWN_TABLES]:
+            lines += [self.of(model).table, "input = USD", "output = USD"]
+        return lines
 
     def set(self, model: str, **rates: Decimal | float | str) -> None:
         """Write rates into the model's table in `config.toml`, such as `input=3, output=15`. Open hosts follow it."""

@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 from agentcode_usage.base.config import AccountSettings
+from agentcode_usage.base.ranking import leading
 from agentcode_usage.base.results import Result
 from agentcode_usage.history.gaps import Gap
 from agentcode_usage.history.ledger.coverage import load_unseen
@@ -125,7 +126,7 @@ def build_overview(inputs: Inputs, query: Query, accounts: Mapping[str, AccountS
         timeline=sorted(timeline, key=lambda row: getattr(row, period)),
         by={key: rows(_grouped(parts, key), key) for key in query.by},
         session_count=len(sessions),
-        costliest_sessions=rows(sessions[:COSTLIEST_SESSIONS], *_SESSION_KEYS),
+        costliest_sessions=leading(rows(_contenders(sessions), *_SESSION_KEYS), COSTLIEST_SESSIONS),
         unpriced_models=found.unpriced_models,
         gaps=found.gaps,
         notes=inputs.notes,
@@ -201,6 +202,12 @@ def _grouped(parts: list[_Part], *keys: str) -> list[list[_Part]]:
     for part in parts:
         groups[tuple(map(part[0].get, keys))].append(part)
     return sorted(groups.values(), key=_weight, reverse=True)
+
+
+def _contenders(sessions: list[list[_Part]]) -> list[list[_Part]]:
+    """The sessions that may be among the costliest, so that no row is built for the others."""
+    unpriced = [each for each in sessions[COSTLIEST_SESSIONS:] if any(tally.unpriced for _, tally in each)]
+    return sessions[:COSTLIEST_SESSIONS] + unpriced
 
 
 def _weight(group: list[_Part]) -> tuple[int, int]:
