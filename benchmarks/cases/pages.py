@@ -48,6 +48,7 @@ def _urls(usage: dict) -> dict[str, str]:
         "Usage, all history": "?days=all",
         "Usage, all history of the costliest harness": f"?days=all&harness={usage['by']['harness'][0]['harness']}",
         "The table of all sessions": "report?by=session",
+        "The list of all sessions": "sessions",
         "The costliest session": f"session?harness={session['harness']}&id={session['session']}",
         "Quota": "quota",
         f"Agents, {_AGENTS} of them": "agents",

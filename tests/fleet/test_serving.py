@@ -12,7 +12,16 @@ from benchmarks.postgres import PASSWORD
 from tests.history.logs import NOON, plugin, request
 
 OWN = "http://localhost:8000"
-PAGES = ("/", "/report?by=machine", "/report.csv?by=machine", "/session?harness=acme&id=here", "/agents", "/settings")
+PAGES = (
+    "/",
+    "/report?by=machine",
+    "/report.csv?by=machine",
+    "/session?harness=acme&id=here",
+    "/agents",
+    "/settings",
+    "/sessions",
+    "/version",
+)
 
 
 def test_pages_cover_the_fleet_and_in_an_outage_an_agent_gets_only_the_fixed_sentence(machine, server, caplog):
@@ -35,6 +44,7 @@ def test_pages_cover_the_fleet_and_in_an_outage_an_agent_gets_only_the_fixed_sen
         pages = TestClient(app, base_url=OWN, headers={"Prefer": "wait"})
         assert not any("store:" in shown(path) for path in PAGES)
         assert "far-away" in shown("/report?by=machine")
+        assert "id=there" in shown("/sessions")
         assert pages.get("/report.json?machine=far-away").json()["totals"]["requests"] == 1
         assert call()["result"]["structuredContent"]["agents"][0]["name"] == "worker"
         server.stop()

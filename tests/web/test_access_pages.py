@@ -27,18 +27,25 @@ def test_quota_tells_severity_pace_and_errors_in_words(pages):
     assert snapshot == client.host.quota.read().model_dump(mode="json")
 
 
-def test_a_slow_provider_does_not_hold_up_the_page(pages):
+def test_a_slow_provider_holds_up_no_other_and_is_gone_once_switched_off(pages):
     answer = threading.Event()
 
     class Slow:
         @hookimpl
         def quota(self):
             source = QuotaSource("Slow", lambda _: answer.wait(20) and Reading([Window(None, 3600, None)]), "program")
-            return QuotaProvider(name="slow", label="Slow", sources=[source], login=lambda: "me")
+            yield QuotaProvider(name="slow", label="Slow", sources=[source], login=lambda: "me")
 
-    client = pages({"slow": Slow()})
-    assert "Asking the providers" in client.get("/quota", headers={"Prefer": ""}).text
+    client = pages({"slow": Slow(), "demo": _DemoQuota()})
+    del client.headers["Prefer"]
+    while (words := client.words("/quota")).count("Asking…") > 1:
+        pass
+    assert all(text in words for text in ("Claude max Has room", "Balance $18.42", "Slow Asking…"))
+    client.post("/settings?provider=slow&state=off")
+    assert "Slow" not in client.words("/quota")
+    client.post("/settings?provider=slow&state=on")
     answer.set()
+    client.headers["Prefer"] = "wait"
     assert "1-hour window Unknown" in client.words("/quota")
 
 
@@ -53,22 +60,25 @@ def test_agents_are_a_tree_with_limits_drops_and_costs(pages):
     tree = client.get("/agents.json").json()["agents"]
     assert [(each["name"], each["level"]) for each in tree] == [("lead", 0), ("child", 1), ("other", 0)]
     words = client.words("/agents")
-    assert "9 of 9 In 2h $9.50+ of $20.00 At most $10.50 left" in words
+    assert "9 of 9 In 2h $9.50+ of $20.00 What is left is unknown" in words
+    assert "9 Limited by lead In 2h Limited by lead" in words
     assert "Dropped notes : the parent does not hold it" in words
     assert "other beta None No limit Never — Linked to no session or directory" in words
     assert [each["event"] for each in client.get("/agents.json?agent=child").json()["events"]] == ["linked", "added"]
 
 
-def test_an_agent_whose_cost_is_unknown_has_at_most_its_budget_left(pages):
+def test_an_agent_whose_cost_is_unknown_does_not_seem_to_have_money_left(pages):
     client = pages({"alpha": Harness(Session("s", [spent("r", 0, model="mystery")]))})
     agents = client.host.access.agents
     agents.add("lead", harness="alpha", budget_usd=20)
     agents.add("child", harness="alpha", parent="lead")
     agents.link("child", session="s")
     words = client.words("/agents")
-    assert "— of $20.00 At most $20.00 left Linked to no session" in words
-    assert "— At most $20.00 left, shared" in words
+    assert "— of $20.00 What is left is unknown Linked to no session" in words
+    assert "What is left is unknown Limited by lead" in words
     assert "$0.00" not in words
+    client.host.access.budgets.allow_unseen = True
+    assert "— of $20.00 At most $20.00 left" in client.words("/agents")
 
 
 def test_an_old_page_cannot_revoke_a_new_agent_of_the_same_name(pages):

@@ -13,8 +13,9 @@ def test_a_plugins_label_is_offered_grouped_and_filtered_by(pages):
     client = pages({"acme": plugin(lambda: [Session("s", requests)])})
     assert 'href="report?days=30&amp;by=ticket"' in client.get("/").text
     table = client.get("/report?by=ticket").text
-    assert '<a href="./?where=ticket%3D%3Cb%3E%26%3D1">&lt;b&gt;&amp;=1</a>' in table
+    assert '<a href="./?days=all&amp;where=ticket%3D%3Cb%3E%26%3D1">&lt;b&gt;&amp;=1</a>' in table
     assert client.get("/usage.json?where=ticket%3D%3Cb%3E%26%3D1").json()["totals"]["output"] == 1
-    assert "Where ticket= · Clear" in client.words("/?where=ticket=")
+    assert '<option value="ticket=" selected>None' in client.get("/?where=ticket=").text
+    assert "By ticket Table CSV Ticket" in client.words("/?group=ticket")
     assert client.get("/report.csv?by=ticket&where=ticket=").text.splitlines()[1].startswith(",1,1000,2,")
     assert "did you mean 'ticket'?" in client.words("/report?by=tickets", 400)

@@ -129,7 +129,7 @@ def test_a_filter_keeps_the_other_choices_and_may_be_repeated(pages):
         ("/?harnes=alpha", "no parameter 'harnes'"),
         ("/?harness=gamma", "no harness 'gamma'"),
         ("/report.csv?by=colour", "Cannot group by 'colour'"),
-        ("/session?harness=beta&id=none", "has no session 'none'"),
+        ("/session?harness=beta&id=none", "no session 'none' of beta"),
     ],
 )
 def test_a_wrong_address_names_its_fault(pages, url, cause):
@@ -147,15 +147,15 @@ def test_a_session_with_an_awkward_id_opens_from_its_link_and_its_text_stays_tex
 
 def test_a_long_table_is_paged(pages):
     client = pages({"alpha": Harness(Session("s", [spent(f"r{n}", n / 1000, 1) for n in range(201)]))})
-    assert client.words("/session?harness=alpha&id=s").count("$1.0000") == 200
-    assert client.words("/session?harness=alpha&id=s&page=2").count("$1.0000") == 1
+    assert client.words("/session?harness=alpha&id=s").rpartition("Requests Time")[2].count("$1.0000") == 200
+    assert client.words("/session?harness=alpha&id=s&page=2").rpartition("Requests Time")[2].count("$1.0000") == 1
 
 
 def test_csv_holds_the_selection_and_no_formula(pages):
     response = pages().get("/report.csv?by=session&days=7&harness=beta")
     [row] = csv.DictReader(response.content.decode("utf-8-sig").splitlines())
     assert (row["session"], row["title"], float(row["cost_usd"])) == ("two", "'=1+1", 3)
-    assert response.headers["content-disposition"] == 'attachment; filename="usage-session.csv"'
+    assert response.headers["content-disposition"].endswith('"usage-session-beta-from-2027-01-14-to-2027-01-20.csv"')
 
 
 def test_empty_pages_say_what_to_do(pages):

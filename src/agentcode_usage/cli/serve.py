@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from agentcode_usage import AgentcodeError
+from agentcode_usage import AgentcodeError, ConfigError
 from agentcode_usage.base.errors import describe
-from agentcode_usage.cli.common import pass_host, require_owner
+from agentcode_usage.cli.common import is_demo, pass_host, require_owner
 
 if TYPE_CHECKING:
     from starlette.types import ASGIApp, Receive, Scope, Send
@@ -37,7 +37,7 @@ def serve(host: Host, port: int) -> None:
         click.echo(f"http://127.0.0.1:{listener.getsockname()[1]}/?key={key}")
         from agentcode_usage.web import PagesApp
 
-        with closing(PagesApp(host, key=key)) as pages:
+        with closing(PagesApp(host, key=key, is_sample=is_demo())) as pages:
             _run(host, pages, listener)
 
 
@@ -59,7 +59,11 @@ def _run(host: Host, pages: ASGIApp, listener: socket.socket) -> None:
     for_agents = McpApp(host)
 
     async def site(scope: Scope, receive: Receive, send: Send) -> None:
-        await (for_agents if scope["path"] in ("/mcp", "/mcp/") else pages)(scope, receive, send)
+        is_for_agents = scope["path"] in ("/mcp", "/mcp/")
+        if is_for_agents:  # the pages reload by themselves, and show a mistake to the owner
+            with suppress(ConfigError):
+                host.reload()
+        await (for_agents if is_for_agents else pages)(scope, receive, send)
 
     keep_text_out_of_logs()
     config = uvicorn.Config(

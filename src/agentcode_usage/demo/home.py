@@ -49,7 +49,7 @@ _AGENTS: list[tuple[str, str, str, dict[str, Any]]] = [
     ("pipeline", "claude", "data-pipeline", {"parent": "lead", "domains": _BOTH, "budget_usd": 25}),
     ("reviewer", "codex", "storefront", {"parent": "lead", "domains": ["usage"], "expires": timedelta(days=63.3)}),
     ("mobile", "goose", "mobile-app", {"domains": _BOTH, "budget_usd": 60}),
-    ("mobile-qa", "codex", "mobile-app", {"parent": "mobile", "domains": ["usage"], "max_uses": 50}),
+    ("mobile-qa", "codex", "mobile-app", {"parent": "mobile", "domains": ["usage"], "max_uses": 50, "launched": True}),
     ("ci-upgrade", "codex", "infra", {"domains": ["usage"], "budget_usd": 10}),
 ]
 _CALLS = [

@@ -1,17 +1,18 @@
-"""The geometry of the cost chart. Lengths are percentages, so that it stretches while its text does not."""
+"""The geometry of the charts. Lengths are percentages, so that a chart stretches while its text does not."""
 
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 from itertools import groupby
 
-from agentcode_usage import Overview, Row
+from agentcode_usage import Overview, Row, SessionPoint
 
 COLOURS = 4
 _DATES_ON_AXIS = 8
+_CURVE_COLUMNS = 500
 
 
 @dataclass
@@ -53,6 +54,26 @@ class Chart:
                 if height := float(100 * _cost(shared) / self.ticks[-1]):
                     bar.pieces.append(Piece(index, bar.height, height))
                     bar.height += height
+
+
+class Curve:
+    """One field of a session's points, which changes in steps over time."""
+
+    def __init__(self, points: Iterable[SessionPoint], field: str, start: datetime, end: datetime) -> None:
+        self._start, self._seconds = start, (end - start).total_seconds()
+        known = [(self.x(each.at), Decimal(amount)) for each in points if (amount := getattr(each, field)) is not None]
+        self.peak = max((amount for _, amount in known), default=Decimal(0))
+        self.ticks = _ticks(self.peak)
+        steps = []
+        # However many requests share a column, its highest and its last amount draw the same picture.
+        for column, shared in groupby(known, lambda point: round(point[0] * _CURVE_COLUMNS / 100)):
+            amounts = [amount for _, amount in shared]
+            heights = (f"V{100 - 100 * each / self.ticks[-1]:.1f}" for each in (max(amounts), amounts[-1]))
+            steps.append(f"H{100 * column / _CURVE_COLUMNS:g}{''.join(dict.fromkeys(heights))}")
+        self.path = f"M{known[0][0]:.1f} 100{''.join(steps)}H100" if known else ""
+
+    def x(self, at: datetime) -> float:
+        return 100 * (at - self._start).total_seconds() / self._seconds if self._seconds else 0
 
 
 def _cost(rows: Iterable[Row]) -> Decimal:

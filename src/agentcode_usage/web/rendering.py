@@ -1,15 +1,20 @@
 """Turns what a view gives into HTML, JSON or CSV."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from datetime import date, datetime, tzinfo
 from decimal import Decimal
+from functools import cache
 from pathlib import Path, PureWindowsPath
 from typing import Any
+from zoneinfo import available_timezones
 
 import jinja2
+from markupsafe import Markup
 from starlette.responses import HTMLResponse, Response
 
 from agentcode_usage import Gap, Host, RefusedError, Report, Sums
+from agentcode_usage.base.ranking import leading
 from agentcode_usage.base.results import SCHEMA_VERSION, encode_json
 from agentcode_usage.base.text import (
     compact,
@@ -21,11 +26,14 @@ from agentcode_usage.base.text import (
     short_path,
     short_span,
 )
-from agentcode_usage.web.chart import Chart
+from agentcode_usage.web import selection
+from agentcode_usage.web.chart import Chart, Curve
+
+_REGIONS = ("Africa/", "America/", "Asia/", "Atlantic/", "Australia/", "Europe/", "Indian/", "Pacific/", "UTC")
 
 
 class Templates:
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Host, *, is_sample: bool) -> None:
         self._host = host
         self._jinja = jinja2.Environment(
             loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
@@ -36,13 +44,24 @@ class Templates:
             lstrip_blocks=True,
             auto_reload=False,
         )
-        self._jinja.globals.update(Chart=Chart, RefusedError=RefusedError)
-        self._jinja.tests["short"] = _is_short
+        self._jinja.globals.update(
+            Chart=Chart,
+            Curve=Curve,
+            RefusedError=RefusedError,
+            is_sample=is_sample,
+            selection=selection,
+            link=selection.link,
+            zones=cache(lambda: sorted(name for name in available_timezones() if name.startswith(_REGIONS))),
+        )
+        self._jinja.tests.update(short=_is_short, iso_day=re.compile(r"\d{4}-\d\d-\d\d").fullmatch)
         self._jinja.filters.update(
             compact=compact,
             counted=counted,
             lacking_counts=lacking_counts,
-            price_table=lambda model: host.prices.of(model).table,
+            price_remedy=lambda models: host.prices.remedy(models),
+            leading=leading,
+            value_of=getattr,
+            with_code=_with_code,
             dollars=dollars,
             percent=percent,
             span=short_span,
@@ -56,18 +75,20 @@ class Templates:
         )
 
     def page(self, template: str, status: int = 200, /, **context: object) -> Response:
-        defaults = {"visit": None, "section": None, "now": self._host.environment.now()}
+        defaults = {"visit": None, "version": None, "outcome": None, "now": self._host.environment.now()}
         return HTMLResponse(self._jinja.get_template(f"{template}.html").render(defaults | context), status)
 
 
 def as_json(content: Mapping[str, Any], status: int = 200) -> Response:
-    fields = {name: value.to_dict() if hasattr(value, "to_dict") else value for name, value in content.items()}
+    public = {name: value for name, value in content.items() if not name.startswith("_")}
+    fields = {name: value.to_dict() if hasattr(value, "to_dict") else value for name, value in public.items()}
     body = encode_json({"schema_version": SCHEMA_VERSION, **fields.pop("result", {}), **fields})
     return Response(body, status, media_type="application/json")
 
 
-def as_csv(report: Report) -> Response:
-    disposition = f'attachment; filename="{"-".join(["usage", *report.by])}.csv"'
+def as_csv(report: Report, about: Sequence[str]) -> Response:
+    name = re.sub(r"[^A-Za-z0-9._-]+", "_", "-".join(["usage", *report.by, *about]))[:150]
+    disposition = f'attachment; filename="{name}.csv"'
     # Without the mark, Excel reads the file in a legacy encoding.
     return Response(report.to_csv().encode("utf-8-sig"), 200, {"Content-Disposition": disposition}, "text/csv")
 
@@ -75,6 +96,12 @@ def as_csv(report: Report) -> Response:
 def _harmless(value: object) -> object:
     """Escaping keeps text from becoming markup. This keeps it from reordering the text around it."""
     return printable(value) if isinstance(value, str) and not hasattr(value, "__html__") else value
+
+
+def _with_code(text: str) -> Markup:
+    """Advice is written for a terminal, with its commands between backticks."""
+    pieces = enumerate(re.split(r"`([^`]+)`", printable(text)))
+    return Markup().join(Markup("<code>{}</code>").format(piece) if index % 2 else piece for index, piece in pieces)
 
 
 def _is_short(sums: Sums, gaps: list[Gap]) -> bool:

@@ -1,57 +1,97 @@
-"""Agents: the tree, what each may do and has spent, and the latest audit records."""
+"""Agents: the tree, the gate's verdict on each, the gaps that can block them, and the audit trail."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, cast, get_args
 
 from msgspec.structs import asdict
 
-from agentcode_usage import Agent, AgentSpending, InputError
+from agentcode_usage import Agent, AgentSpending, AuditEvent, Verdict
 from agentcode_usage.web.visit import Content, Visit
 
 SHOWN_ENDED = 20
 SHOWN_EVENTS = 20
+EVENTS: tuple[str, ...] = get_args(AuditEvent.model_fields["event"].annotation)
 
 
 def view(visit: Visit) -> Content:
-    visit.accept("agent", "ended")
-    host = visit.host
+    visit.accept("agent", "event", "page", "ended", "show")
+    host, show = visit.host, visit.choice("show", ("blocked", "running"))
+    page, event = visit.number("page", 1), visit.choice("event", EVENTS)
     agents: Sequence[Agent] | None = None
-    spending, verdicts, events = {}, {}, None
+    spending, verdicts, gaps, events = {}, {}, [], None
     with visit.part("Agents"):
         agents = host.access.agents.list()
+    live = [each for each in agents or () if each.state == "live"]
     with visit.part("Spending"):
         if agents and visit.read_new_logs():
             spending = {each.agent.id: each for each in host.spending(scan=False)}
-            verdicts = {each.id: host.verdict(each, scan=False) for each in agents if each.state == "live"}
+    with visit.part("Verdicts"):  # apart, because the gate also has a verdict when spending cannot be read
+        if live and (visit.live.scans.has_finished_once or not visit.is_waiting):
+            verdicts = {each.id: host.verdict(each, scan=False) for each in live}
+            gaps = host.history.gaps(scan=False)
     with visit.part("Audit trail"):
-        events = list(host.access.trail.events(agent=visit.query.get("agent") or None, last=SHOWN_EVENTS))[::-1]
+        name, last = visit.query.get("agent") or None, page * SHOWN_EVENTS + 1
+        events = list(host.access.trail.events(agent=name, event=cast("Any", event), last=last))[::-1]
 
     # An agent never ends before its descendants, so whoever is shown has its parent shown.
     ended = sorted((each for each in agents or () if each.ended_at), key=lambda each: each.ended_at or 0, reverse=True)
     hidden = set() if visit.query.get("ended") == "all" else {each.id for each in ended[SHOWN_ENDED:]}
-    tree = [
-        dict(agent) | {"level": level, "spending": _figures(spending.get(agent.id)), "verdict": verdicts.get(agent.id)}
-        for agent, level in _tree([each for each in agents or () if each.id not in hidden])
+    by_id = {each.id: each for each in agents or ()}
+    rows = [
+        _row(agent, level, by_id, spending.get(agent.id), verdicts.get(agent.id))
+        for agent, level in _tree([each for each in by_id.values() if each.id not in hidden])
     ]
-    return {"agents": None if agents is None else tree, "hidden": len(hidden), "events": events}
+    return {
+        "agents": None if agents is None else [row for row in rows if not show or row[show]],
+        "hidden": 0 if show else len(hidden),
+        "gaps": gaps,
+        "events": events and events[(page - 1) * SHOWN_EVENTS : page * SHOWN_EVENTS],
+        "has_older_events": len(events or ()) > page * SHOWN_EVENTS,
+        "_counts": {state: sum(row[state] for row in rows) for state in ("blocked", "running")} | {"live": len(live)},
+        "_descendants": descendants(live),
+        "_names": _distinct_names(agents or ()),
+        "_event_types": EVENTS,
+    }
 
 
-def change(visit: Visit) -> str:
-    """By id, since a page that has been open for a while may show an agent whose name another has by now."""
-    visit.accept("revoke")
-    agents = visit.host.access.agents
-    agent = next(iter(agents.by_ids([visit.query.get("revoke", "")])), None)
-    if agent is None:
-        raise InputError("there is no agent with that id")
-    if agent.state == "live":
-        agents.revoke(agent.reference)
-    return f"agent-{agent.id}"
+def descendants(agents: Sequence[Agent]) -> Mapping[str, list[Agent]]:
+    """For each of these agents, by id, those of them that are below it."""
+    by_id, found = {each.id: each for each in agents}, defaultdict(list)
+    for agent in agents:
+        for above in _ancestors(agent, by_id):
+            found[above.id].append(agent)
+    return found
 
 
-def _figures(spending: AgentSpending | None) -> dict[str, Any] | None:
-    """Without the agent, which the row is."""
-    return {name: value for name, value in asdict(spending).items() if name != "agent"} if spending else None
+def _row(
+    agent: Agent, level: int, by_id: Mapping[str, Agent], spending: AgentSpending | None, verdict: Verdict | None
+) -> dict[str, Any]:
+    line = [agent, *_ancestors(agent, by_id)]
+    uses_of = next((each for each in line if each.max_uses and each.max_uses - each.uses == agent.uses_left), agent)
+    expiry_of = [each for each in line if each.expires_at == agent.expires_at][-1] if agent.expires_at else agent
+    return dict(agent) | {
+        "reference": agent.reference,
+        "parent": line[1].reference if line[1:] else None,
+        "level": level,
+        "spending": spending and {name: value for name, value in asdict(spending).items() if name != "agent"},
+        "verdict": verdict,
+        "blocked": bool(verdict and not verdict.ok),
+        "running": agent.launched and agent.state == "live",  # `run` ends its agent when the worker ends
+        "uses_limited_by": None if uses_of is agent else uses_of.reference,
+        "expiry_limited_by": None if expiry_of is agent else expiry_of.reference,
+    }
+
+
+def _ancestors(agent: Agent, by_id: Mapping[str, Agent]) -> Iterator[Agent]:
+    while parent := by_id.get(agent.parent_id or ""):
+        yield (agent := parent)
+
+
+def _distinct_names(agents: Sequence[Agent]) -> dict[str, str]:
+    """By `NAME#ID`. A name that several agents have had keeps the start of the id, as in reports."""
+    uses = Counter(agent.name for agent in agents)
+    return {each.reference: f"{each.name}#{each.id[:8]}" if uses[each.name] > 1 else each.name for each in agents}
 
 
 def _tree(agents: Sequence[Agent]) -> Iterator[tuple[Agent, int]]:
