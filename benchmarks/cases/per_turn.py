@@ -61,7 +61,9 @@ def turn(bench: Bench) -> None:
         times = bench.time({name: partial(_admission, work, path) for name, path in homes.items()})
         rows.append([title, *times.values()])
         for recipe in large:
-            bench.goal(f"An admission beside {recipe}: {title.lower()}", "an empty home's", times[recipe] / times["empty"], 2)
+            bench.goal(
+                f"An admission beside {recipe}: {title.lower()}", "an empty home's", times[recipe] / times["empty"], 2
+            )
     bench.table("An admission in an open host", ["Since the last one", "Empty home", *map(str, large.values())], rows)
     for home in large.values():
         OURS.forget(home)  # its ledger has requests that the home's truth lacks

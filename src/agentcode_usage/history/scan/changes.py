@@ -1,7 +1,9 @@
 """Compares the files that exist with those that the ledger has read."""
 
 import os
+from collections.abc import Mapping
 from contextlib import suppress
+from itertools import chain
 
 import msgspec
 from msgspec import Struct
@@ -11,7 +13,7 @@ from agentcode_usage.base.database import Connection
 from agentcode_usage.history.ledger.schema import LAST_MS, StoredGap, identify
 from agentcode_usage.history.ledger.tables import among, delete, load_bodies, save_bodies
 from agentcode_usage.history.scan.discovery import Discovery
-from agentcode_usage.history.scan.listing import FoundFile, inspect_file
+from agentcode_usage.history.scan.listing import Candidates, FoundFile, inspect_file
 from agentcode_usage.history.sources.base import Bookmark, Source
 from agentcode_usage.history.sources.json_lines import JsonLines
 
@@ -49,13 +51,8 @@ class Changes:
         self.gone: list[int] = []
         self._moved: list[int] = []
         self._resumed: dict[int, Job] = {}  # by the id of the bookmark to resume from
-        for harness, candidates in found.candidates.items():
-            if candidates.is_whole:
-                rows = db.execute("SELECT path, stamp FROM files WHERE harness = ?", (harness,)).fetchall()
-            else:
-                ids = (file_id(harness, path) for path in candidates.files)
-                rows = among(db, "SELECT path, stamp FROM files WHERE id IN", ids)
-            self._compare(harness, candidates.files, {os.fsdecode(path): stamp for path, stamp in rows})
+        for harness, stamps in _load_stamps(db, found.candidates).items():
+            self._compare(harness, found.candidates[harness].files, stamps)
         for job in self.jobs:
             job.folder = found.folders[job.harness].of(job.path)
         for id, body in among(db, "SELECT id, body FROM bookmarks WHERE id IN", self._resumed):
@@ -112,6 +109,17 @@ class Changes:
                 job.was_moved = True  # this is a guess, which the bookmark's checksums will check
                 self._resumed[file_id(harness, earlier)] = job
                 self._moved.append(file_id(harness, earlier))
+
+
+def _load_stamps(db: Connection, found: Mapping[str, Candidates]) -> dict[str, dict[str, str]]:
+    """By harness and path. The table has no index by harness, so one pass serves all that are compared whole."""
+    sql, stamps = "SELECT harness, path, stamp FROM files", {harness: dict[str, str]() for harness in found}
+    whole = [harness for harness, each in found.items() if each.is_whole]
+    ids = (file_id(harness, path) for harness, each in found.items() if not each.is_whole for path in each.files)
+    rows = db.execute(f"{sql} WHERE harness IN ({', '.join('?' * len(whole))})", whole) if whole else ()
+    for harness, path, stamp in chain(rows, among(db, f"{sql} WHERE id IN", ids)):
+        stamps[harness][os.fsdecode(path)] = stamp
+    return stamps
 
 
 def file_id(harness: str, path: str) -> int:

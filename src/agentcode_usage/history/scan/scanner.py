@@ -25,6 +25,7 @@ from agentcode_usage.history.ledger.batch import BATCH_SIZE, Batch, BatchBuilder
 from agentcode_usage.history.ledger.coverage import record_scan
 from agentcode_usage.history.ledger.merge import merge
 from agentcode_usage.history.ledger.schema import Damage, StoredGap, digest, identify, printed_id
+from agentcode_usage.history.ledger.tables import literal_list
 from agentcode_usage.history.records import Session
 from agentcode_usage.history.scan.changes import Changes, Job
 from agentcode_usage.history.scan.discovery import Discovery, discover
@@ -171,8 +172,8 @@ class Scanner(Struct):
 
     def _load_hook_states(self, ledger: Database) -> dict[str, _HookState]:
         """A plugin whose settings have changed has no state, and is asked for everything."""
-        stamps = dict(ledger.fetch("SELECT id, stamp FROM files WHERE harness = ?", (_HOOKS,)))
         ids = {harness: self._hook_id(harness) for harness in self.registry.implementing("usage")}
+        stamps = dict(ledger.fetch(f"SELECT id, stamp FROM files WHERE id IN {literal_list(ids.values())}"))
         return {
             harness: msgspec.json.decode(stamps[id], type=_HookState) for harness, id in ids.items() if id in stamps
         }
