@@ -3,7 +3,7 @@
 import sys
 from contextlib import suppress
 from datetime import date
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -49,11 +49,17 @@ def load(installed: str, downloaded: Path, cache_folder: Path) -> tuple[str, lis
     name = f"{installed.replace(' ', '-')}.json"
     for folder in (Path(__file__).parent, cache_folder):  # the build writes the first, for the release that it had
         with suppress(OSError, msgspec.MsgspecError):
-            return installed + remark, msgspec.json.decode((folder / name).read_bytes(), type=list[Provider])
+            return installed + remark, _decode((folder / name).read_bytes())
     exported = _export()
     with suppress(OSError):
         write_atomically(cache_folder / name, exported)
-    return installed + remark, msgspec.json.decode(exported, type=list[Provider])
+    return installed + remark, _decode(exported)
+
+
+@lru_cache(maxsize=1)
+def _decode(data: bytes) -> list[Provider]:
+    """A process that stays up needs the same data again for each model that it has not priced yet."""
+    return msgspec.json.decode(data, type=list[Provider])
 
 
 @cache
