@@ -1,28 +1,41 @@
 """Imports one plugin, calls its hooks, and checks what they return."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import timedelta
-from types import AsyncGeneratorType, CoroutineType
+from inspect import getargs
+from types import AsyncGeneratorType, CoroutineType, FunctionType
 from typing import Any, TypeVar
 
 import pluggy
+from msgspec import Struct
 
 from agentcode_usage import hookspecs
 from agentcode_usage.base.config import Config
-from agentcode_usage.base.environment import Environment
+from agentcode_usage.base.environment import APP, Environment
 from agentcode_usage.base.errors import AgentcodeError
 from agentcode_usage.loading.installed import Installed
 from agentcode_usage.loading.watchdog import NoAnswerError
 
 T = TypeVar("T")
-Hooks = dict[str, list[pluggy.HookImpl]]
 
 HOOKS = ("usage", "quota", "mcp_domains", "launch")
 
 
+class Implementation(Struct):
+    function: Callable[..., object]
+    arguments: tuple[str, ...]
+    order: tuple[bool, bool] = (True, False)
+    """It sorts `tryfirst` first and `trylast` last."""
+
+
+Hooks = dict[str, list[Implementation]]
+
+
 def load_hooks(name: str, plugin: object) -> Hooks:
     """A plugin's implementations by hook. It has a manager to itself, so a refused plugin leaves nothing behind."""
+    if isinstance(plugin, Installed) and plugin.package == APP:
+        return _own_hooks(plugin.load())
     plugin = plugin.load() if isinstance(plugin, Installed) else plugin
     if isinstance(plugin, type):
         raise AgentcodeError(f"{plugin.__name__} is a class; a plugin is a module or an instance")
@@ -37,7 +50,17 @@ def load_hooks(name: str, plugin: object) -> Hooks:
             raise AgentcodeError(f"there is no hook {hook!r}; the hooks are {', '.join(HOOKS)}")
         if any(impl.wrapper or impl.hookwrapper for impl in impls):
             raise AgentcodeError("hook wrappers are not supported, as each plugin is called alone; use a plain hook")
-    return hooks
+    return {hook: list(map(_implementation, impls)) for hook, impls in hooks.items()}
+
+
+def _implementation(impl: pluggy.HookImpl) -> Implementation:
+    return Implementation(impl.function, (*impl.argnames, *impl.kwargnames), (not impl.tryfirst, impl.trylast))
+
+
+def _own_hooks(module: object) -> Hooks:
+    """Our own plugins are plain functions that the tests check, so each start is spared pluggy's inspection."""
+    functions = {hook: getattr(module, hook) for hook in HOOKS if isinstance(getattr(module, hook, None), FunctionType)}
+    return {hook: [Implementation(each, tuple(getargs(each.__code__).args))] for hook, each in functions.items()}
 
 
 def hook_arguments(plugin: str, environment: Environment, config: Config) -> dict[str, Any]:
@@ -49,7 +72,7 @@ def hook_arguments(plugin: str, environment: Environment, config: Config) -> dic
 
 
 def asks_for(hooks: Hooks, argument: str) -> bool:
-    return any(argument in (*impl.argnames, *impl.kwargnames) for impls in hooks.values() for impl in impls)
+    return any(argument in impl.arguments for impls in hooks.values() for impl in impls)
 
 
 def call_hook(
@@ -58,8 +81,8 @@ def call_hook(
     """The results as one list, whether an implementation returned one or several, or yielded them."""
     items: list[T] = []
     give_up = time.monotonic() + seconds
-    for impl in sorted(hooks.get(hook, ()), key=lambda impl: (not impl.tryfirst, impl.trylast)):
-        wanted = {key: arguments[key] for key in (*impl.argnames, *impl.kwargnames) if key in arguments}
+    for impl in sorted(hooks.get(hook, ()), key=lambda impl: impl.order):
+        wanted = {key: arguments[key] for key in impl.arguments if key in arguments}
         result = impl.function(**wanted)
         if isinstance(result, CoroutineType | AsyncGeneratorType):
             result = _awaited(result, seconds)

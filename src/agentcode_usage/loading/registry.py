@@ -193,9 +193,8 @@ class Registry(Plugins):
 
     def implementing(self, hook: str) -> list[str]:
         """The names of the working plugins that implement `hook`, ordered by `tryfirst`, `trylast` and name."""
-        impls = [impl for name in self._load() for impl in self._hooks.get(name, {}).get(hook, ())]
-        impls.sort(key=lambda impl: (not impl.tryfirst, impl.trylast, impl.plugin_name))
-        return list(dict.fromkeys(impl.plugin_name for impl in impls))
+        found = [(impl.order, name) for name in self._load() for impl in self._hooks.get(name, {}).get(hook, ())]
+        return list(dict.fromkeys(name for _, name in sorted(found)))
 
     def call_each(self, hook: str, expected: type[T]) -> list[HookResult[T]]:
         """Call every plugin that implements `hook`. Those that hang are waited for together."""

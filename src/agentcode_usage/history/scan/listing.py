@@ -84,7 +84,7 @@ def list_all(harness: str, sources: Sequence[Source]) -> Candidates:
 def _add_files(
     source: Source, paths: list[str], files: dict[str, FoundFile], problems: list[tuple[str, str]]
 ) -> list[str]:
-    added = []
+    added, stamp_of = [], file_stamp.dispatch(type(source))
     for path in paths:
         if path in files:
             continue
@@ -95,13 +95,15 @@ def _add_files(
                 problems.append((path, describe(error)))
             continue
         if stat.S_ISREG(status.st_mode):
-            files[path] = inspect_file(source, path, status)
+            files[path] = inspect_file(source, path, status, stamp_of)
             added.append(path)
         else:  # opening a pipe or a device could wait for ever
             problems.append((path, "not a regular file"))
     return added
 
 
-def inspect_file(source: Source, path: str, status: os.stat_result) -> FoundFile:
-    stamp = file_stamp(source, path, status)
+def inspect_file(
+    source: Source, path: str, status: os.stat_result, stamp_of: Callable[..., str] = file_stamp
+) -> FoundFile:
+    stamp = stamp_of(source, path, status)
     return source, stamp and f"{source.version} {stamp}", status.st_size, status.st_mtime, status.st_nlink

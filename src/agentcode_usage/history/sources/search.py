@@ -1,10 +1,7 @@
 """Walks the folders in and around a source's places, and picks the files by their names."""
 
-import fnmatch
 import os
-import re
-from collections.abc import Callable, Iterable
-from functools import lru_cache
+from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct
@@ -12,6 +9,7 @@ from msgspec import Struct
 from agentcode_usage.base.environment import APP
 from agentcode_usage.base.errors import describe
 from agentcode_usage.history.sources.base import Source
+from agentcode_usage.history.sources.patterns import matcher
 
 _NEVER_LOGS = ("node_modules", ".git")  # these are large, and packages ship sample logs
 _NEVER_NEW_FORMATS = ("*backup*", "*.bak*", "*.old", "*.orig", "*.tmp*", "*~", "*.sw?", "*.md", "*.txt", "*.log")
@@ -106,18 +104,18 @@ class WalkInside(Walk):
 
     def _sort(self, folder: Folder, entries: Entries, finds: Finds) -> list[Folder]:
         source, folders = self.source, []
-        is_wanted = _matcher(tuple(source.names), tuple(source.exclude))
-        ignored = (*_NEVER_NEW_FORMATS, *_JOURNALS, *source.ignore, *source.exclude)
+        is_wanted = matcher(tuple(source.names), tuple(source.exclude))
+        is_ignored = matcher((*_NEVER_NEW_FORMATS, *_JOURNALS, *source.ignore, *source.exclude))
         for entry in entries:
             if is_link := entry.is_symlink():
                 self._observer.see_path(entry.path)
             if not (os.path.isdir(entry.path) if is_link else entry.is_dir()):
                 if is_wanted(entry.name):
                     finds.wanted.append(entry.path)
-                elif folder.has_others and not _matcher(ignored)(entry.name):
+                elif folder.has_others and not is_ignored(entry.name):
                     finds.others.append(entry.path)
             elif folder.depth and entry.name not in _NEVER_LOGS and (not is_link or self._is_new_target(entry.path)):
-                has_others = folder.has_others and not _matcher(ignored)(entry.name)
+                has_others = folder.has_others and not is_ignored(entry.name)
                 folders.append(Folder(entry.path, folder.depth - 1, has_others))
         return folders
 
@@ -150,12 +148,13 @@ class WalkAround(Walk):
         super().resume(folder, name, finds)
 
     def _sort(self, folder: Folder, entries: Entries, finds: Finds) -> list[Folder]:
-        ignored, folders = (APP, *_NEVER_LOGS, *_NEVER_NEW_FORMATS, *self.source.ignore), []  # APP is our data folder
+        is_ignored = matcher((APP, *_NEVER_LOGS, *_NEVER_NEW_FORMATS, *self.source.ignore))  # APP is our data folder
+        is_store, folders = matcher(_STORES, tuple(self.source.exclude)), []
         for entry in entries:
-            if entry.path in self._places or _matcher(ignored)(entry.name):
+            if entry.path in self._places or is_ignored(entry.name):
                 continue
             if (is_link := entry.is_symlink()) or not entry.is_dir():
-                if _matcher(_STORES, tuple(self.source.exclude))(entry.name):
+                if is_store(entry.name):
                     if is_link:
                         self._observer.see_path(entry.path)
                     finds.others.append(entry.path)
@@ -163,10 +162,3 @@ class WalkAround(Walk):
                 self._entered.add(entry.path)
                 folders.append(Folder(entry.path))
         return folders
-
-
-@lru_cache(256)
-def _matcher(patterns: tuple[str, ...], unless: tuple[str, ...] = ()) -> Callable[[str], object]:
-    """Compiling takes about a millisecond, so a walk asks for a matcher only when it has a name to test."""
-    refused = "".join(f"(?!{fnmatch.translate(pattern)})" for pattern in unless)
-    return re.compile(f"{refused}(?:{'|'.join(map(fnmatch.translate, patterns)) or '(?!)'})").match
