@@ -5,9 +5,19 @@ from datetime import timedelta
 
 import pytest
 
-from agentcode_usage import Domain, MemoryAudit, QuotaProvider, QuotaSource, Reading, Session, Window, hookimpl
+from agentcode_usage import (
+    Domain,
+    MemoryAudit,
+    QuotaError,
+    QuotaProvider,
+    QuotaSource,
+    Reading,
+    Session,
+    Window,
+    hookimpl,
+)
 from agentcode_usage.demo.home import _DemoQuota, demo_host
-from tests.web.sample import AWKWARD_ID, MARKUP, Harness, harnesses, has_settings, spent
+from tests.web.sample import AWKWARD_ID, MARKUP, NOW, Harness, harnesses, has_settings, spent
 
 
 class Tools:
@@ -140,3 +150,30 @@ def test_the_demo_has_agents_at_work():
     assert len(named & {agent.name for agent in agents}) > 4
     assert {agent.state for agent in agents} == {"live", "revoked"}
     assert any(agent.dropped for agent in agents)
+
+
+def test_an_error_shows_its_last_reading_by_the_clock_and_absent_logins_share_a_line(pages):
+    readings, now = [Reading([Window(40, 3600, None)])], [NOW]
+
+    def read(_probe):
+        if not readings:
+            raise QuotaError("network")
+        return readings.pop()
+
+    def absent(_probe):
+        raise QuotaError("not_configured")
+
+    class Providers:
+        @hookimpl
+        def quota(self):
+            for name, source in (("flaky", read), ("one", absent), ("two", absent)):
+                yield QuotaProvider(
+                    name=name, label=name, sources=[QuotaSource("Live", source, "program")], login=lambda: "me"
+                )
+
+    client = pages({"providers": Providers()}, clock=lambda: now[0])
+    assert "flaky Has room" in client.words("/quota")
+    now[0] += timedelta(minutes=10)
+    words = client.words("/quota")
+    assert "The last reading before this error: Live · 20 Jan, 12:00, 10m ago No login was found for one, two." in words
+    assert ("Has room" in words, "too old" in words) == (False, False)
