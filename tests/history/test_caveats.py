@@ -18,5 +18,5 @@ def test_sums_are_not_called_requests_and_an_unpriced_model_gets_its_lines(invok
     host_with(Session("s", requests)).history.scan()
     words = " ".join(invoke("report").stdout.split())
     assert "The logs lack final counts for 1 request and 1 session total." in words
-    assert '[prices."unknown model"] input = USD output = USD' in words
+    assert "agentcode-usage prices set 'unknown model' --input USD --output USD" in words
     assert "prices update" not in words

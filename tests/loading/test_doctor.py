@@ -81,7 +81,7 @@ def test_a_price_for_a_model_never_seen_and_a_model_without_a_price_point_at_eac
     configure("[prices.acme1]\ninput = 1\noutput = 2")
     unpriced, unused = problems()
     assert "no price for acme-1" in unpriced
-    assert "[prices.acme-1]" in unpriced.replace('"', "")
+    assert "prices set acme-1 --input USD --output USD" in unpriced
     assert "acme1" in unused
     assert "acme-1" in unused
 

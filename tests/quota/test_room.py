@@ -61,7 +61,7 @@ def test_an_idle_session_does_not_bring_back_room_in_any_output(machine, claude,
 @pytest.mark.parametrize(
     ("cached", "age", "given", "shift", "room", "percents"),
     [
-        ((100, 20), 1200, (50, 20), 0, None, [100, 20]),  # an old reading is neither lowered nor freshened
+        ((100, 20), 1200, (50, 20), 0, False, [100, 20]),  # an old reading is neither lowered nor freshened
         ((60, 20), 1200, (60, 20), 0, None, [60, 20]),
         ((60, 20), 60, (50, 21), 0, True, [60, 20]),
         ((60, 20.4), 60, (100, 20), 0, False, [100, 20.4]),  # the status line rounds

@@ -74,4 +74,4 @@ def test_the_biggest_consumer_stays_in_the_lists_without_a_price(pages):
     giant = Session("giant", [spent("g", 0, model="mystery", input=10**8)], "The giant")
     words = pages({"alpha": Harness(*priced, giant)}).words("/")
     assert all(text in words for text in ("mystery 1 100.0M — —", "giant The giant"))
-    assert 'config.toml: [prices."mystery"] input = USD output = USD' in words
+    assert "USD: agentcode-usage prices set mystery --input USD --output USD" in words

@@ -10,14 +10,15 @@ import click
 
 from agentcode_usage import AgentcodeError, Host, Place, PluginInfo, Report
 from agentcode_usage.base.environment import APP
-from agentcode_usage.base.text import counted, printable, short_path
+from agentcode_usage.base.text import counted, short_path
 from agentcode_usage.cli.common import is_owner, json_option, pass_host, print_json
 from agentcode_usage.cli.config_checks import config_problems
 from agentcode_usage.cli.plugins import examine_plugins, print_plugins
 from agentcode_usage.cli.report_table import not_found
 from agentcode_usage.cli.scanning import scan
-from agentcode_usage.cli.terminal import UNLIMITED, columns, show
+from agentcode_usage.cli.terminal import UNLIMITED, columns, paragraph, show, table_width
 
+_ROWS_OF_ONE_HARNESS = 4
 _STORES = {
     "local": "SQLite, on this machine",
     "reached": "PostgreSQL, reached",
@@ -59,21 +60,30 @@ def doctor(host: Host, in_full: bool, as_json: bool) -> None:
 
     own = [(name, shown(path) + ("" if os.path.exists(path) else " (none)")) for name, path in files.items()]
     show([*columns(["Uses", ""], [*own, *fleet.items(), ("prices", prices)], 2, UNLIMITED), ""])
-    relevant = with_gaps | {at.harness for at in places if at.exists}
-    _print_places(host, [at for at in places if in_full or at.harness in relevant])
+    _print_places(host, places, with_gaps, in_full)
     _print_plugins(plugins, in_full)
-    show([f"Problem: {printable(problem)}" for problem in problems] or ["No problems found."])
+    show([line for problem in problems for line in paragraph(f"Problem: {problem}", "  ")] or ["No problems found."])
 
 
-def _print_places(host: Host, listed: list[Place]) -> None:
-    """The harnesses that have no row share one line."""
-    home = host.environment.home
-    rows = [
-        (at.harness, counted(at.files, "file") if at.exists else "absent", short_path(at.path, home)) for at in listed
-    ]
-    lines = columns(["Harness", "Found", "In"], rows, 3, UNLIMITED) if rows else []
-    absent = not_found(host, {at.harness for at in listed})
-    show([*lines, *absent, *(["`agentcode-usage doctor --all` shows where it looked for them."] if absent else []), ""])
+def _print_places(host: Host, places: list[Place], with_gaps: set[str | None], in_full: bool) -> None:
+    """An absent place has a row only if its harness has a gap. The harnesses that have no row share one line."""
+    home, by_harness = host.environment.home, defaultdict[str, list[Place]](list)
+    for at in places:
+        if in_full or at.exists or at.harness in with_gaps:
+            by_harness[at.harness].append(at)
+    rows = []
+    for harness, listed in by_harness.items():
+        present = [at for at in listed if at.exists]
+        if not in_full and len(present) > _ROWS_OF_ONE_HARNESS:  # some harnesses have a place for each project
+            where = f"{short_path(present[0].path, home)} and {len(present) - 1:,} more"
+            rows.append((harness, counted(sum(at.files for at in present), "file"), where))
+            listed = [at for at in listed if not at.exists]
+        rows += [
+            (harness, counted(at.files, "file") if at.exists else "absent", short_path(at.path, home)) for at in listed
+        ]
+    lines = columns(["Harness", "Found", "In"], rows, 3, UNLIMITED if in_full else table_width()) if rows else []
+    hint = ["`agentcode-usage doctor --all` lists every place."] if len(rows) < len(places) else []
+    show([*lines, *not_found(host, by_harness), *hint, ""])
 
 
 def _print_plugins(plugins: list[PluginInfo], in_full: bool) -> None:
@@ -100,10 +110,8 @@ def _in_report(host: Host, report: Report) -> Iterator[str]:
     for gap in report.gaps:
         yield f"{str(gap).removesuffix('.')}. {gap.remedy}"
     for model in report.unpriced_models:
-        yield (
-            f"no price for {model}. Run `agentcode-usage prices update`, or add {host.prices.of(model).table} to "
-            "config.toml with `input` and `output` in USD per million tokens."
-        )
+        sentence, command = host.prices.remedy([model])
+        yield f"{sentence[0].lower()}{sentence[1:]} `{command}`"
 
 
 def _in_agents(host: Host) -> Iterator[str]:

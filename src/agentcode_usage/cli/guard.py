@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from enum import IntEnum
 from typing import TYPE_CHECKING
 
@@ -16,7 +16,7 @@ from agentcode_usage.cli.common import ask_verdict, is_owner, pass_host
 if TYPE_CHECKING:
     from datetime import datetime
 
-    from agentcode_usage import Host, ProviderQuota, Verdict
+    from agentcode_usage import Host, ProviderFailure, ProviderQuota, Verdict
 
 
 class Answer(IntEnum):
@@ -65,10 +65,20 @@ def guard(
         raise click.UsageError("give --provider NAME, --agent NAME, or both")
     answers = set()
     if provider is not None:
-        login = provider if account is None else f"{provider} ({account})"
-        answers.add(_print_answer(login, lambda: _check_provider(host, provider, account, min_remaining, min_balance)))
+        name = provider if account is None else f"{provider} ({account})"
+        try:
+            found = host.quota.read_one(provider, account=account)
+            name = f"{provider} ({found.account})" if found and found.account else name
+            result = _check_provider(found, min_remaining, min_balance, host.environment.now())
+        except AgentcodeError as error:
+            result = _unknown(error)
+        answers.add(_print_answer(name, *result))
     if agent is not None:
-        answers.add(_print_answer(agent.partition("#")[0], lambda: _check_agent(host, agent, allow_unseen)))
+        try:
+            result = _check_agent(host, agent, allow_unseen)
+        except AgentcodeError as error:
+            result = _unknown(error)
+        answers.add(_print_answer(agent.partition("#")[0], *result))
     click.get_current_context().exit(_worst(answers))
 
 
@@ -76,13 +86,14 @@ def _worst(answers: set[Answer]) -> Answer:
     return Answer.NONE if Answer.NONE in answers else max(answers)
 
 
-def _print_answer(name: str, check: Callable[[], tuple[Answer, str]]) -> Answer:
-    try:
-        answer, reason = check()
-    except InputError:
-        raise
-    except AgentcodeError as error:  # its usual exit status would read as "no room"
-        answer, reason = Answer.UNKNOWN, str(error)
+def _unknown(error: AgentcodeError) -> tuple[Answer, str]:
+    """A failure's usual exit status would read as "no room"."""
+    if isinstance(error, InputError):
+        raise error
+    return Answer.UNKNOWN, str(error)
+
+
+def _print_answer(name: str, answer: Answer, reason: str) -> Answer:
     click.echo(printable(f"{name}: {_WORDS[answer]}. {reason}".rstrip()))
     return answer
 
@@ -112,17 +123,20 @@ def _describe_room(verdict: Verdict, *, for_owner: bool) -> Iterator[str]:
 
 
 def _check_provider(
-    host: Host, name: str, account: str | None, min_remaining: float, min_balance: float | None
+    found: ProviderQuota | ProviderFailure | None, min_remaining: float, min_balance: float | None, now: datetime
 ) -> tuple[Answer, str]:
-    found = host.quota.read_one(name, account=account)
     if found is None:
         return Answer.UNKNOWN, "It is switched off, or its plugin did not load. `agentcode-usage plugins` shows which."
+    last = found if found.status == "ok" else found.last_reading
+    if last and last.stale and last.has_room is False:
+        _, state = _check_room(last, min_remaining, now)
+        return Answer.NONE, f"{state} The reading is {short_span(last.age_seconds)} old."
     if found.status == "error":
         return Answer.UNKNOWN, found.message
     if found.stale:
         age = short_span(found.age_seconds)
         return Answer.UNKNOWN, f"The last reading is {age} old. Use the provider's own program once, then ask again."
-    checks = [_check_room(found, min_remaining, host.environment.now())]
+    checks = [_check_room(found, min_remaining, now)]
     if min_balance is not None or (found.credits and not found.rows):
         checks.append(_check_balance(found, min_balance))
     return _worst({answer for answer, _ in checks}), " ".join(reason.strip() for _, reason in checks if reason)

@@ -39,12 +39,9 @@ def _table(host: Host, report: Report) -> list[str]:
     is_brief = width < 120 and (is_crowded or len(keys) > 2 or not _LONG_KEYS.isdisjoint(keys))
 
     def figures(sums: Sums) -> list[str]:
-        counts = [sums.tokens] if is_brief else [sums.input, sums.output, sums.cache_read, sums.cache_write]
-        return [
-            f"{sums.requests:,}",
-            *(compact(n or 0) if n or not sums.incomplete_requests else "—" for n in counts),
-            cost(sums),
-        ]
+        total = None if sums.incomplete_requests and not sums.tokens else sums.tokens
+        counts = [total] if is_brief else [sums.input, sums.output, sums.cache_read, sums.cache_write]
+        return [f"{sums.requests:,}", *("—" if n is None else compact(n) for n in counts), cost(sums)]
 
     tokens = ["Tokens"] if is_brief else ["Input", "Output", "Cached", "Written"]
     rows = [[*named, *figures(row)] for named, row in zip(names, report.rows, strict=True)]
@@ -102,8 +99,8 @@ def caveats(host: Host, report: Report | Overview | SessionExplanation, *more: s
     if report.gaps:
         notes.append("`agentcode-usage gaps` says what to do about each.")
     if report.unpriced_models:
-        sentence, *tables = host.prices.remedy(report.unpriced_models)
-        notes += [f"+ {sentence}", *(f"    {line}" for line in tables)]
+        sentence, *commands = host.prices.remedy(report.unpriced_models)
+        notes += [f"+ {sentence}", *(f"    {line}" for line in commands)]
     lines = [click.style(line, dim=True) for note in notes for line in paragraph(note, "  ")]
     return ["", *lines] if lines else []
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from agentcode_usage import ConfigError, Environment, Json, Probe, QuotaError, QuotaSource, Reading, Route, Window
 
-from .logins import find_login
+from .gateways import is_redirected, is_variable_redirected, names_other_address
+from .logins import Login, find_login
 
 
 class Key(NamedTuple):
@@ -14,6 +15,13 @@ class Key(NamedTuple):
     host: str
     """The only one that it may be sent to."""
     expires_at: datetime | None = None
+    is_for_gateway: bool = False
+    """The user set it up for another address, so it may not be a key of `host` at all."""
+
+    def base_url(self, probe: Probe) -> str:
+        if self.is_for_gateway and not probe.base_url:
+            raise QuotaError("no_quota", reason="gateway")
+        return probe.base_url or f"https://{self.host}"
 
 
 class Api(NamedTuple):
@@ -29,7 +37,7 @@ class Api(NamedTuple):
         return self.probe.post(self._url(path), self._headers, body)
 
     def _url(self, path: str) -> str:
-        return (self.probe.base_url or f"https://{self.key.host}") + path
+        return self.key.base_url(self.probe) + path
 
     @property
     def _headers(self) -> dict[str, str]:
@@ -52,17 +60,34 @@ def find_key(
     opencode: Mapping[str, str] | None = None,
     pi: Mapping[str, str] | None = None,
     variables: Mapping[str, str] | None = None,
+    used_by: Collection[str] = (),
 ) -> Key | None:
-    """As `find_login`, where each id or variable is given with the host that its key belongs to."""
+    """As `find_login`, where each id or variable is given with the host that its key belongs to.
+
+    `used_by` has more ids, under which OpenCode and Pi use the variables.
+    """
     hosts = {**(opencode or {}), **(pi or {}), **(variables or {})}
-    login = find_login(environment, opencode=opencode or (), pi=pi or (), variables=variables or ())
-    return Key(login.key, hosts[login.name], login.entry["expires"].epoch_ms) if login else None
+
+    def is_own(login: Login) -> bool:
+        return not is_for_gateway(environment, login, hosts[login.name], [*hosts, *used_by])
+
+    login = find_login(environment, opencode=opencode or (), pi=pi or (), variables=variables or (), is_wanted=is_own)
+    return Key(login.key, hosts[login.name], login.entry["expires"].epoch_ms, not is_own(login)) if login else None
+
+
+def is_for_gateway(environment: Environment, login: Login, host: str, ids: Collection[str] = ()) -> bool:
+    if login.harness is None:
+        return is_variable_redirected(environment, login.name, ids, host)
+    if login.entry["type"].text == "oauth":  # the provider itself issued it
+        return False
+    is_stored_with_address = names_other_address(environment, login.entry, host)
+    return is_stored_with_address or is_redirected(environment, login.harness, login.name, host)
 
 
 def best_key(
     environment: Environment, *places: Callable[[], Key | None], is_useful: Callable[[Key], bool] = bool
 ) -> Key | None:
-    """The first key that is useful and has not expired or, failing that, the first of any kind.
+    """The first key that is useful, is not for a gateway and has not expired or, failing that, the first of any kind.
 
     A place that cannot be read raises its error, but only if no other has a key.
     """
@@ -72,7 +97,8 @@ def best_key(
             key = place()
         except QuotaError as error:
             key, failure = None, failure if error.kind == "not_configured" else error
-        if key and is_useful(key) and (key.expires_at is None or key.expires_at > environment.now()):
+        has_expired = key and key.expires_at and key.expires_at <= environment.now()
+        if key and is_useful(key) and not (key.is_for_gateway or has_expired):
             return key
         fallback = fallback or key
     if failure and not fallback:

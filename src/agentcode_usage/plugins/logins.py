@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, suppress
 from datetime import datetime
 from pathlib import Path
@@ -10,6 +10,8 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from agentcode_usage import Environment, Json, QuotaError, from_ms, read_json
+
+from .gateways import pi_folder
 
 _SELECTED_ROW = """
     SELECT value FROM credential WHERE integration_id = ? ORDER BY active DESC, time_created DESC, id DESC LIMIT 1"""
@@ -22,6 +24,8 @@ class Login(NamedTuple):
     """The API key or, for an OAuth login, the access token."""
     entry: Json
     """The store's whole entry, for fields such as `refresh` and `expires`."""
+    harness: str | None = None
+    """Whose store holds it. None stands for a variable."""
 
 
 def find_login(
@@ -31,23 +35,26 @@ def find_login(
     pi: Collection[str],
     variables: Collection[str],
     fields: Sequence[str] = ("key", "access"),
+    is_wanted: Callable[[Login], bool] = bool,
 ) -> Login | None:
     """The first login under one of these ids in OpenCode's stores or Pi's, or else in one of these variables.
 
-    The key is the first of an entry's `fields` that is filled.
+    The key is the first of an entry's `fields` that is filled. A login that `is_wanted` comes before any other.
     A store that cannot be read raises `credentials_unreadable`, but only if no other place has a login.
     """
-    failure = None
+    failure = fallback = None
     stores = [_in_opencode(environment, opencode, fields), _in_pi(environment, pi, fields)] if opencode or pi else []
     for logins in (*stores, _in_variables(environment, variables)):
         try:
-            if login := next((login for login in logins if login.key), None):
-                return login
+            for login in (login for login in logins if login.key):
+                if is_wanted(login):
+                    return login
+                fallback = fallback or login
         except QuotaError as error:
             failure = error if error.kind != "not_configured" else failure
-    if failure:
+    if failure and not fallback:
         raise failure
-    return None
+    return fallback
 
 
 def written_at(file: Path, now: datetime, *stated: datetime | None) -> datetime | None:
@@ -63,7 +70,7 @@ def _in_opencode(environment: Environment, ids: Collection[str], fields: Sequenc
     if content := environment.variables.get("OPENCODE_AUTH_CONTENT", "").strip():  # it replaces the stores
         if not (entries := Json.parse(content)).is_object:
             raise QuotaError("credentials_unreadable")
-        yield from (_login(id, entries[id], fields) for id in ids)
+        yield from (_login("opencode", id, entries[id], fields) for id in ids)
         return
     # Version 2 keeps logins in its database, and leaves version 1's file behind, which may hold a former login.
     named = environment.variables.get("OPENCODE_DB")
@@ -76,10 +83,10 @@ def _in_opencode(environment: Environment, ids: Collection[str], fields: Sequenc
         except sqlite3.Error:
             is_unreadable = True
     held = (id for id in ids if id in selected and selected[id]["type"].text != "external")
-    yield from (_login(id, selected[id], fields) for id in held)
+    yield from (_login("opencode", id, selected[id], fields) for id in held)
     if os.path.exists(file := folder / "auth.json"):
         entries = read_json(file)
-        yield from (_login(id, entries[id], fields) for id in ids if id not in selected)
+        yield from (_login("opencode", id, entries[id], fields) for id in ids if id not in selected)
     if is_unreadable:
         raise QuotaError("credentials_unreadable")
 
@@ -96,8 +103,8 @@ def _selected_credentials(database: Path, ids: Collection[str]) -> dict[str, Jso
 
 
 def _in_pi(environment: Environment, ids: Collection[str], fields: Sequence[str]) -> Iterator[Login]:
-    entries = read_json((environment.path("PI_CODING_AGENT_DIR") or environment.home / ".pi/agent") / "auth.json")
-    for login in (_login(id, entries[id], fields) for id in ids):
+    entries = read_json(pi_folder(environment) / "auth.json")
+    for login in (_login("pi", id, entries[id], fields) for id in ids):
         # Pi also takes the name of a variable as a key, or a command, which we do not run.
         named = environment.variables.get(login.key.strip("${}"), "").strip()
         yield login._replace(key=named or ("" if login.key.startswith(("!", "$")) else login.key))
@@ -107,5 +114,5 @@ def _in_variables(environment: Environment, names: Collection[str]) -> Iterator[
     return (Login(name, environment.variables.get(name, "").strip(), Json()) for name in names)
 
 
-def _login(id: str, entry: Json, fields: Sequence[str]) -> Login:
-    return Login(id, next(filter(None, (entry[field].text for field in fields)), ""), entry)
+def _login(harness: str, id: str, entry: Json, fields: Sequence[str]) -> Login:
+    return Login(id, next(filter(None, (entry[field].text for field in fields)), ""), entry, harness)

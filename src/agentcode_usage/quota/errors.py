@@ -35,6 +35,10 @@ MESSAGES: dict[QuotaErrorKind, str] = {
 _NO_QUOTA_MESSAGES = {
     "unmetered": "The provider reports no limit for this login. See its own site for your use, or switch it off here.",
     "unlimited": "This login has unlimited credits, so there is no limit to read. You can switch this provider off.",
+    "gateway": (
+        "The key is set up for another address, such as a gateway, so it was not sent. If it is the provider's own, "
+        "set `base_url` under [quota.NAME] in config.toml to the provider's address."
+    ),
 }
 
 
@@ -48,7 +52,7 @@ class QuotaError(AgentcodeError):
         retry_after: float | None = None,
         status: int | None = None,
         reply: Json | None = None,
-        reason: Literal["unmetered", "unlimited"] | None = None,
+        reason: Literal["unmetered", "unlimited", "gateway"] | None = None,
     ) -> None:
         """`retry_after` is in seconds. A source may use a refusal's `status` and `reply` to pick a better kind.
 

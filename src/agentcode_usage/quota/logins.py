@@ -13,6 +13,7 @@ from agentcode_usage.quota.provider import QuotaProvider
 
 _NO_FOLDERS = "This provider cannot read the login in an account's folder. Ask without the account, where it is in use."
 _NO_SUCH_FOLDER = "The account's folder does not exist. Correct its `path` in config.toml, or log in there."
+_LIST = "{} takes one folder, not a list. Name each folder as an [accounts.NAME] in config.toml."
 
 
 class Login(Struct, frozen=True, kw_only=True):
@@ -53,7 +54,15 @@ def list_logins(
         name = next((name for name, path in accounts.items() if folder.is_selected(path, environment)), None)
         is_replaced = any(environment.variables.get(variable) for variable in folder.overrides)
         current = replace(current, account=None if is_replaced else name, logs_account=name)
-    return [current, *(login_of(name, path) for name, path in accounts.items() if name != current.account)]
+    others = [login_of(name, path) for name, path in accounts.items() if name != current.account]
+    if folder and not is_replaced and _names_a_list(environment, folder.variable):
+        current = replace(current, error=LocalError("credentials_unreadable", _LIST.format(folder.variable)))
+    return [current, *others]
+
+
+def _names_a_list(environment: Environment, variable: str) -> bool:
+    path = environment.path(variable)
+    return path is not None and "," in environment.variables[variable] and not os.path.exists(path)
 
 
 def login_of_log(logins: list[Login], log: str | None) -> Login:

@@ -41,6 +41,11 @@ class Observation(Struct, frozen=True):
         fullest = max(binding, key=lambda window: window.percent or 0, default=None)
         return self.reading.blocked and not (fullest and self.has_reset(fullest, now))
 
+    def is_used_up(self, now: datetime) -> bool:
+        """Use only grows until a reset, so a full window with a reset ahead shows this however old the reading is."""
+        full = (window for window in self.reading.windows if window.binds and (window.percent or 0) >= FULL)
+        return self.at - now <= _CLOCK_SKEW and any(window.resets_at and window.resets_at > now for window in full)
+
     def has_room(self, now: datetime) -> bool | None:
         if self.is_stale(now):
             return None

@@ -51,7 +51,7 @@ def _quota(login: Login, seen: Observation, now: datetime, *, stale: bool) -> Pr
     rows.sort(key=lambda row: (row.percent is None, -(row.percent or 0), row.label))
     binding = [row for row in rows if row.binding]
     tightest = binding[0] if binding and binding[0].percent is not None else None
-    has_room = None if stale else seen.has_room(now)
+    has_room = (False if seen.is_used_up(now) else None) if stale else seen.has_room(now)
     left = round(FULL - tightest.percent, 6) if has_room and tightest and tightest.percent is not None else None
     return ProviderQuota(
         provider=login.provider.name,
@@ -77,7 +77,7 @@ def _quota(login: Login, seen: Observation, now: datetime, *, stale: bool) -> Pr
 
 
 def _reason(seen: Observation, has_room: bool | None, stale: bool, tightest: QuotaRow | None) -> str:
-    if stale:
+    if stale and has_room is None:
         return "The reading is out of date. Use the provider's own program once, then ask again."
     if has_room is None and not any(window.binds for window in seen.reading.windows):
         return "The reading has no limit that covers all models. Look at the row of the model that you will use."

@@ -93,7 +93,7 @@ class ProviderRow(Model):
     blocked: bool = Field(default=False, description="The provider itself says that it refuses work.")
     observed_at: datetime | None = None
     age_seconds: int | None = None
-    stale: bool = Field(default=False, description="The reading is too old to show whether there is room.")
+    stale: bool = Field(default=False, description="The reading is too old to show that there is room.")
     plan: str | None = None
     rows: list[QuotaRow] = []
     spend: Amount | None = None

@@ -1,5 +1,6 @@
 """`Prices`: which rates apply to a model, and newer data on request."""
 
+import shlex
 from collections.abc import Callable, Iterator, Sequence
 from datetime import date, time
 from decimal import Decimal
@@ -12,7 +13,6 @@ from agentcode_usage.base.environment import Environment
 from agentcode_usage.base.errors import AgentcodeError, InputError, StoreError, describe
 from agentcode_usage.base.files import write_atomically
 from agentcode_usage.base.results import Result
-from agentcode_usage.base.text import short_path
 from agentcode_usage.base.times import EPOCH, from_ms
 from agentcode_usage.history.ledger.schema import Profile
 from agentcode_usage.history.ledger.tables import load_bodies
@@ -21,7 +21,7 @@ from agentcode_usage.history.prices.book import PriceBook
 from agentcode_usage.history.prices.schedule import DAY_MS, Rate, RateKey, Schedule, table_of
 
 _NO_MODEL = "unknown model"
-_SHOWN_TABLES = 3
+_SHOWN_COMMANDS = 3
 
 
 class Rates(Result):
@@ -92,14 +92,12 @@ class Prices:
         return ModelPrice(schedule.label, day, rates if is_priced else [], list(schedule.basis), changes)
 
     def remedy(self, models: Sequence[str]) -> list[str]:
-        """What to do about a report's `unpriced_models`: a sentence, and then the lines to write."""
+        """What to do about a report's `unpriced_models`: a sentence, and then the commands to run."""
         # Newer prices cannot help where the log names no model.
-        update = "Try `agentcode-usage prices update`, or add" if set(models) - {_NO_MODEL} else "Add"
-        config = short_path(str(self._environment.config_file), self._environment.home)
-        lines = [f"No price for {', '.join(models)}. {update} the USD per million tokens to {config}:"]
-        for model in models[:_SHOWN_TABLES]:
-            lines += [self.of(model).table, "input = USD", "output = USD"]
-        return lines
+        run = "Try `agentcode-usage prices update`, or run" if set(models) - {_NO_MODEL} else "Run"
+        sentence = f"No price for {', '.join(models)}. {run} this with the rates per million tokens in place of USD:"
+        names = map(shlex.quote, models[:_SHOWN_COMMANDS])
+        return [sentence, *(f"agentcode-usage prices set {name} --input USD --output USD" for name in names)]
 
     def set(self, model: str, **rates: Decimal | float | str) -> None:
         """Write rates into the model's table in `config.toml`, such as `input=3, output=15`. Open hosts follow it."""

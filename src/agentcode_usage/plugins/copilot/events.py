@@ -32,7 +32,14 @@ from agentcode_usage.plugins.copilot.shapes import (
     Usage,
     UsageRecord,
 )
-from agentcode_usage.plugins.copilot.store import has_rows, subagent_id
+from agentcode_usage.plugins.copilot.store import (
+    FIRST_WITH_RECORDS,
+    FIRST_WITH_ROWS,
+    has_rows,
+    subagent_id,
+    uncounted_key,
+    version_in,
+)
 from agentcode_usage.plugins.copilot.workspace import read_workspace
 
 PROMPT, NAME = 1, 2  # The store's summary has the rank 0.
@@ -51,6 +58,10 @@ class Run(Struct):
 
     since: datetime
     until: datetime
+    first_line: str = ""
+    may_have_rows: bool = False
+    """Its version may keep its requests only in the store, which can arrive after the log."""
+    model: str | None = None
     answers: int = 0
     has_records: bool = False
 
@@ -58,6 +69,7 @@ class Run(Struct):
 class Events(LogParser):
     session: str = ""
     started_at: datetime | None = None
+    first_version: tuple[int, ...] = ()
     first_context: Context | None = None
     branch: str | None = None
     prompt: str | None = None
@@ -80,8 +92,9 @@ class Events(LogParser):
             session = self._part(title=name or self.prompt, title_rank=NAME if name else PROMPT)
             session.directory = context.cwd
             session.labels = {"branch": context.branch, "entry": workspace.get("client_name")}
-            session.last_at, session.gaps = self.run.until, self._gaps_of_run(path)
+            session.last_at = self.run.until
             yield session
+            yield from self._end_run(path)
 
     def _take(self, event: Event, lines: Lines) -> Iterator[Session]:
         if _IS_UNCOUNTED(event.type):
@@ -117,13 +130,16 @@ class Events(LogParser):
                 lines.skip_unknown(event.type)
 
     def _begin_run(self, event: Event, path: Path) -> Iterator[Session]:
-        if gaps := self._gaps_of_run(path):
-            yield self._part(gaps=gaps)
-        self.run = Run(event.timestamp, event.timestamp)
+        yield from self._end_run(path)
+        self.run = Run(event.timestamp, event.timestamp, event.id)
         details = decode_json(bytes(event.data), Details)
         if not self.session:
             self.session = details.session_id or (path.parent.name if path.name.startswith("events") else path.stem)
-            self.started_at = details.start_time
+            self.started_at, self.first_version = details.start_time, version_in(details)
+        # Only the first run names its version. A later one shows by this field that it is newer than 1.0.60.
+        is_recent = self.first_version >= FIRST_WITH_ROWS or details.events_file_size_bytes is not None
+        self.run.may_have_rows = is_recent and self.first_version < FIRST_WITH_RECORDS
+        self.run.model = details.selected_model
         if details.context:
             self.first_context, self.branch = self.first_context or details.context, details.context.branch
 
@@ -145,9 +161,10 @@ class Events(LogParser):
                 sums.append(usage.request((event.id, model), event.timestamp))
         if sums and shutdown.accounting_snapshot is None and not self.run.has_records:
             yield self._unless_itemised(sums, [(event.id, model) for model in shutdown.model_metrics], path)
-        elif gaps := self._gaps_of_run(path):
-            yield self._part(gaps=gaps)
-        self.run = Run(event.timestamp, event.timestamp)
+            yield from self._end_run(path, has_totals=True)
+        else:
+            yield from self._end_run(path)
+        self.run = Run(event.timestamp, event.timestamp, event.id, self.run.may_have_rows, self.run.model)
 
     def _has_running_totals(self, shutdown: Shutdown) -> bool:
         """No field says whether the totals include the previous ones, so the run's answers are compared with them."""
@@ -170,12 +187,21 @@ class Events(LogParser):
             return self._subagent(event.agent_id, [request])
         return self._part([request])
 
-    def _gaps_of_run(self, path: Path) -> list[str]:
+    def _end_run(self, path: Path, *, has_totals: bool = False) -> Iterator[Session]:
+        """A run without counts is a gap. If rows may yet come, it is a sum of unknown size, which they take back."""
         run = self.run
         # A fork may have copied a run before its end, and the log that it came from says whether it ended.
-        if not run.answers or run.has_records or self._is_copied(run.until) or self._run_has_rows(path):
-            return []
-        return [f"the run of {run.since:%Y-%m-%d %H:%M:%S %Z} has no totals; this version writes them only on exit"]
+        if self._is_copied(run.until) or not (run.answers or run.may_have_rows):
+            return
+        key = uncounted_key(self.session, run.first_line)
+        if has_totals or run.has_records or self._run_has_rows(path):
+            if run.may_have_rows:
+                yield self._part(retractions=[Retraction(key=key)])
+        elif run.answers and run.may_have_rows:
+            yield self._part([Request(key, run.until, run.model, None, None, None, None, is_sum=True)])
+        elif run.answers:
+            start = f"{run.since:%Y-%m-%d %H:%M:%S %Z}"
+            yield self._part(gaps=[f"the run of {start} has no totals; this version writes them only on exit"])
 
     def _run_has_rows(self, path: Path) -> bool:
         return has_rows(path, None if self._is_copied(self.run.until) else self.session, self.run.since, self.run.until)

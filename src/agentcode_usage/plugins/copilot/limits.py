@@ -8,7 +8,7 @@ from pathlib import Path
 
 from agentcode_usage import Environment, Json, QuotaError, QuotaProvider, Reading, Window, percent_of, read_json
 
-from ..keys import Api, Key, api_source, best_key, check_settings, key_in
+from ..keys import Api, Key, api_source, best_key, check_settings, is_for_gateway, key_in
 from ..logins import find_login
 
 GITHUB = "github.com"
@@ -47,7 +47,8 @@ def _agents_key(environment: Environment, variable: str) -> Key | None:
     named = login.entry["enterpriseUrl"].text or login.entry["metadata"]["enterpriseUrl"].text or GITHUB
     if not (domain := DOMAIN.fullmatch(named.lower())):
         raise QuotaError("credentials_unreadable")
-    return Key(login.key, f"api.{domain[1]}")
+    host = f"api.{domain[1]}"
+    return Key(login.key, host, is_for_gateway=bool(login.harness) and is_for_gateway(environment, login, host))
 
 
 def _editors_key(file: Path) -> Key | None:

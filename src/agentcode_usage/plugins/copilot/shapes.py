@@ -32,6 +32,9 @@ class Details(Struct, rename="camel", gc=False):
 
     session_id: str | None = None
     start_time: Instant | None = None
+    copilot_version: str | None = None
+    events_file_size_bytes: int | None = None
+    selected_model: str | None = None
     context: Context | None = None
     agent_name: str | None = None
     agent_display_name: str | None = None

@@ -6,20 +6,20 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from msgspec import convert
 
 from agentcode_usage import DatabaseParser, Request, Retraction, Session, decode_json, open_database
-from agentcode_usage.plugins.copilot.shapes import CUSTOM, GITHUB, Context, Event, Shutdown, Usage
+from agentcode_usage.plugins.copilot.shapes import CUSTOM, GITHUB, Context, Details, Event, Shutdown, Usage
 
 _REQUIRED = "session_id, created_at, model, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens"
 _OPTIONAL = ("agent_id", "reasoning_effort", "total_nano_aiu", "request_multiplier")
 
 _RUN_BOUNDARY = re.compile(rb'"type":\s*"session\.(?:start|resume|shutdown)"')
-_VERSION = re.compile(rb'"copilotVersion":\s*"(\d+)\.(\d+)\.(\d+)')
-_FIRST_WITH_RECORDS = (1, 0, 102)
+FIRST_WITH_ROWS, FIRST_WITH_RECORDS = (1, 0, 69), (1, 0, 102)
 
 
 class Store(DatabaseParser):
@@ -61,6 +61,15 @@ def subagent_id(session: str, agent: str) -> str:
     return f"{agent}@{session}"
 
 
+def version_in(details: Details) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d{1,9}", details.copilot_version or "")[:3]))
+
+
+def uncounted_key(session: str, first_line: str) -> tuple[str, ...]:
+    """The key of the sum of unknown size that stands for a run until its rows are read."""
+    return session, first_line, "uncounted"
+
+
 def has_rows(log: Path, session: str | None, since: datetime, until: datetime) -> bool:
     """Whether the store of a log's home has a row of that time, of that session or, with None, of any."""
     query = "SELECT 1 FROM assistant_usage_events WHERE julianday(created_at) BETWEEN julianday(?) AND julianday(?)"
@@ -97,20 +106,32 @@ def _facts(db: sqlite3.Connection, session: str) -> dict[str, Any]:
 
 
 def _itemised_sums(log: Path, times: list[datetime]) -> Iterator[Retraction]:
-    """Where a log was read before its rows arrived, as in a folder that is synced, its totals were counted."""
+    """Where a log was read before its rows arrived, as in a folder that is synced, its runs were counted as sums."""
+    for first, last in pairwise(_run_boundaries(log)):
+        if any(first.timestamp <= at <= last.timestamp for at in times):
+            yield Retraction(key=uncounted_key(log.parent.name, first.id))
+            if last.type == "session.shutdown":
+                with suppress(ValueError):
+                    shutdown = decode_json(bytes(last.data), Shutdown)
+                    if shutdown.accounting_snapshot is None:
+                        yield from (Retraction(key=(last.id, model)) for model in shutdown.model_metrics)
+
+
+def _run_boundaries(log: Path) -> Iterator[Event]:
+    """The last line ends the last run. There are none in a log that has had usage records from its start."""
     if not log.is_file():
         return
     with suppress(OSError), log.open("rb") as lines:  # The log's own parser reports what cannot be read.
-        since = None
+        last = b""
         for line in lines:
+            last = line if line.endswith(b"\n") else last
             if not _RUN_BOUNDARY.search(line, 0, 200):
                 continue
-            if (version := _VERSION.search(line)) and tuple(map(int, version.groups())) >= _FIRST_WITH_RECORDS:
-                return
             with suppress(ValueError):
                 event = decode_json(line, Event)
-                if event.type == "session.shutdown" and since and any(since <= at <= event.timestamp for at in times):
-                    shutdown = decode_json(bytes(event.data), Shutdown)
-                    if shutdown.accounting_snapshot is None:
-                        yield from (Retraction(key=(event.id, model)) for model in shutdown.model_metrics)
-                since = event.timestamp
+                if version_in(decode_json(bytes(event.data), Details)) >= FIRST_WITH_RECORDS:
+                    return
+                if event.type != "session.resume" or not event.agent_id:
+                    yield event
+        with suppress(ValueError):
+            yield decode_json(last, Event)

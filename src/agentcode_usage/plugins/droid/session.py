@@ -86,6 +86,7 @@ class SessionFiles(FileParser):
         self._add_sum(session, settings, transcript, path)
         yield session
         if transcript.compacted and any(settings.counts) and not self.inherited:
+            self.is_inherited_final = True  # The retraction also holds if that session turns up after all.
             # The total stayed whole, and so includes what an earlier scan saw of the session that is gone.
             yield Session(transcript.compacted, retractions=[Retraction()])
 

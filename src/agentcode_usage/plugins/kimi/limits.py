@@ -48,7 +48,7 @@ def provider(environment: Environment, settings: Mapping[str, object]) -> QuotaP
 def _key(environment: Environment, host: str) -> Key | None:
     folder = FOLDER.path_in(environment) / "credentials"
     places = [
-        partial(find_key, environment, variables=dict.fromkeys(VARIABLES, host)),
+        partial(find_key, environment, variables=dict.fromkeys(VARIABLES, host), used_by=[*OPENCODE_IDS, *PI_IDS]),
         *(partial(_own_key, folder / name, own_host) for name, own_host in LOGIN_FILES.items()),
     ]
     if not environment.path(FOLDER.variable):  # another program's key is not the login of a chosen folder

@@ -14,6 +14,7 @@ from agentcode_usage import (
     read_json,
 )
 
+from ..gateways import names_other_address
 from ..keys import Api, Key, api_source, best_key, find_key, host_of_region, key_in, plan_routes
 
 GLOBAL, CHINA = "api.minimax.io", "api.minimax.cn"
@@ -40,10 +41,11 @@ def provider(environment: Environment, settings: Mapping[str, object]) -> QuotaP
 
 def _key(environment: Environment, host: str) -> Key | None:
     variables = {"MINIMAX_CODING_API_KEY": host, "MINIMAX_API_KEY": host, "MINIMAX_CN_API_KEY": CHINA}
+    in_variable = partial(find_key, environment, used_by=[*OPENCODE_IDS, *PI_IDS])
     return best_key(
         environment,
         partial(find_key, environment, opencode=OPENCODE_IDS, pi=PI_IDS),
-        *(partial(find_key, environment, variables={name: its_host}) for name, its_host in variables.items()),
+        *(partial(in_variable, variables={name: its_host}) for name, its_host in variables.items()),
         partial(_own_key, environment),
         is_useful=_is_for_a_plan,
     )
@@ -52,7 +54,9 @@ def _key(environment: Environment, host: str) -> Key | None:
 def _own_key(environment: Environment) -> Key | None:
     config = read_json((environment.path("MMX_CONFIG_DIR") or environment.home / ".mmx") / "config.json")
     host, oauth = CHINA if config["region"].text == "cn" else GLOBAL, config["oauth"]
-    return key_in(config["api_key"], host) or key_in(oauth["access_token"], host, oauth["expires_at"].iso_time)
+    if key := key_in(config["api_key"], host):
+        return key._replace(is_for_gateway=names_other_address(environment, config, host))
+    return key_in(oauth["access_token"], host, oauth["expires_at"].iso_time)
 
 
 def _is_for_a_plan(key: Key) -> bool:

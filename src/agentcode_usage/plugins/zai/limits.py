@@ -55,8 +55,8 @@ def _call_endpoint(probe: Probe, team: Mapping[str, str]) -> Reading | None:
     found = _key(probe.environment)
     if found is None:
         return None
-    key, host = found.token, f"https://{found.host}"
-    url = f"{probe.base_url or host}/api/monitor/usage/quota/limit{'?type=2' if team else ''}"
+    key = found.token
+    url = f"{found.base_url(probe)}/api/monitor/usage/quota/limit{'?type=2' if team else ''}"
     try:
         return _reading(probe.get(url, {"Authorization": key, **team}))
     except QuotaError as error:
