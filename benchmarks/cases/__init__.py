@@ -15,6 +15,8 @@ _MODULES = [
     "pages",
     "fleet",
     "admission",
+    "per_turn",
+    "features",
 ]
 
 CASES = {name: case for module in _MODULES for name, case in import_module(f"{__name__}.{module}").CASES.items()}
