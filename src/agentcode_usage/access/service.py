@@ -1,8 +1,10 @@
 """`Access`: what a server or a host asks on behalf of an agent."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from agentcode_usage.access.agents import Agents
 from agentcode_usage.access.audit import AuditSink, AuditTrail
@@ -16,10 +18,12 @@ from agentcode_usage.access.model import Caller
 from agentcode_usage.access.refusals import failing_closed
 from agentcode_usage.access.reservations import Reserver
 from agentcode_usage.access.store import AccessStore
-from agentcode_usage.access.tool_call import ToolCall
 from agentcode_usage.access.tools import CallContext, Tool, ToolResult
 from agentcode_usage.base.environment import Environment
 from agentcode_usage.base.errors import InputError
+
+if TYPE_CHECKING:
+    from agentcode_usage.access.tool_call import ToolCall
 
 
 class Access:
@@ -76,7 +80,7 @@ class Access:
 
     def call(self, caller: Caller, tool: str, arguments: Mapping[str, Any] | None = None) -> ToolResult:
         """Call a tool through the gate. A refusal or a failure is a result too, safe to hand to the agent."""
-        return ToolCall(self._keeper, self.domains, self._context_for(caller), tool, arguments or {}).run()
+        return self._tool_call(caller, tool, arguments).run()
 
     async def acall(
         self, caller: Caller, tool: str, arguments: Mapping[str, Any] | None = None, *, own_loop: bool = False
@@ -85,8 +89,12 @@ class Access:
 
         An async tool runs on the present loop or, with `own_loop`, on a new one where blocking holds up nothing else.
         """
-        call = ToolCall(self._keeper, self.domains, self._context_for(caller), tool, arguments or {})
-        return await call.run_async(own_loop)
+        return await self._tool_call(caller, tool, arguments).run_async(own_loop)
+
+    def _tool_call(self, caller: Caller, tool: str, arguments: Mapping[str, Any] | None) -> ToolCall:
+        from agentcode_usage.access.tool_call import ToolCall  # it imports asyncio, which `run` and `agent` do not need
+
+        return ToolCall(self._keeper, self.domains, self._context_for(caller), tool, arguments or {})
 
     def _usable(self, caller: Caller) -> list[Domain]:
         with failing_closed():

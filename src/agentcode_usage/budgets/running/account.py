@@ -22,7 +22,7 @@ ENDED = ("no_matching_grant", "delegation_chain_invalid")
 
 
 class Judge(Protocol):
-    def __call__(self, agent: Caller, *, under_way: bool) -> Verdict: ...
+    def __call__(self, agent: Caller, *, under_way: bool, scan: bool = True) -> Verdict: ...
 
 
 class SpendingReader(Protocol):
@@ -61,7 +61,7 @@ class Account:
     def admit(self) -> None:
         """Raise the refusal of the agent's first turn, if there is one."""
         self._services.scan()  # where a harness keeps a growing sum, the worker pays for what it adds to this one
-        verdict = self._patient_verdict(2, under_way=False)
+        verdict = self._patient_verdict(2, under_way=False, scan=False)
         if refusal := verdict.refusal:
             self._services.access.gate.record_stop(self._caller, refusal, by="run")
             if _has_spent_own_budget(verdict):  # the usual advice would change an agent that ends with this refusal
@@ -121,12 +121,14 @@ class Account:
             return f"Its agent is {state}. To go on, resume its session in a new run."
         return verdict.message if self._agents.holder else verdict.advice or verdict.message
 
-    def _patient_verdict(self, patience: float, *, under_way: bool) -> Verdict:
+    def _patient_verdict(self, patience: float, *, under_way: bool, scan: bool = True) -> Verdict:
+        """`scan` is for the first try. Each later one reads what is new."""
         give_up = time.monotonic() + patience
-        while (verdict := self._services.verdict(self._caller, under_way=under_way)).reason in _PASSING:
+        while (verdict := self._services.verdict(self._caller, under_way=under_way, scan=scan)).reason in _PASSING:
             if time.monotonic() >= give_up:
                 return verdict
             time.sleep(0.2)
+            scan = True
         self.has_budget = verdict.limited_by is not None
         return verdict
 
