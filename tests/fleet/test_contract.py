@@ -27,7 +27,7 @@ def database(store):
 
     def database(schema=SCHEMA):
         hosts.append(Host(store=store, entry_points=False))
-        return hosts[-1]._database(schema)
+        return hosts[-1]._stores.open(schema)
 
     yield database
     for host in hosts:

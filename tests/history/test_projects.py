@@ -3,7 +3,6 @@
 import shutil
 
 import pytest
-from msgspec.structs import replace
 
 from agentcode_usage import Host, Session
 from tests.history.ledgers import exported, import_into
@@ -47,9 +46,8 @@ def test_the_spellings_of_a_windows_folder_are_one_project_on_any_system():
 
 @pytest.mark.parametrize(("platform", "rows"), [("darwin", 1), ("linux", 3)])
 def test_case_and_accents_count_only_where_the_system_tells_them_apart(platform, rows):
-    host = host_with(*sessions_in("/Users/ann/Caf\u00e9", "/users/ann/caf\u00e9", "/Users/ann/Cafe\u0301"))
-    host.environment = replace(host.environment, platform=platform)
-    assert len(projects(host)) == rows
+    sessions = sessions_in("/Users/ann/Caf\u00e9", "/users/ann/caf\u00e9", "/Users/ann/Cafe\u0301")
+    assert len(projects(host_with(*sessions, platform=platform))) == rows
 
 
 def test_one_repository_on_two_machines_is_one_project_under_the_local_path(home, tmp_path):
