@@ -30,11 +30,17 @@ def pytest_configure():
         runs_programs = not os.statvfs(MEMORY_FOLDER).f_flag & os.ST_NOEXEC
         if runs_programs and shutil.disk_usage(MEMORY_FOLDER).free > 2**31:
             os.environ["TMPDIR"] = tempfile.tempdir = MEMORY_FOLDER
-    gc.set_threshold(50_000, 3, 3)  # with the default, a tenth of the run goes to collecting garbage
+    gc.set_threshold(10_000, 3, 3)  # with the default, a tenth of the run goes to collecting garbage
 
 
 def pytest_collection_finish():
     gc.freeze()  # the modules and tests live to the end, so the collector need not visit them again
+
+
+@pytest.fixture(autouse=True, scope="module")
+def collected_garbage():
+    """A host that a test did not close keeps its files open until it is collected, so they must not pile up."""
+    gc.collect()
 
 
 @pytest.fixture
