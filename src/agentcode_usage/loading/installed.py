@@ -48,13 +48,12 @@ def _own_entry_points_if_alone() -> list[tuple[str, str]] | None:
     if any(hasattr(finder, "find_distributions") for finder in sys.meta_path if finder is not PathFinder):
         return None
     try:
-        texts = {name: text for folder in sys.path for name, text in _entry_point_files(folder) if PROJECT in text}
-        [(name, text)] = texts.items()
+        [(package, text)] = {file for folder in sys.path for file in _entry_point_files(folder) if PROJECT in file[1]}
         group = text.partition(f"[{PROJECT}]\n")[2].partition("\n[")[0]
         entries = [(name, target) for name, target in (line.split(" = ") for line in group.splitlines() if line)]
     except (OSError, ValueError):  # an archive on the path, another package, or a form that our build does not write
         return None
-    return entries if name.startswith(f"{APP.replace('-', '_')}-") else None
+    return entries if package.startswith(f"{APP.replace('-', '_')}-") else None
 
 
 def _entry_point_files(folder: str) -> list[tuple[str, str]]:
