@@ -74,10 +74,19 @@ setTimeout(keepCurrent, PAUSE_MS);
 function announce(text, isFailure) {
   toast.textContent = text;
   toast.classList.toggle("critical", isFailure);
+  // Opening it anew puts it above a dialog that has stayed open.
+  toast.popover = "manual";
+  toast.togglePopover(false);
+  toast.showPopover();
   clearTimeout(toastTimer);
   if (!isFailure) toastTimer = setTimeout(() => (toast.textContent = ""), TOAST_MS);
 }
 toast.addEventListener("click", () => (toast.textContent = ""));
+
+// The second click of a double click would send a change again, or flip a switch back.
+addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest("button")?.form?.method === "post") event.preventDefault();
+});
 
 addEventListener("submit", async (event) => {
   const form = event.target;

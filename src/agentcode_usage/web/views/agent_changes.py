@@ -1,6 +1,5 @@
 """What the owner can change on the Agents page."""
 
-from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 
 from agentcode_usage import Agent, InputError
@@ -40,17 +39,34 @@ def _set_budget(visit: Visit, id: str) -> Outcome:
 
 
 def _link(visit: Visit, id: str) -> Outcome:
-    visit.accept("link", "session", "harness", "from")
-    agent, session = _agent(visit, id), visit.query.get("session", "").strip()
-    harness = visit.query.get("harness", "").strip() or agent.harness
+    visit.accept("link", "session", "harness", "begun", "from")
+    agents, agent = visit.host.access.agents, _agent(visit, id)
+    session, harness = visit.query.get("session", "").strip(), visit.query.get("harness", "").strip()
     if not session:
         raise InputError("give the id of the session to link; the Sessions page lists them")
-    note = " No session in the logs has that id yet."
-    with suppress(InputError):  # a session can be linked before it exists
-        whole, note = visit.host.session(session, harness=harness).id, ""
-        session = whole if whole.startswith(session) else session  # a subagent's id finds its parent
-    visit.host.access.agents.link(agent.reference, session=session, harness=harness)
-    return _outcome(agent, f"Linked the {harness} session {session} to {agent.name}.{note}")
+    if visit.choice("begun", ("yes", "no")) == "no":
+        harness = harness or agent.harness
+    else:  # a mistyped link would lift the agent's block, and count nothing
+        harness, session = _find_session(visit, session, harness or None)
+    former = [
+        each.name
+        for each in agents.list()
+        if each.id != agent.id and any((link.harness, link.session) == (harness, session) for link in each.links)
+    ]
+    agents.link(agent.reference, session=session, harness=harness)
+    moved = f" Until now it was linked to {', '.join(former)}." if former else ""
+    return _outcome(agent, f"Linked the {harness} session {session} to {agent.name}.{moved}")
+
+
+def _find_session(visit: Visit, start: str, harness: str | None) -> tuple[str, str]:
+    """The harness and the whole id of the one session or subagent whose id begins so."""
+    found = visit.host.session(start, harness=harness)
+    if found.id.casefold().startswith(start.casefold()):
+        return found.harness, found.id
+    ids = [each.id for each in found.subagents if each.id.casefold().startswith(start.casefold())]
+    if start not in ids and len(ids) != 1:
+        raise InputError(f"{start!r} names no single subagent of the session {found.id}; give more of its id")
+    return found.harness, start if start in ids else ids[0]
 
 
 def _accept(visit: Visit, id: str) -> Outcome:
