@@ -15,6 +15,14 @@ _PREFERENCES = {
     "network.proxy.socks5_remote_dns": True,
     "network.proxy.failover_direct": False,
     "network.dns.disabled": True,
+    # These only save time, by starting fewer processes.
+    "fission.autostart": False,
+    "dom.ipc.processCount": 1,
+    "dom.ipc.processPrelaunch.enabled": False,
+    "extensions.webextensions.remote": False,
+    "network.process.enabled": False,
+    "browser.newtab.preload": False,
+    "browser.tabs.remote.separatePrivilegedContentProcess": False,
 }
 _PATIENCE_SECONDS = 60
 

@@ -121,6 +121,7 @@ def page(tab):
     tab.on("pageerror", lambda error: faults.append(error))
     tab.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
     yield tab
+    tab.goto("about:blank")  # or this test's page would go on asking its server during the next test
     assert not faults
 
 
@@ -173,6 +174,11 @@ def test_a_newly_installed_domain_is_switched_on_by_keyboard_and_the_next_agent_
     assert set(fleet.add(harness="goose").granted) - set(fleet.agents.get(earlier.name).domains) == {"workshop"}
     assert "workshop" not in fleet.add(harness="codex").granted
 
+    page.evaluate("sent = 0; addEventListener('submit', () => sent++)")
+    switch.dblclick()
+    expect(switch).not_to_be_checked()
+    assert page.evaluate("sent") == 1
+
 
 def test_revoking_by_keyboard_and_without_scripts_refuses_the_next_call(page, without_scripts, fleet):
     lead = fleet.add(["workshop"])
@@ -215,12 +221,16 @@ def test_under_a_prefix_every_page_loads_whole_and_fits_a_phone(page, fleet, mou
         page.get_by_role("link", name=name, exact=True).first.click()
         page.wait_for_load_state()
         assert page.evaluate("document.documentElement.scrollWidth") <= 400, name
-    assert not [url for status, url in answers if status >= 400 or "/admin/costs/" not in url]
+    # The browser may fetch the icon of an earlier test's page late, from that test's server.
+    own = [(status, url) for status, url in answers if not url.startswith(fleet.address)]
+    assert own
+    assert not [url for status, url in own if status >= 400 or "/admin/costs/" not in url]
 
 
 def test_behind_a_proxy_a_double_click_revokes_nothing_and_a_stale_page_says_so(page, fleet, second_server):
     agent = fleet.add(budget_usd=1, in_process=True)
     page.goto(f"{second_server}/proxied/agents?key={MOUNTED_KEY}")
+    page.evaluate("const wait = setTimeout; window.setTimeout = (run, ms) => wait(run, ms === 2000 ? 200 : ms); 0")
     page.route("**/version", lambda route: route.abort())
     expect(page.locator("#out-of-date")).to_contain_text("This page is out of date")
     page.get_by_role("button", name=f"Revoke {agent.name}…").click()
@@ -266,7 +276,10 @@ def test_ordinary_browsing_while_requests_arrive(page, fleet, second_server):
     page.get_by_role("link", name="Agents").click()
     row = page.locator(f"#agent-{agent.caller.id}")
     expect(row).to_contain_text("Blocked")
-    row.get_by_role("button", name="Edit").click()
+    row.get_by_role("button", name="Change it here").click()
+    row.get_by_role("textbox", name="Session id").fill("mistyped")
+    row.get_by_role("button", name="Link", exact=True).click()
+    expect(page.locator("#outcome:popover-open")).to_contain_text("There is no session 'mistyped'")
     row.get_by_role("spinbutton").fill("7.5")
     late = fleet.add()
     expect(page.get_by_role("rowheader", name=late.name)).to_be_visible()
@@ -297,7 +310,7 @@ def test_ordinary_browsing_in_firefox(firefox, fleet, second_server):
 
     agent = fleet.add()
     firefox.act("ElementClick", "nav [href=agents]")
-    for css in ("[aria-label^=Revoke]", "[type=checkbox]", ".danger"):
+    for css in ("[aria-label^=Revoke]", "[type=checkbox][required]", ".danger"):
         firefox.act("ElementClick", f"#agent-{agent.caller.id} {css}")
     firefox.wait_for_text("#outcome", f"Revoked {agent.name}.")
     firefox.send("Navigate", url=second_server)

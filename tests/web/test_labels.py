@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from agentcode_usage import Session
+from agentcode_usage.demo.histories import ClaudeSession, History, Shape
 from tests.history.logs import plugin, request
 from tests.web.sample import NOW
 
@@ -19,3 +20,11 @@ def test_a_plugins_label_is_offered_grouped_and_filtered_by(pages):
     assert "By ticket Table CSV Ticket" in client.words("/?group=ticket")
     assert client.get("/report.csv?by=ticket&where=ticket=").text.splitlines()[1].startswith(",1,1000,2,")
     assert "did you mean 'ticket'?" in client.words("/report?by=tickets", 400)
+
+
+def test_a_plan_whose_use_has_no_price_says_so_in_words(pages, home, configure):
+    History(home).add(Shape(writers={ClaudeSession: 1}, requests=1, subagents=0, forks=0, instructions=10))
+    for log in home.glob(".claude/projects/*/*.jsonl"):
+        log.write_text(log.read_text().replace('"claude-', '"mystery-'))
+    configure("[accounts.work]\nharness = 'claude'\npath = '~/.claude'\nmonthly_usd = 200\n")
+    assert "would have cost an unknown amount at" in pages({}, entry_points=True).words("/?days=all")

@@ -19,6 +19,11 @@ from tests.web.conftest import OWN, Client
 NEVER_FOR_A_TURN = {"invalid_arguments", "depth_exceeded", "audit_unavailable"}  # a verdict records nothing
 ENDED = {"no_matching_grant", "delegation_chain_invalid"}
 IN_THE_STORE = {"usage_store_unavailable", "delegation_chain_unverified"}
+ON_THE_PAGE = {
+    "budget_spent": " Change it here",
+    "spending_unlinked": " Link a session here",
+    "spending_unknown": " Accept it here",
+}
 
 
 @pytest.fixture
@@ -80,9 +85,7 @@ def test_the_page_agrees_with_guard(team, reason):
         assert "worker Revoked" in row
     else:
         assert "worker Blocked" in row
-        assert row.endswith(
-            printed.output.partition(". ")[2].strip() + " Accept it here" * (reason == "spending_unknown")
-        )
+        assert row.endswith(printed.output.partition(". ")[2].strip() + ON_THE_PAGE.get(reason, ""))
         assert "worker" in [each["name"] for each in team.client.get("/agents.json?show=blocked").json()["agents"]]
 
 
@@ -114,6 +117,26 @@ def test_a_wrong_change_is_refused(team, change):
     agent = team.add("worker", budget_usd=2)
     assert team.client.post(f"/agents.json?{change.format(agent.caller.id)}").status_code == 400
     assert (team.agents.get("worker").budget_usd, team.agents.get("worker").links) == (2, ())
+
+
+def test_a_mistyped_link_is_refused_and_a_moved_session_names_its_former_agent(team):
+    def link(query):
+        return team.client.post(f"/agents?link={worker.caller.id}&{query}")
+
+    team.add("first", session="abc-1")
+    worker = team.add("worker", harness="other", budget_usd=9)
+    team.spend("abc-1", 1)
+    team.spend("abc-2", 2)
+    team.spend("helper-1", 1, parent="abc-2")
+    team.spend("helper-2", 1, parent="abc-2")
+    for mistake in ("session=abc", "session=abd-1", "session=abc-1&harness=other", "session=helper"):
+        assert link(mistake).status_code == 400
+    assert "Blocked" in row_of(team, worker)
+
+    assert "acme session abc-1 to worker. Until now it was linked to first." in link("session=ABC-1").text
+    assert "acme session helper-2 to worker.<" in link("session=helper-2").text
+    assert "other session abc to worker.<" in link("session=abc&begun=no").text
+    assert team.costs()["worker"] == 2
 
 
 def test_an_old_refusal_is_found_by_paging_and_namesakes_stay_apart(team):
