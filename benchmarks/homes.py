@@ -25,7 +25,7 @@ from agentcode_usage.demo.histories import (
     Session,
     Shape,
 )
-from benchmarks import WORK
+from benchmarks import WORK, recorded
 
 APPENDED_REQUESTS = 10
 
@@ -89,7 +89,7 @@ def open_home(recipe: str, mebibytes: int) -> Home:
 
 def _state_file(home: Path) -> Path:
     """Named after the home's place and the code that wrote it, so a change to either generates it anew."""
-    sources = [Path(__file__), *sorted(Path(histories.__file__).parent.glob("*.py"))]
+    sources = [Path(__file__), Path(recorded.__file__), *sorted(Path(histories.__file__).parent.glob("*.py"))]
     digest = hashlib.sha256(b"".join([bytes(home), *map(Path.read_bytes, sources)]))
     return home / f"history-{digest.hexdigest()[:12]}.pickle"
 
@@ -117,6 +117,14 @@ def _long_logs(*writers: type[Session]) -> Recipe:
     return fill
 
 
+def _recordings(harness: str, writer: type[Session]) -> Recipe:
+    def fill(history: History, size: int) -> None:
+        history.add(Shape(writers={writer: 1}))  # only a generated log can be appended to
+        history.sessions += recorded.multiply(harness, history.home, size)
+
+    return fill
+
+
 def _many_requests(history: History, size: int) -> None:
     """A million lean requests for each GiB asked for. They take several times that room."""
     shape = Shape(requests=400, instructions=100, tool_output=20)
@@ -132,6 +140,8 @@ RECIPES: dict[str, Recipe] = {
     "forks": _sessions(Shape(writers={LegacyCodexSession: 6, ClaudeSession: 3, PiSession: 1}, requests=150, forks=8)),
     "claude": _sessions(Shape(writers={ClaudeSession: 1})),
     "codex": _sessions(Shape(writers={CodexSession: 2, LegacyCodexSession: 1})),
+    "claude-recorded": _recordings("claude", ClaudeSession),
+    "codex-recorded": _recordings("codex", CodexSession),
     "goose": _sessions(Shape(writers={GooseSession: 1})),
     "pi": _sessions(Shape(writers={PiSession: 1})),
     "pi-durable": _sessions(Shape(writers={PiDurableSession: 1})),

@@ -11,7 +11,10 @@ from benchmarks.measure import run
 from benchmarks.peers import CCUSAGE
 from benchmarks.programs import OURS, Program
 
-_SHAPES = ("small-files", "huge-files", "forks", "claude", "codex", "goose", "pi", "pi-durable")
+_SHAPES = (
+    *("claude-recorded", "codex-recorded", "small-files", "huge-files", "forks"),
+    *("claude", "codex", "goose", "pi", "pi-durable"),
+)
 
 
 def first(bench: Bench, recipe: str = "mixed") -> None:
