@@ -105,7 +105,7 @@ def _id_in_name(lines: Lines) -> str:
 
 def _parent_in_path(path: Path) -> str | None:
     """oh-my-pi and Pi's subagent extensions keep a subagent's file in a folder that is named like its parent's file."""
-    names = (folder.name for folder in path.parents if _is_session_name(f"{folder.name}.jsonl"))
+    names = (name for name in path.parts[-2::-1] if _is_session_name(f"{name}.jsonl"))
     return next((name.rpartition("_")[2] for name in names), None)
 
 

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Mapping
 from datetime import datetime
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 
 import msgspec
@@ -45,11 +45,9 @@ from agentcode_usage.history.records import COUNT_BITS, Request, Retraction, Run
 
 BATCH_SIZE = 30_000
 NAME_LENGTH = 4096
+_REMEMBERED = 1000
 
 _IMPOSSIBLE = "a request has an impossible key, count or cost, or a time that is out of range or lacks a zone"
-
-RequestKind = tuple[object, ...]
-"""The fields of a request that decide its profile and its group."""
 
 
 class FileState(Struct, array_like=True):
@@ -132,12 +130,14 @@ class BatchBuilder:
     def __init__(self, home: Path, platform: str = sys.platform) -> None:
         self._locate = cache(partial(locate, home=home, platform=platform))
         self._resolve = cache(partial(_resolve, home=home))
-        self._profiles: dict[RequestKind, int] = {}  # the profiles that the batch already has
-        self._label_sets: dict[tuple[object, ...], int] = {}
+        self._profile = lru_cache(_REMEMBERED)(_profile)
+        self._label_sets: dict[tuple[str | None, str], tuple[int, LabelSet]] = {}
         self.batch = Batch()
 
     def take(self) -> Batch:
-        batch, self.batch, self._profiles, self._label_sets = self.batch, Batch(), {}, {}
+        batch, self.batch = self.batch, Batch()
+        if len(self._label_sets) > _REMEMBERED:
+            self._label_sets.clear()
         return batch
 
     def add(
@@ -174,8 +174,8 @@ class BatchBuilder:
     def _records(self, harness: str, requests: list[Request], shared: RecordGroup, folder: str | None) -> list[Record]:
         """The rows of the valid requests. This loop is the hottest code of a scan, so it makes few calls."""
         seed = key_seed(harness)
-        groups: dict[RequestKind, int] = {}
-        records = []
+        groups: dict[tuple[object, ...], int] = {}
+        records, previous = [], None
         labels, label_set = requests[0].labels, self._label_set(requests[0].labels, folder)
         for r in requests:
             input, output, read, write = r.input, r.output, r.cache_read, r.cache_write
@@ -194,25 +194,28 @@ class BatchBuilder:
                 continue
             if not 0 <= at <= LAST_MS or cost > MAX_NANO_USD:
                 continue
-            flags = (r.is_sum, r.is_lower_bound, r.is_copy, r.is_provisional, not cost)
-            kind = (r.model, r.provider, r.mode, r.region, r.also_logged_by, unknown, flags)
             if r.labels is not labels and r.labels != labels:
                 labels, label_set = r.labels, self._label_set(r.labels, folder)
-            group = groups.get((kind, label_set))
-            if group is None:
-                profile = self._profiles.get((harness, kind))
-                if profile is None:
-                    profile = self.batch.add_profile(_profile(harness, r, cost > 0, unknown))
-                    self._profiles[harness, kind] = profile
-                group = self.batch.add_group(replace(shared, profile=profile, is_copy=int(r.is_copy), labels=label_set))
-                groups[kind, label_set] = group
+            names = (r.model, r.provider, r.mode, r.region, r.also_logged_by)
+            kind = (names, unknown, r.is_sum, r.is_lower_bound, r.is_provisional, not cost, r.is_copy, label_set)
+            if kind != previous:
+                if kind not in groups:
+                    profile_id, profile = self._profile(harness, *kind[:-2])
+                    self.batch.profiles[profile_id] = profile
+                    new = replace(shared, profile=profile_id, is_copy=int(r.is_copy), labels=label_set)
+                    groups[kind] = self.batch.add_group(new)
+                previous, group = kind, groups[kind]
             records.append((id, group, at, input, output, read, write, hour if hour < write else write, searches, cost))
         return records
 
     def _label_set(self, labels: Mapping[str, object] | None, folder: str | None) -> int:
         given = (folder, repr(labels and dict(labels)))  # a value from a log may be a list, which has no hash
-        if (id := self._label_sets.get(given)) is None:
-            id = self._label_sets[given] = self.batch.add_labels(clean_labels(labels or {}, folder))
+        if (known := self._label_sets.get(given)) is None:
+            cleaned = clean_labels(labels or {}, folder)
+            known = self._label_sets[given] = label_set_id(cleaned), cleaned
+        id, cleaned = known
+        if id:
+            self.batch.label_sets[id] = cleaned
         return id
 
     def _facts(self, session: Session, began: int) -> dict[str, Fact]:
@@ -235,15 +238,22 @@ def _resolve(directory: str, home: Path) -> list[str]:
     return [_name(text) for text in (path, *find_worktree(path, home))]
 
 
-def _profile(harness: str, request: Request, has_cost: bool, unknown: tuple[str, ...]) -> Profile:
-    names = (request.model, request.provider, request.mode, request.region, request.also_logged_by)
+def _profile(
+    harness: str,
+    names: tuple[str | None, ...],
+    unknown: tuple[str, ...],
+    is_sum: bool,
+    is_lower_bound: bool,
+    is_provisional: bool,
+    lacks_cost: bool,
+) -> tuple[int, Profile]:
     model, provider, mode, region, other = (_name(name) if name else None for name in names)
-    is_sum, is_lower_bound = bool(request.is_sum), bool(request.is_lower_bound)
-    return Profile(
-        *(harness, model, provider, mode, region, is_sum, is_lower_bound, has_cost, unknown),
+    profile = Profile(
+        *(harness, model, provider, mode, region, bool(is_sum), bool(is_lower_bound), not lacks_cost, unknown),
         also_logged_by=other,
-        is_provisional=bool(request.is_provisional),
+        is_provisional=bool(is_provisional),
     )
+    return identify(profile), profile
 
 
 def _checked_total(total: RunningTotal) -> RunningTotal | None:

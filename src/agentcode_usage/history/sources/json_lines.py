@@ -72,7 +72,8 @@ def _read_log(source: JsonLines, path: str, bookmark: Bookmark, *, resume: bool)
             yield sessions
         if os.fstat(file.fileno()).st_mtime_ns != before.st_mtime_ns and not _is_unchanged(file, reading.checksums):
             raise AgentcodeError("it was rewritten while it was being read; the next report reads it again")
-        yield reading.noting_gaps(parser.finish(Path(path)))
+        if type(parser).finish is not LogParser.finish:  # making a `Path` is a twentieth of reading a small log
+            yield reading.noting_gaps(parser.finish(Path(path)))
 
 
 class _Reading:

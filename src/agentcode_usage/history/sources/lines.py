@@ -77,15 +77,12 @@ class Lines:
         """The number of the line that was decoded last. The file's first line is 1."""
         self.raw = b""
         """The bytes of that line."""
+        self.name = path.rpartition(os.sep)[2]
+        """The same as `path.name`, and many times quicker."""
 
     @property
     def path(self) -> Path:
         return Path(self._path)
-
-    @property
-    def name(self) -> str:
-        """The same as `path.name`, and many times quicker."""
-        return self._path.rpartition(os.sep)[2]
 
     def decode(
         self,

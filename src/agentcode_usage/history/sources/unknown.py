@@ -25,11 +25,13 @@ def unknown_format(what: str) -> str:
 def holds_usage(value: object, *, answers: bool = True) -> bool:
     """Whether JSON text, or a decoded value, has a token count above 0 or, with `answers`, a model's answer."""
     raw = _as_json(value)
-    return bool(re.search(_COUNT, raw, re.IGNORECASE)) or (answers and holds_answer(raw))
+    lower = raw.lower()  # every count's name has one of these words, and to find them is many times quicker
+    has_count = (b"token" in lower or b"usage" in lower) and re.search(_COUNT, lower)
+    return bool(has_count) or (answers and holds_answer(raw))
 
 
 def holds_answer(raw: bytes) -> bool:
-    return bool(re.search(_ANSWER, raw))
+    return (b'"assistant"' in raw or b'"model"' in raw) and bool(re.search(_ANSWER, raw))
 
 
 def _as_json(value: object) -> bytes:

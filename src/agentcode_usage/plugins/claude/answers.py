@@ -1,8 +1,9 @@
 """Turns one logged answer into requests."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
+from typing import Any
 
 from msgspec import Struct
 
@@ -11,6 +12,7 @@ from agentcode_usage import Count, Request, holds_usage
 _is_anthropic_id = re.compile(r"msg_(?:\w+_)??01[A-Za-z0-9]{22}").fullmatch
 _long_run = re.compile(r"(?=[A-Za-z-]*\d)[A-Za-z0-9-]{12,}|[A-Za-z]{20,}").search
 
+Labels = Mapping[str, Any]
 Prompt = tuple[int | None, int, int]
 """A request's input, cache reads and cache writes."""
 
@@ -137,9 +139,11 @@ def unknown_counts(message_id: str | None, usage: dict[str, object]) -> list[str
     return [name for name in others if "cache" in name.lower()] if _is_anthropic_id(message_id or "") else []
 
 
-def requests_of(key: str, at: datetime, message: Message, usage: Usage, cost: float | None = None) -> list[Request]:
+def requests_of(
+    key: str, at: datetime, message: Message, usage: Usage, labels: Labels, cost: float | None = None
+) -> list[Request]:
     """Return the answer's request, and one for each pass that its top-level counts leave out."""
-    request = _request(key, at, message.model, usage)
+    request = _request(key, at, message.model, usage, labels)
     request.cost_usd = cost
     request.web_searches = (usage.server_tool_use and usage.server_tool_use.web_search_requests) or 0
     request.is_lower_bound = message.is_unfinished
@@ -185,11 +189,12 @@ def _with_passes(request: Request, passes: Sequence[Iteration], *, is_empty: boo
             continue
         kind = "advisor" if each.type == "advisor_message" else each.type
         model = each.model or (request.model if kind == "compaction" else None)
-        requests.append(_request(f"{request.key} {kind} {index}", request.at, model, each))
+        requests.append(_request(f"{request.key} {kind} {index}", request.at, model, each, request.labels))
         requests[-1].region, requests[-1].mode = request.region, None if kind == "advisor" else request.mode
     return requests
 
 
-def _request(key: str, at: datetime, model: str | None, counts: Counts) -> Request:
+def _request(key: str, at: datetime, model: str | None, counts: Counts, labels: Labels) -> Request:
     read, write = counts.cache_read_input_tokens or 0, counts.cache_creation_input_tokens or 0  # absent without a cache
-    return Request(key, at, model, counts.input_tokens, counts.output_tokens, read, write, counts.one_hour_tokens())
+    hour = counts.one_hour_tokens()
+    return Request(key, at, model, counts.input_tokens, counts.output_tokens, read, write, hour, labels=labels)

@@ -164,11 +164,12 @@ class Transcript(LogParser, omit_defaults=True):
         key = self._choose_key(line, message, usage, lines, follows=follows)
         if at < self.started_at:
             self.last_copy_at = at
-        # A fork zeroes the counts of the answers that it keeps from before a compaction.
-        if (usage.is_empty() and at < self.started_at) or (self.is_inheriting and " line " in key):
+            if usage.is_empty():  # a fork zeroes the counts of the answers that it keeps from before a compaction
+                return []
+        if self.is_inheriting and " line " in key:
             return []
         labels = self.labeller.of_answer(line, lines, self.started_at, self.directory)
-        return _labelled(requests_of(key, at, message, usage, line.cost_usd), labels)
+        return requests_of(key, at, message, usage, labels, line.cost_usd)
 
     def _choose_key(self, line: Line, message: Message, usage: Usage, lines: Lines, *, follows: bool) -> str:
         answer = Answer(
@@ -224,19 +225,13 @@ class Transcript(LogParser, omit_defaults=True):
             if call.came and call.came.usage and line.timestamp:
                 answer, key = Message(model=model, stop_reason="closed"), f"call {line.uuid} {call.came.request_id}"
                 labels = {"branch": branch_of(line.git_branch), "effort": effort, "entry": line.entrypoint}
-                requests += _labelled(requests_of(key, line.timestamp, answer, call.came.usage), labels)
+                requests += requests_of(key, line.timestamp, answer, call.came.usage, labels)
             elif not call.sent and holds_usage(lines.raw, answers=False):
                 lines.reject(unknown_format("a call with token counts in an unknown form"))
             else:
                 self.call_models = _latest(self.call_models | {line.uuid: model})
                 self.call_efforts = _latest(self.call_efforts | {line.uuid: effort})
         return {None: requests}
-
-
-def _labelled(requests: list[Request], labels: dict[str, Any]) -> list[Request]:
-    for request in requests:
-        request.labels = labels
-    return requests
 
 
 def _repeats(line: Line, previous: Line) -> bool:

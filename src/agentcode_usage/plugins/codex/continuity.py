@@ -5,7 +5,7 @@ from collections.abc import Container
 from msgspec import Struct
 
 from agentcode_usage import Lines
-from agentcode_usage.plugins.codex.shapes import Fingerprint, Info
+from agentcode_usage.plugins.codex.shapes import Fingerprint
 
 
 class Continuity(Struct, array_like=True):
@@ -22,11 +22,16 @@ class Continuity(Struct, array_like=True):
             self._reject(lines, missing)
         self.line, self.ordinal = lines.number, ordinal
 
-    def check_total(self, info: Info, earlier: Container[Fingerprint], lines: Lines, *, lacks_record: bool) -> None:
+    def check_total(
+        self,
+        total: Fingerprint,
+        last: Fingerprint,
+        earlier: Container[Fingerprint],
+        lines: Lines,
+        *,
+        lacks_record: bool,
+    ) -> None:
         """Without numbers, the sign is a running total that grew by more than its request, or a missing record."""
-        total, last = info.total_token_usage.fingerprint(), info.last_token_usage.fingerprint()
-        if total in earlier:
-            return
         before = (total[0] - last[0], total[1] - last[1], total[2] - last[2], total[3] - last[3])
         adds_up = not any(before) or before in earlier
         has_grown = self.total and before[0] > self.total[0] and before[2] > self.total[2]

@@ -146,12 +146,15 @@ class Rollout(LogParser, omit_defaults=True):
             return
         usage, total = info.last_token_usage, info.total_token_usage
         _check_names(usage, lines)
-        if line.ordinal is None:
-            lacks_record = (
-                bool(self.turn) and self.record_turn == self.turn and ("", usage.fingerprint()) not in self.repeats
-            )
-            self.continuity.check_total(info, self.totals, lines, lacks_record=lacks_record)
-        if self._is_request(info) or (not usage.input_tokens and self._is_request_without_counts(info)):
+        running = total.fingerprint()
+        is_new = running not in self.totals  # with two writers, the line that it repeats need not be the last
+        if is_new and line.ordinal is None:
+            counts = usage.fingerprint()
+            lacks_record = bool(self.turn) and self.record_turn == self.turn and ("", counts) not in self.repeats
+            self.continuity.check_total(running, counts, self.totals, lines, lacks_record=lacks_record)
+        if (is_new and self._is_request(running, usage)) or (
+            not usage.input_tokens and self._is_request_without_counts(info)
+        ):
             yield self._request(line.timestamp, usage, total)
         self.has_counts = True
 
@@ -185,17 +188,14 @@ class Rollout(LogParser, omit_defaults=True):
             self.skill = self.labels = None
         return True
 
-    def _is_request(self, info: Info) -> bool:
+    def _is_request(self, total: Fingerprint, usage: Usage) -> bool:
         is_first, self.has_had_totals = not self.has_had_totals, True
-        total = info.total_token_usage.fingerprint()
-        if total in self.totals:  # with two writers, the line that it repeats need not be the last
-            return False
         self.totals[total] = None
         if len(self.totals) > 2 * REMEMBERED_TOTALS:
             self.totals = dict.fromkeys(list(self.totals)[-REMEMBERED_TOTALS:])
         if self.record_turn == self.turn:  # it repeats a `token_usage_record`
             return False
-        if not any(info.last_token_usage.fingerprint()):  # an estimate of the context's size
+        if not any(usage.fingerprint()):  # an estimate of the context's size
             return False
         head = self.head
         if head and head.forked_from_id and not self.has_begun_turn:  # a copy that starts within its turn
