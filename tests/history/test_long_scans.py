@@ -32,9 +32,12 @@ def counted(report):
     return report.totals.requests, report.totals.output
 
 
-def test_a_script_without_a_main_guard_runs_once(large_home, tmp_path):
+def test_a_script_without_a_main_guard_runs_once_and_is_not_forked(large_home, tmp_path):
     script = tmp_path / "script.py"
-    script.write_text("print('start')\nimport agentcode_usage\nprint(agentcode_usage.Host().report().totals.requests)")
+    script.write_text(
+        f"import os, sys\n{NO_FORK}print('start')\n"
+        "import agentcode_usage\nprint(agentcode_usage.Host().report().totals.requests)"
+    )
     assert subprocess.run([sys.executable, script], capture_output=True, text=True).stdout == "start\n24000\n"
 
 
@@ -91,22 +94,26 @@ COUNT_OPENED_LOGS = """
 import atexit
 opened = set()
 sys.addaudithook(lambda event, args: event == "open" and str(args[0]).endswith(".jsonl") and opened.add(args[0]))
-sys.addaudithook(lambda event, args: event == "os.fork" and os._exit(1))
 atexit.register(lambda: print(len(opened)))
 """
+NO_FORK = "sys.addaudithook(lambda event, args: event == 'os.fork' and os._exit(1))\n"
+NO_SPAWN = "on_start(lambda *args, **options: os._exit(1))\n"
+BESIDE_A_THREAD = f"{NO_FORK}threading.Thread(target=time.sleep, args=[60], daemon=True).start()\n"
 
 
 @needs_workers
 @pytest.mark.parametrize(
     ("preparation", "has_worker"),
     [
-        ("", True),
-        ("on_start(lambda self, _, **options: start(self, [sys.executable, '-c', 'exit(1)'], **options))", False),
-        ("import signal; signal.signal(signal.SIGCHLD, signal.SIG_IGN)", True),
-        ("threading.Thread(target=time.sleep, args=[60], daemon=True).start()", True),
-        ("on_start(lambda self, _, **options: start(self, ['/no/such/program'], **options))", False),
+        (NO_SPAWN, True),
+        ("os.register_at_fork(after_in_child=lambda: os._exit(1))", False),
+        ("os.fork = lambda: os.close(-1)", False),
+        (NO_FORK + "import signal; signal.signal(signal.SIGCHLD, signal.SIG_IGN)", True),
+        (BESIDE_A_THREAD, True),
+        (BESIDE_A_THREAD + "on_start(lambda self, _, **o: start(self, [sys.executable, '-c', 'exit(1)'], **o))", False),
+        (BESIDE_A_THREAD + "on_start(lambda self, _, **options: start(self, ['/no/such/program'], **options))", False),
     ],
-    ids=["plain", "the worker dies", "children are reaped", "beside a thread", "no process can be started"],
+    ids=["plain", "a fork dies", "no fork starts", "children are reaped", "beside a thread", "it dies", "none starts"],
 )
 def test_a_worker_reads_some_logs_where_it_can_and_the_result_is_exact(large_home, preparation, has_worker):
     done = command_after(COUNT_OPENED_LOGS + preparation)
@@ -116,10 +123,12 @@ def test_a_worker_reads_some_logs_where_it_can_and_the_result_is_exact(large_hom
 
 
 @needs_workers
-def test_a_worker_ends_when_the_command_is_killed(large_home):
+@pytest.mark.parametrize("setting", [NO_SPAWN, BESIDE_A_THREAD], ids=["forked", "spawned"])
+def test_a_worker_ends_when_the_command_is_killed(large_home, setting):
     ours, theirs = os.pipe()  # it is at its end once no process holds `theirs`
     preparation = (
         f"on_start(lambda self, *args, **options: start(self, *args, **options, pass_fds=[{theirs}]))\n"
+        f"{setting}"
         "import marshal; load = marshal.load\n"
         "marshal.load = lambda pipe: load(pipe) and os.kill(os.getpid(), 9)"  # at the worker's first result
     )

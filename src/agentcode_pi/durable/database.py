@@ -1,9 +1,9 @@
 """Reads Pi durable's SQLite storage."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Self
 from zlib import crc32
 
 from msgspec import Struct, field
@@ -17,6 +17,8 @@ ENTRIES_AT_ONCE = 1000
 LATE_IDS = 1000
 """An id is taken before its commit, so an entry may arrive after some with higher ids."""
 
+_IS_NEW = "id > ? AND (id > ? OR commit_seq > ?)"
+
 
 class Progress(Struct, array_like=True):
     storage: Storage = field(default_factory=Storage)
@@ -26,30 +28,63 @@ class Progress(Struct, array_like=True):
     document_commit: int = 0
 
 
+class Part(Struct):
+    """Some conversations of a storage, with the entries that it had when its first read was split."""
+
+    prefix: str
+    conversations: list[int]
+    entry: int
+    entry_commit: int
+
+
 class Database(DatabaseParser):
     by_prefix: dict[str, Progress] = {}
     """A host may put a prefix before the tables' names, and so keep several storages in one file."""
+    part: Part | None = None
 
     must_be_storage: ClassVar[bool] = True
 
     def parse(self, db: sqlite3.Connection, path: Path) -> Iterator[Session]:
+        faults: list[str] = []
+        for prefix in [self.part.prefix] if self.part else self._prefixes(db):
+            reader = _Reader(db, prefix, self.by_prefix.get(prefix, Progress()), faults)
+            yield from reader.read_part(self.part) if self.part else reader.read()
+            self.by_prefix[prefix] = reader.progress
+        if faults:
+            raise AgentcodeError(faults[0])
+
+    def split(self, db: sqlite3.Connection, count: int) -> list[Self]:
+        """The parts read only entries. The documents are checked against those, so they are read after the join."""
+        prefixes, parts = self._prefixes(db), []
+        for prefix in prefixes:
+            reader = _Reader(db, prefix, self.by_prefix.setdefault(prefix, Progress()), [])
+            parts += reader.split(prefix, max(count // len(prefixes), 1))
+        return [type(self)(part=part) for part in parts]
+
+    def join(self, parts: Sequence[Self]) -> None:
+        for part in parts:
+            for prefix, progress in part.by_prefix.items():
+                storage = self.by_prefix[prefix].storage
+                storage.conversations |= progress.storage.conversations
+                storage.pending |= progress.storage.pending
+
+    def _prefixes(self, db: sqlite3.Connection) -> list[str]:
         tables = [name for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
         prefixes = [name.removesuffix(SCHEMA_TABLE) for name in tables if name.endswith(SCHEMA_TABLE)]
         if tables and not prefixes and self.must_be_storage:
             raise AgentcodeError(f"it is not a storage of Pi durable: it has no table {SCHEMA_TABLE}")
-        faults: list[str] = []
-        for prefix in prefixes:
-            reader = _Reader(db, prefix, self.by_prefix.get(prefix, Progress()), faults)
-            yield from reader.read()
-            self.by_prefix[prefix] = reader.progress
-        if faults:
-            raise AgentcodeError(faults[0])
+        return prefixes
 
 
 class PossibleDatabase(Database):
     """A database that a search found, which may be another program's."""
 
     must_be_storage: ClassVar[bool] = False
+
+
+def _bounds(read: Progress | Part) -> tuple[int, int, int]:
+    """The values for `_IS_NEW`."""
+    return read.entry - LATE_IDS, read.entry, read.entry_commit
 
 
 class _Reader:
@@ -61,30 +96,63 @@ class _Reader:
         self.progress = progress
 
     def read(self) -> Iterator[Session]:
-        [(version,)] = self._query('SELECT coalesce(max(version), 0) FROM "{0}durable_schema"')
-        if version > LATEST_SCHEMA:
-            self._faults.append(unknown_format(f"its schema {version} is newer than {LATEST_SCHEMA}"))
-        if not 1 <= version <= LATEST_SCHEMA:
+        if not self._has_known_schema():
             return
         checksum = self._last_checksum()
         if checksum is None or checksum != self.progress.entry_checksum:  # the file was replaced
             self.progress = Progress()
         storage = self.progress.storage
         try:
-            yield from self._read_entries()
+            yield from self._read_entries(_IS_NEW, *_bounds(self.progress))
             self._read_documents()
         except sqlite3.DatabaseError as error:  # what came before a damaged page still counts
             self._faults.append(f"it cannot be read to its end: {error}")
         yield from storage.take_sessions()
         self._faults += [gap for session in storage.pending.values() for gap in session.gaps]
 
-    def _read_entries(self) -> Iterator[Session]:
-        progress, storage = self.progress, self.progress.storage
-        rows = self._query(
-            'SELECT id, conversation_id, commit_seq, CAST(record AS BLOB) FROM "{0}entries"'
-            " WHERE id > ? AND (id > ? OR commit_seq > ?) ORDER BY id",
-            *(progress.entry - LATE_IDS, progress.entry, progress.entry_commit),
+    def split(self, prefix: str, count: int) -> list[Part]:
+        """Move the progress to the last entry, and return the parts that must be read in its place."""
+        progress = self.progress
+        if not self._has_known_schema():
+            return []
+        [(progress.entry, progress.entry_commit)] = self._query(
+            'SELECT coalesce(max(id), 0), coalesce(max(commit_seq), 0) FROM "{0}entries"'
+            ' WHERE id > (SELECT max(id) FROM "{0}entries") - ?',
+            LATE_IDS,
         )
+        progress.entry_checksum = self._last_checksum()
+        shares: list[list[int]] = [[] for _ in range(count)]
+        for index, family in enumerate(families := self._families()):
+            shares[index * count // len(families)] += family  # neighbours mostly lie on the same pages of the file
+        return [Part(prefix, share, progress.entry, progress.entry_commit) for share in shares if share]
+
+    def read_part(self, part: Part) -> Iterator[Session]:
+        own = f'SELECT id FROM "{{0}}entries" WHERE conversation_id IN ({", ".join(map(str, part.conversations))})'
+        yield from self._read_entries(f"id IN ({own}) AND NOT ({_IS_NEW})", *_bounds(part))
+        yield from self.progress.storage.take_sessions()
+
+    def _families(self) -> list[list[int]]:
+        """The conversations, grouped so that each is with its owner and with the one that it was forked from."""
+        families = {id: [id] for (id,) in self._query('SELECT DISTINCT conversation_id FROM "{0}entries"')}
+        for id, raw in self._query('SELECT id, CAST(record AS BLOB) FROM "{0}conversations"'):
+            record = decode_json(raw, Record)
+            for other in (each.conversation_id for each in (record.owner, record.parent) if each):
+                if id in families and other in families and families[id] is not families[other]:
+                    smaller, larger = sorted((families[id], families[other]), key=len)
+                    larger += smaller
+                    families |= dict.fromkeys(smaller, larger)
+        return [family for id, family in families.items() if family[0] == id]
+
+    def _has_known_schema(self) -> bool:
+        [(version,)] = self._query('SELECT coalesce(max(version), 0) FROM "{0}durable_schema"')
+        if version > LATEST_SCHEMA:
+            self._faults.append(unknown_format(f"its schema {version} is newer than {LATEST_SCHEMA}"))
+        return bool(1 <= version <= LATEST_SCHEMA)
+
+    def _read_entries(self, condition: str, *values: int) -> Iterator[Session]:
+        progress, storage = self.progress, self.progress.storage
+        columns = "id, conversation_id, commit_seq, CAST(record AS BLOB)"
+        rows = self._query(f'SELECT {columns} FROM "{{0}}entries" WHERE {condition} ORDER BY id', *values)
         for count, (id, conversation, commit, record) in enumerate(rows, 1):
             self._read_conversation(conversation)
             try:

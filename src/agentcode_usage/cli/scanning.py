@@ -18,7 +18,7 @@ PATIENCE_SECONDS = 0.7
 def scan(host: Host) -> None:
     # What a plugin prints must not land in JSON or CSV.
     with ExitStack() as stack, redirect_stdout(sys.stderr):
-        host.history.scan(_Bar(stack).show if sys.stderr.isatty() else None)
+        host.history.scan(_Bar(stack).show if sys.stderr.isatty() else None, may_fork=True)
 
 
 def refuse_lists_of_folders(host: Host, gaps: Iterable[Gap]) -> None:

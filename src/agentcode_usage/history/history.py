@@ -32,9 +32,14 @@ class History:
         self.places: list[Place] = []
         """Where the latest scan looked."""
 
-    def scan(self, progress: Progress | None = None, cancel: threading.Event | None = None) -> None:
-        """Read what is new. A scan that is cancelled or killed keeps what it stored, and the next one goes on."""
-        self._scan(progress, cancel, is_brief=False)
+    def scan(
+        self, progress: Progress | None = None, cancel: threading.Event | None = None, *, may_fork: bool = False
+    ) -> None:
+        """Read what is new. A scan that is cancelled or killed keeps what it stored, and the next one goes on.
+
+        Workers start sooner if they `may_fork`, but then inherit the program's signal handlers and open files.
+        """
+        self._scan(progress, cancel, may_fork=may_fork)
 
     def scan_briefly(self) -> Literal["done", "busy", "long"]:
         """`scan`, if that takes only a moment. It gives up if another scan is under way, or there is much to read."""
@@ -133,13 +138,19 @@ class History:
             raise InputError("only a fleet has machines to retire, and no `store` is set")
         return self._ledgers.fleet.retire(machine)
 
-    def _scan(self, progress: Progress | None, cancel: threading.Event | None, *, is_brief: bool) -> None:
+    def _scan(
+        self,
+        progress: Progress | None,
+        cancel: threading.Event | None,
+        *,
+        is_brief: bool = False,
+        may_fork: bool = False,
+    ) -> None:
         def scan_into(ledger: SqliteDatabase) -> list[StoredGap]:
             is_own = ledger is self._ledgers.own  # no other process knows of a temporary copy
             tracker = self._tracker if is_own else Tracker()
-            scanner = Scanner(
-                self._environment, self._config, self._registry, tracker, progress, cancel, is_brief and is_own
-            )
+            setting = (self._environment, self._config, self._registry, tracker)
+            scanner = Scanner(*setting, progress, cancel, is_brief and is_own, may_fork)
             found = scanner.scan(ledger, ledger.path.with_name("scan.lock"))
             self.places = found.places
             return found.gaps

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import msgspec
 from msgspec import Struct, field
@@ -62,10 +62,14 @@ def read_task(task: Task, builder: BatchBuilder) -> Iterator[Chunk]:
     for job in task:
         for bytes_read in _FileReader(job, builder).read():
             pending_bytes += bytes_read
-            if pending_bytes > CHUNK_BYTES or len(builder.batch.records) > CHUNK_RECORDS:
+            if pending_bytes > CHUNK_BYTES or len(builder.batch) > CHUNK_RECORDS:
                 yield Chunk(builder.take(), pending_bytes)
                 pending_bytes = 0
     yield Chunk(builder.take(), pending_bytes, ends_task=True)
+
+
+def first_bookmark(job: Job) -> Bookmark:
+    return Bookmark(identify(file_id(job.harness, job.path), job.stamp, job.modified), job.source.version)
 
 
 class _FileReader:
@@ -77,7 +81,7 @@ class _FileReader:
         if job.bookmark:
             self._bookmark, self._saved = msgspec.msgpack.decode(job.bookmark, type=Bookmark), job.bookmark
         else:
-            self._bookmark = Bookmark(identify(self._id, job.stamp, job.modified), job.source.version)
+            self._bookmark = first_bookmark(job)
             self._saved = msgspec.msgpack.encode(self._bookmark)
         self._is_log = isinstance(job.source, JsonLines)  # only a log proves that it still holds all that it held
         self._damaged_lines_before = self._bookmark.damaged_lines
@@ -94,32 +98,32 @@ class _FileReader:
             bookmark.version, bookmark.is_correcting = job.source.version, True
         try:
             for sessions in read_file(job.source, job.path, bookmark, resume=resume):
-                self._add(sessions)
-                step = 0
+                for session in sessions:
+                    self._add(session)
+                    yield 0
                 if bookmark.offset - position > CHUNK_BYTES:  # a killed scan then resumes within a huge log
                     self._save(size=0, stamp="")
                     step, position = min(bookmark.offset - position, remaining), bookmark.offset
                     remaining -= step
-                yield step
+                    yield step
             self._finish()
         except (Exception, SystemExit) as error:
             if not isinstance(error, FileNotFoundError) or os.path.lexists(job.path):
                 self._fail(describe(error))
         yield remaining
 
-    def _add(self, sessions: Iterable[Session]) -> None:
+    def _add(self, session: Session) -> None:
         job, bookmark = self._job, self._bookmark
-        for session in sessions:
-            id, gaps = self._builder.add(job.harness, session, bookmark.origin, job.source.version, job.folder)
-            if gaps or self._is_log:
-                bookmark.sessions.add(id)
-            if gaps:
-                bookmark.notes = list(dict.fromkeys(bookmark.notes + gaps))[:MAX_NOTES]
-                self._faults += [(id, gap) for gap in gaps]
-            if bookmark.is_correcting:
-                (self._incomplete_sessions if gaps or session.may_lack_requests else self._sessions).add(id)
-            if session.title:
-                self._titles.add(session.title)
+        id, gaps = self._builder.add(job.harness, session, bookmark.origin, job.source.version, job.folder)
+        if gaps or self._is_log:
+            bookmark.sessions.add(id)
+        if gaps:
+            bookmark.notes = list(dict.fromkeys(bookmark.notes + gaps))[:MAX_NOTES]
+            self._faults += [(id, gap) for gap in gaps]
+        if bookmark.is_correcting:
+            (self._incomplete_sessions if gaps or session.may_lack_requests else self._sessions).add(id)
+        if session.title:
+            self._titles.add(session.title)
 
     def _finish(self) -> None:
         job, bookmark = self._job, self._bookmark

@@ -1,10 +1,8 @@
 """Runs one scan: finds the files, compares them with the ledger, reads what changed, and merges it."""
 
-import os
-import sys
 import threading
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime, timedelta
 from functools import partial
@@ -27,9 +25,10 @@ from agentcode_usage.history.ledger.merge import merge
 from agentcode_usage.history.ledger.schema import Damage, StoredGap, digest, identify, printed_id
 from agentcode_usage.history.ledger.tables import literal_list
 from agentcode_usage.history.records import Session
-from agentcode_usage.history.scan.changes import Changes, Job
+from agentcode_usage.history.scan.changes import Changes
 from agentcode_usage.history.scan.discovery import Discovery, discover
-from agentcode_usage.history.scan.reading import Chunk, keep_freed_memory, read_task, split_into_tasks
+from agentcode_usage.history.scan.dispatch import read_jobs
+from agentcode_usage.history.scan.reading import Chunk
 from agentcode_usage.history.scan.tracker import Tracker
 from agentcode_usage.loading.registry import Registry
 
@@ -39,10 +38,9 @@ Progress = Callable[[int, int], None]
 LOCK_SECONDS = 60  # scans that overlap are still right, so the wait for another one can end
 BRIEF_LOCK_SECONDS = 0.1
 LATE_WRITES = timedelta(hours=1)
-LONG_SCAN_BYTES = 12 << 20
-BYTES_PER_WORKER = 80 << 20  # a worker takes as long to start as this takes to read
-MAX_WORKERS = 4  # more would only wait for the one process that writes
 BATCH_SECONDS = 2.0
+MIN_BATCH_SIZE = 2000
+MIN_TRANSACTION_SECONDS = 1.0
 MAX_TRANSACTION_SECONDS = 30.0  # this is well below the time for which other writers wait
 
 _HOOKS = ""
@@ -74,6 +72,7 @@ class Scanner(Struct):
     cancel: threading.Event | None = None
     is_brief: bool = False
     """Raise `NotBriefError` rather than read much, or wait for another scan."""
+    may_fork: bool = False
 
     def scan(self, ledger: Database, lock: Path) -> Discovery:
         """Update the ledger. The gaps in the result are not stored, because each scan looks for them again."""
@@ -119,33 +118,16 @@ class Scanner(Struct):
 
     def _store_changes(self, ledger: Database, changes: Changes) -> None:
         done, total = 0, sum(job.unread_bytes for job in changes.jobs)
-        if total > LONG_SCAN_BYTES:
-            keep_freed_memory()
-        with _Writer(ledger) as writer, closing(self._read(changes.jobs)) as chunks:
+        new_builder = partial(BatchBuilder, self.environment.home, self.environment.platform)
+        chunks = read_jobs(changes.jobs, new_builder, self.registry.is_installed, may_fork=self.may_fork)
+        with _Writer(ledger) as writer, closing(chunks):
             for chunk in chunks:
                 check_cancelled(self.cancel)
-                writer.add(chunk.batch)
                 done += chunk.bytes_read
+                writer.add(chunk, total - done)
                 if self.progress:
                     self.progress(min(done, total), total)
             changes.remove_gone_files(writer.flush())
-
-    def _read(self, jobs: list[Job]) -> Generator[Chunk]:
-        # A worker imports the plugin, which is harmless only for one that was installed to be imported.
-        installed = [job for job in jobs if self.registry.is_installed(job.harness)]
-        tasks, new_builder = (
-            split_into_tasks(installed),
-            partial(BatchBuilder, self.environment.home, self.environment.platform),
-        )
-        wanted = sum(job.unread_bytes for job in installed) // BYTES_PER_WORKER
-        if (count := min(_spare_cores(), wanted, len(tasks) - 1, MAX_WORKERS)) > 0:
-            from agentcode_usage.history.scan.workers import read_with_workers
-
-            yield from read_with_workers(tasks, new_builder, count)
-            tasks = []
-        builder = new_builder()
-        for task in tasks + split_into_tasks([job for job in jobs if not self.registry.is_installed(job.harness)]):
-            yield from read_task(task, builder)
 
     def _store_sessions(
         self, ledger: Database, harness: str, sessions: list[Session], state: _HookState, found: Discovery
@@ -194,15 +176,19 @@ class _Writer(ExitStack):
         super().__init__()
         self._ledger = ledger
         self._db: Connection | None = None
-        self._batch = Batch()
+        self._batch, self._batch_bytes = Batch(), 0
         self._began = self._flushed = self._committed = time.monotonic()
 
-    def add(self, batch: Batch) -> None:
-        self._batch.extend(batch)
-        if len(self._batch) < BATCH_SIZE and time.monotonic() - self._flushed < BATCH_SECONDS:
+    def add(self, chunk: Chunk, unread_bytes: int) -> None:
+        self._batch.extend(chunk.batch)
+        self._batch_bytes += chunk.bytes_read
+        # Batches shrink near the end, so that little is left to merge once the workers have nothing to read.
+        size = MIN_BATCH_SIZE if self._batch_bytes > 3 * unread_bytes > 0 else BATCH_SIZE
+        if len(self._batch) < size and time.monotonic() - self._flushed < BATCH_SECONDS:
             return
         self.flush()
-        if self._flushed - self._committed > min((self._flushed - self._began) / 3, MAX_TRANSACTION_SECONDS):
+        seconds = min(max((self._flushed - self._began) / 3, MIN_TRANSACTION_SECONDS), MAX_TRANSACTION_SECONDS)
+        if self._flushed - self._committed > seconds:
             self.close()
             self._db, self._committed = None, time.monotonic()
 
@@ -210,16 +196,10 @@ class _Writer(ExitStack):
         """Merge all that was added. Returns the transaction, which is still open."""
         self._db = self._db or self.enter_context(self._ledger.write())
         merge(self._db, self._batch)
-        self._batch, self._flushed = Batch(), time.monotonic()
+        self._batch, self._batch_bytes, self._flushed = Batch(), 0, time.monotonic()
         return self._db
 
 
 def check_cancelled(cancel: threading.Event | None) -> None:
     if cancel and cancel.is_set():
         raise Cancelled("the scan was cancelled; the next one goes on from here")
-
-
-def _spare_cores() -> int:
-    if getattr(sys, "frozen", False) or not os.path.basename(sys.executable or "").lower().startswith("python"):
-        return 0  # an application that embeds Python would be started again instead of a worker
-    return (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1) - 1

@@ -4,61 +4,39 @@ Each worker reads its list of tasks from the front. Between merges, the scanning
 the longest list. The work evens out without any messages to the workers, and a dead worker's tasks are read too.
 """
 
-import gc
-import marshal
-import pickle
-import sys
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import suppress
 from queue import Empty, Queue
-from subprocess import DEVNULL, PIPE, Popen
 from threading import Thread
 
 import msgspec
 
-from agentcode_usage.history.ledger.batch import BatchBuilder
-from agentcode_usage.history.scan.reading import Chunk, Task, keep_freed_memory, read_task
+from agentcode_usage.history.scan.packing import PackedTask, unpack
+from agentcode_usage.history.scan.processes import Forked, NewBuilder, Spawned
+from agentcode_usage.history.scan.reading import Chunk, read_task
 
 _QUEUED_CHUNKS = 16
 
-# A worker is a fresh interpreter, which is safe in any host: `multiprocessing` would run an unguarded script again.
-# What a plugin prints must not land in the pipe, and a host may have changed the import path.
-_PROGRAM = f"""
-import os, pickle, sys
-pipe = os.dup(1)
-os.dup2(2, 1)
-sys.path[:] = pickle.load(sys.stdin.buffer)
-from {__name__} import work
-work(*pickle.load(sys.stdin.buffer), pipe)
-"""
-
+_Kind = type[Forked | Spawned]
 _Inbox = Queue[tuple["_Worker", bytes | None]]
 """The workers' encoded chunks. None means that the worker has ended."""
 
 
-def work(tasks: list[Task], new_builder: Callable[[], BatchBuilder], pipe: int) -> None:
-    """The main function of a worker process."""
-    gc.set_threshold(200_000)
-    keep_freed_memory()
-    builder = new_builder()
-    with open(pipe, "wb") as output:
-        for task in tasks:
-            for chunk in read_task(task, builder):
-                marshal.dump(msgspec.msgpack.encode(chunk), output)
-                output.flush()
-
-
-def read_with_workers(tasks: list[Task], new_builder: Callable[[], BatchBuilder], count: int) -> Iterator[Chunk]:
+def read_with_workers(tasks: list[PackedTask], new_builder: NewBuilder, kind: _Kind, count: int) -> Generator[Chunk]:
     """Read all `tasks`. While it waits it yields empty chunks, so that the caller can commit or cancel."""
     inbox: _Inbox = Queue(_QUEUED_CHUNKS)
-    workers = [_Worker(tasks[index::count], new_builder, inbox) for index in range(count)]
+    workers: list[_Worker] = []
     builder = new_builder()
     try:
+        for index in range(count):
+            workers.append(_Worker(tasks[index::count], new_builder, kind, inbox))
+        for worker in workers:  # only now, since a process with threads must not fork
+            worker.thread.start()
         while any(worker.tasks for worker in workers):
             busiest = max(workers, key=lambda worker: worker.waiting_tasks)
             if busiest.waiting_tasks > 0:
-                for chunk in read_task(busiest.tasks.pop(), builder):
+                for chunk in read_task(unpack(busiest.tasks.pop()), builder):
                     yield chunk
                     yield from _receive(inbox)
             else:
@@ -66,10 +44,10 @@ def read_with_workers(tasks: list[Task], new_builder: Callable[[], BatchBuilder]
                 yield Chunk()
             for worker in workers:
                 if not worker.tasks:
-                    worker.kill()
+                    worker.stop()
     finally:
         for worker in workers:
-            worker.kill()
+            worker.stop()
         while any(worker.thread.is_alive() for worker in workers):
             with suppress(Empty):
                 inbox.get(timeout=0.001)
@@ -93,32 +71,25 @@ def _receive(inbox: _Inbox, seconds: float = 0) -> Iterator[Chunk]:
 class _Worker:
     """A worker process, the tasks that are still left to it, and the thread that passes on its chunks."""
 
-    def __init__(self, tasks: list[Task], new_builder: Callable[[], BatchBuilder], inbox: _Inbox) -> None:
+    def __init__(self, tasks: list[PackedTask], new_builder: NewBuilder, kind: _Kind, inbox: _Inbox) -> None:
         self.tasks = deque(tasks)
         self.is_running = True
-        self._process: Popen[bytes] | None = None
+        self._process: Forked | Spawned | None = None
         with suppress(Exception):  # if a source cannot be pickled or no process starts, the scanning process reads
-            self._input = pickle.dumps(sys.path) + pickle.dumps((tasks, new_builder))
-            self._process = Popen([sys.executable, "-P", "-c", _PROGRAM], stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+            self._process = kind(tasks, new_builder)
         self.thread = Thread(target=self._pass_on, args=[inbox], daemon=True)
-        self.thread.start()
 
     @property
     def waiting_tasks(self) -> int:
         return len(self.tasks) - self.is_running
 
-    def kill(self) -> None:
+    def stop(self) -> None:
         if self._process:
-            self._process.kill()
+            self._process.stop()
 
     def _pass_on(self, inbox: _Inbox) -> None:
         try:
-            if (process := self._process) and process.stdin and process.stdout:
-                with suppress(OSError, EOFError, ValueError), process:
-                    with process.stdin:
-                        process.stdin.write(self._input)
-                    del self._input
-                    while isinstance(message := marshal.load(process.stdout), bytes):
-                        inbox.put((self, message))
+            for message in self._process.messages() if self._process else ():
+                inbox.put((self, message))
         finally:
             inbox.put((self, None))

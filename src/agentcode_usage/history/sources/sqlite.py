@@ -42,6 +42,16 @@ class DatabaseParser(Struct):
         """Return the parser that reads the database again from its start, after a gap. By default it is a new one."""
         return type(self)()
 
+    def split(self, db: sqlite3.Connection, count: int) -> Sequence[Self]:
+        """Return up to `count` parsers that share the first read of a large database. By default it is not shared.
+
+        Each may run in another process, and see rows that were added after this call.
+        """
+        return ()
+
+    def join(self, parts: Sequence[Self]) -> None:
+        """Take over what the parsers from `split` remember. They come in any order, and `parse` is called next."""
+
 
 class Sqlite(Source, kw_only=True):
     parser: type[DatabaseParser] | str
@@ -82,6 +92,14 @@ def _read_database(source: Sqlite, path: str, bookmark: Bookmark, *, resume: boo
             raise
     if unknown:
         bookmark.notes.append(unknown_format(_UNKNOWN_TABLES + ", ".join(unknown)))
+
+
+def split_database(source: Sqlite, path: str, count: int) -> tuple[DatabaseParser, Sequence[DatabaseParser]]:
+    """Return a new parser, and those into which it splits its first read."""
+    parser = imported(source.parser)()
+    with ExitStack() as stack:
+        db = _open_shared(Path(path), stack)  # without locks, each part might have to copy the file
+        return parser, parser.split(db, count) if db and not tables_with_usage(db, source.tables) else ()
 
 
 def tables_with_usage(db: sqlite3.Connection, known: Sequence[str]) -> list[str]:

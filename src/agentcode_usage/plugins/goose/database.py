@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 from sqlite3 import Connection
+from typing import Any, Self
 
 from agentcode_usage import DatabaseParser, Session
 from agentcode_usage.plugins.goose.schema import Schema
@@ -15,9 +16,23 @@ class Database(DatabaseParser):
     last_update: str = ""
     last_row: str = ""
     """The row that was read last. goose reuses no row id, so the database was replaced if this row has changed."""
+    part: list[Any] = []
+    """In a parser from `split`, the ids of the only sessions to read."""
 
     def parse(self, db: Connection, path: Path) -> Iterator[Session]:
         schema = Schema(db)
+        for id in self.part or self._changed_sessions(db, schema):
+            yield SessionReader(db, schema, id).read(after=self.last_request)
+        if not self.part:
+            self._note_end(db, schema)
+
+    def split(self, db: Connection, count: int) -> list[Self]:
+        schema = Schema(db)
+        ids = self._changed_sessions(db, schema)
+        self._note_end(db, schema)
+        return [type(self)(part=ids[index::count]) for index in range(min(count, len(ids)))]
+
+    def _changed_sessions(self, db: Connection, schema: Schema) -> list[Any]:
         if self.last_row == self._read_last_row(db, schema):
             # Forks and imports get their messages without a new `updated_at`.
             changed = db.execute(
@@ -29,8 +44,9 @@ class Database(DatabaseParser):
         else:
             self.last_request = 0
             changed = db.execute(f"SELECT id FROM sessions UNION SELECT session_id FROM {schema.ledger}")
-        for (id,) in dict.fromkeys(changed):
-            yield SessionReader(db, schema, id).read(after=self.last_request)
+        return [id for (id,) in dict.fromkeys(changed)]
+
+    def _note_end(self, db: Connection, schema: Schema) -> None:
         # A time in the future would hide every change until then.
         self.last_request, self.last_message, self.last_update = db.execute(
             f"""SELECT coalesce((SELECT max(id) FROM {schema.ledger}), 0),
