@@ -23,7 +23,7 @@ def tenfold(bench: Bench) -> None:
     rows = [[home, *_cells(peak)] for home, peak in peaks.items()]
     bench.table("Our peak memory as history grows, sampled", ["History", "PSS", "RSS"], rows)
     usual, large = peaks.values()
-    bench.goal("Peak PSS on ten times the history", "our own on the usual one", large.pss / usual.pss, 1.25)
+    bench.goal("Peak PSS on ten times the history", "our own on the usual one", large.pss / usual.pss, 1.15)
 
 
 def _peak(program: Program, home: Home) -> Memory:

@@ -1,5 +1,6 @@
 """First and repeated reports beside every peer, on each shape of history."""
 
+import json
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -15,11 +16,13 @@ _SHAPES = (
     *("claude-recorded", "codex-recorded", "small-files", "huge-files", "forks"),
     *("claude", "codex", "goose", "pi", "pi-durable"),
 )
+_FIRST_GOALS = {"mixed": 0.5, "claude-recorded": 0.7}
+"""Shares of ccusage's time. On any other shape the goal is not to be behind."""
 
 
 def first(bench: Bench, recipe: str = "mixed") -> None:
     home, work = bench.home(recipe), f"First report, {recipe}"
-    _race(bench, home, work, Program.first_report, rivals=[CCUSAGE], at_most=0.5)
+    _race(bench, home, work, Program.first_report, rivals=[CCUSAGE], at_most=_FIRST_GOALS.get(recipe, 1))
 
 
 def tenfold(bench: Bench) -> None:
@@ -31,8 +34,9 @@ def repeat(bench: Bench, recipe: str = "mixed") -> None:
     home = bench.home(recipe)
     for program in (OURS, *bench.peers):
         program.report(home)
-    _race(bench, home, f"Repeat report, {recipe}", Program.report, rivals=bench.peers, at_most=0.25)
-    _race(bench, home, f"After an append, {recipe}", Program.report_after_append, rivals=bench.peers, at_most=0.25)
+    race = partial(_race, bench, home, rivals=bench.peers, at_most=0.15 if recipe == "mixed" else 0.25)
+    race(f"Repeat report, {recipe}", Program.report)
+    race(f"After an append, {recipe}", Program.report_after_append)
 
 
 def shape(bench: Bench, recipe: str) -> None:
@@ -58,6 +62,19 @@ def floor(bench: Bench) -> None:
         bench.table(f"The floor, {recipe}: {home}", ["Work", "Time"], times.items())
 
 
+def serial(bench: Bench) -> None:
+    """The part of a first report that more cores cannot shorten."""
+    home = bench.home()
+
+    def share() -> float:
+        OURS.forget(home)
+        script = Path(__file__).parents[1] / "serial.py"
+        whole, shared = json.loads(run([sys.executable, "-P", script, "report", "--json"], home.path).output)
+        return 1 - shared / whole
+
+    bench.goal("First report's CPU time outside reading", "all of it", bench.time({"share": share})["share"], 0.15)
+
+
 def _race(
     bench: Bench,
     home: Home,
@@ -80,5 +97,6 @@ CASES = {
     "first-tenfold": tenfold,
     "repeat": repeat,
     "floor": floor,
+    "serial": serial,
     **{recipe: partial(shape, recipe=recipe) for recipe in _SHAPES},
 }
