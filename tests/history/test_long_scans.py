@@ -105,7 +105,7 @@ BESIDE_A_THREAD = f"{NO_FORK}threading.Thread(target=time.sleep, args=[60], daem
 @pytest.mark.parametrize(
     ("preparation", "has_worker"),
     [
-        (NO_SPAWN, True),
+        (NO_SPAWN + "os.sched_getaffinity = lambda pid: range(8)", True),
         ("os.register_at_fork(after_in_child=lambda: os._exit(1))", False),
         ("os.fork = lambda: os.close(-1)", False),
         (NO_FORK + "import signal; signal.signal(signal.SIGCHLD, signal.SIG_IGN)", True),
@@ -113,7 +113,15 @@ BESIDE_A_THREAD = f"{NO_FORK}threading.Thread(target=time.sleep, args=[60], daem
         (BESIDE_A_THREAD + "on_start(lambda self, _, **o: start(self, [sys.executable, '-c', 'exit(1)'], **o))", False),
         (BESIDE_A_THREAD + "on_start(lambda self, _, **options: start(self, ['/no/such/program'], **options))", False),
     ],
-    ids=["plain", "a fork dies", "no fork starts", "children are reaped", "beside a thread", "it dies", "none starts"],
+    ids=[
+        "7 forks",
+        "a fork dies",
+        "no fork starts",
+        "children are reaped",
+        "beside a thread",
+        "it dies",
+        "none starts",
+    ],
 )
 def test_a_worker_reads_some_logs_where_it_can_and_the_result_is_exact(large_home, preparation, has_worker):
     done = command_after(COUNT_OPENED_LOGS + preparation)

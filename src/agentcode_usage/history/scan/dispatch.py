@@ -13,6 +13,7 @@ from agentcode_usage.history.scan.reading import Chunk, keep_freed_memory, read_
 # A worker takes about as long to start as this takes to read.
 BYTES_PER_FORK = 8 << 20
 BYTES_PER_SPAWN = 64 << 20
+MAX_WORKERS = 15  # each takes memory, and more would only wait for the one process that merges
 MAX_FILES_FOR_FORK = 10_000  # a fork holds on to the memory in which they were listed
 
 
@@ -25,7 +26,7 @@ def read_jobs(
     if (size := sum(job.unread_bytes for job in jobs if job.harness in installed)) >= BYTES_PER_FORK:
         keep_freed_memory()
         forks = may_fork and len(jobs) <= MAX_FILES_FOR_FORK and _can_fork()
-        if count := min(_spare_cores(), size // (BYTES_PER_FORK if forks else BYTES_PER_SPAWN)):
+        if count := min(_spare_cores(), MAX_WORKERS, size // (BYTES_PER_FORK if forks else BYTES_PER_SPAWN)):
             yield from _read_in_parallel(jobs, installed, new_builder, count, forks=forks)
     builder = new_builder()
     for task in split_into_tasks(jobs):
