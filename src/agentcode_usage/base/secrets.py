@@ -2,19 +2,24 @@
 
 import re
 from collections.abc import Iterable
-from functools import cache, lru_cache
+from functools import lru_cache
+from itertools import repeat
 
 import msgspec
 
+from agentcode_usage.base.substrings import contains
 from agentcode_usage.base.text import printable
 
 MASK = "[secret]"
 TITLE_LENGTH = 120
 _EXAMINED_LENGTH = 400
 
-_PREFIXES = (
-    r"sk[-_]|rk_|pk_live_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xai-|gsk_|hf_|npm_|pypi-|acu_|AIza|ya29\.|eyJ|A[KS]IA"
+_KEY_STARTS = (
+    *(b"sk-", b"sk_", b"rk_", b"pk_live_", b"ghp_", b"gho_", b"ghu_", b"ghs_", b"ghr_", b"github_pat_", b"glpat-"),
+    *(b"xai-", b"gsk_", b"hf_", b"npm_", b"pypi-", b"acu_", b"AIza", b"ya29.", b"eyJ", b"AKIA", b"ASIA"),
 )
+_SLACK_START = b"xox"
+_PREFIXES = b"|".join([*map(re.escape, _KEY_STARTS), _SLACK_START + b"[a-z]-"]).decode()
 _LABELS = r"(?i:(?<![a-z])(?:(?:api)?key|token|secret|pass(?:word|wd|phrase)?|pwd|credentials?))"
 
 _LABEL_WORDS = ("key", "token", "secret", "pass", "pwd", "credential")
@@ -81,7 +86,8 @@ def clean_title(text: str) -> str:
 def may_hold_secret(packed: bytes, titles: Iterable[str]) -> bool:
     """A quick test of whether a bookmark needs `mask_state`, given the titles that its parser returned."""
     starts = (title.lstrip()[:_EXAMINED_LENGTH] for title in titles)
-    return any(mask(start, is_prose=True) != start for start in starts) or bool(_prefix().search(packed))
+    has_key_start = any(map(contains, repeat(packed), (*_KEY_STARTS, _SLACK_START)))
+    return has_key_start or any(mask(start, is_prose=True) != start for start in starts)
 
 
 def mask_state(packed: bytes, titles: Iterable[str]) -> bytes:
@@ -98,8 +104,3 @@ def mask_state(packed: bytes, titles: Iterable[str]) -> bytes:
     before = msgspec.msgpack.decode(packed)
     after = masked(before)
     return packed if after == before else msgspec.msgpack.encode(after)
-
-
-@cache
-def _prefix() -> re.Pattern[bytes]:
-    return re.compile(_PREFIXES.encode())

@@ -3,7 +3,6 @@
 import codecs
 import os
 import re
-import sys
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from functools import cache
@@ -14,16 +13,9 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
+from agentcode_usage.base.substrings import contains
 from agentcode_usage.history.records import Instant
 from agentcode_usage.history.sources.unknown import holds_usage, unknown_format
-
-if sys.version_info < (3, 15):
-    from stringzilla import contains
-else:  # stringzilla has no wheel for it, and would need a C compiler and minutes to install
-
-    def contains(line: bytes, part: bytes, start: int) -> bool:
-        return line.find(part, start) >= 0
-
 
 T = TypeVar("T")
 Matters = Callable[[dict[str, Any]], bool]

@@ -10,7 +10,7 @@ from agentcode_usage.plugins.claude.answers import Message, Usage
 
 # A line whose first keys show it to be neither a message nor a title is decoded only if it mentions an assistant.
 BULK = re.compile(
-    rb'\{"(?:type":"(?:api-request|file-history-snapshot|queue-operation|last-prompt)'
+    rb'\{"(?:type":"(?:api-request|file-history-snapshot|queue-operation|last-prompt|atis-latch|tools-used)'
     rb'|[^{]*+(?:(?<="attachment":)|(?<="type":"progress","data":)))'
 )
 # Whatever these types of line say about usage is a copy, a total or a limit.

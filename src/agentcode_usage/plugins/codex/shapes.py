@@ -31,7 +31,7 @@ SKILL_NAME = re.compile(rb'"type":"response_item%b\\n<name>([^<"\\]{1,200})</nam
 NOT_COUNTED = re.compile(
     _START % (b"(?!response_item%b)(?:%b)" % (_SKILL, _BULK_TYPES), _BULK_EVENTS + b"|item_completed|user_message")
 )
-NO_PROMPT = re.compile(_START % (_BULK_TYPES + b"|turn_context|token_", _BULK_EVENTS + b"|token_count|task_"))
+NO_PROMPT = re.compile(_START % (_BULK_TYPES + b"|turn_context|token_", _BULK_EVENTS + b"|token_count|task_|thread_"))
 
 # What Codex, or goose when it runs it, puts at the start of a prompt or logs in place of one.
 _MARKERS = re.compile(
