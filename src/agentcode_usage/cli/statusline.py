@@ -71,7 +71,7 @@ def read_logs(host: Host) -> None:
     """Do the long scan that a status line could not wait for, unless another status line has started it."""
     with file_lock(host.environment.data_folder / "read-logs.lock", 0) as is_free:
         if is_free:
-            host.history.scan()
+            host.history.scan(may_fork=True)
 
 
 def _parse(text: str) -> Part:
