@@ -1,11 +1,10 @@
-"""Runs a first report on one core, and prints the CPU seconds of all of it and of the part that workers can share."""
+"""Runs a first report on one core, then prints its CPU seconds, and those of the part that workers can share."""
 
-import io
 import json
 import os
 import time
 from collections.abc import Iterator
-from contextlib import redirect_stdout, suppress
+from contextlib import suppress
 
 from agentcode_usage.cli import main
 from agentcode_usage.history.scan import dispatch, reading
@@ -24,6 +23,6 @@ def timed_read(*arguments: object) -> Iterator[reading.Chunk]:
 
 os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 dispatch.read_task = timed_read
-with suppress(SystemExit), redirect_stdout(io.StringIO()):
+with suppress(SystemExit):
     main()
 print(json.dumps([time.process_time(), shared_seconds]))

@@ -69,7 +69,8 @@ def serial(bench: Bench) -> None:
     def share() -> float:
         OURS.forget(home)
         script = Path(__file__).parents[1] / "serial.py"
-        whole, shared = json.loads(run([sys.executable, "-P", script, "report", "--json"], home.path).output)
+        output = run([sys.executable, "-P", script, "report", "--json"], home.path).output
+        whole, shared = json.loads(output.splitlines()[-1])
         return 1 - shared / whole
 
     bench.goal("First report's CPU time outside reading", "all of it", bench.time({"share": share})["share"], 0.15)
