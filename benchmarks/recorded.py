@@ -14,7 +14,6 @@ import msgspec
 from agentcode_usage.demo.histories import Totals
 
 _RECORDINGS = Path(__file__).parents[1] / "tests/recordings"
-_DAYS = 180
 
 # In these a request may be known only by its counts, so that its copies would be one request, or the logs are
 # compressed or lie in a folder that a variable names.
@@ -69,7 +68,9 @@ def _blanked(content: bytes) -> bytes:
 
 
 def _renewed(blanked: bytes, copy: int) -> bytes:
+    """Each copy is a day earlier than the last, since the peers take equal counts at one time for one request."""
+
     def earlier(stamp: re.Match[bytes]) -> bytes:
-        return stamp[1] + str(date.fromisoformat(stamp[2].decode()) - timedelta(copy % _DAYS)).encode()
+        return stamp[1] + str(date.fromisoformat(stamp[2].decode()) - timedelta(copy)).encode()
 
     return _DATE.sub(earlier, blanked.replace(_BLANK, b"%06x" % copy))
