@@ -169,7 +169,10 @@ def test_a_damaged_row_is_named_and_a_damaged_bookmark_is_read_again(claude):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on file size")
-def test_a_full_disk_is_a_clear_error_and_the_next_run_is_exact(claude, run):
+def test_a_full_disk_is_a_clear_error_and_the_next_run_is_exact(claude, run, monkeypatch):
+    # Coverage's own file would meet the limit too, and add its traceback to the message.
+    for name in ("COVERAGE_PROCESS_CONFIG", "COVERAGE_PROCESS_START"):
+        monkeypatch.delenv(name, raising=False)
     claude.write(claude.answer(1))
     run("report")
     claude.append(claude.answers(*range(2, 3001)))
