@@ -79,3 +79,11 @@ def test_a_gateways_key_goes_only_where_the_user_says(home, name, files, variabl
 )
 def test_the_providers_own_key_is_still_sent(home, files, variables):
     assert sent(home, "deepseek", files, variables) == ("api.deepseek.com", "k")
+
+
+@pytest.mark.parametrize("settings", ["shop/opencode.json", "shop/src/.opencode/opencode.jsonc"])
+def test_a_projects_gateway_holds_the_key_back(home, monkeypatch, settings):
+    (home / "shop/src").mkdir(parents=True)
+    monkeypatch.chdir(home / "shop/src")
+    files = {OPENCODE: stored("deepseek"), settings: options("deepseek")}
+    assert "so it was not sent" in sent(home, "deepseek", files, {})

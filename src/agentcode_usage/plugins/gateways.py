@@ -57,8 +57,19 @@ def _opencode_providers(environment: Environment) -> Iterator[tuple[str, Json]]:
     folders += filter(None, [environment.path("OPENCODE_CONFIG_DIR")])
     files = [folder / name for folder in folders for name in ("config.json", "opencode.json", "opencode.jsonc")]
     files += filter(None, [environment.path("OPENCODE_CONFIG")])
+    files += _opencode_project_files()
     for text in (*map(_text_of, files), environment.variables.get("OPENCODE_CONFIG_CONTENT", "")):
         yield from _providers_in(text)
+
+
+def _opencode_project_files() -> list[Path]:
+    """A project's settings can only hold a key back, so those of an untrusted one are safe to read."""
+    try:
+        here = Path.cwd()
+    except OSError:  # the directory was deleted
+        return []
+    names = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc")
+    return [folder / name for folder in (here, *here.parents) for name in names]
 
 
 def _pi_providers(environment: Environment) -> Iterator[tuple[str, Json]]:
