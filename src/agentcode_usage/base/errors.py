@@ -1,5 +1,7 @@
 """Errors whose text is meant for the user."""
 
+import threading
+
 from agentcode_usage.base.text import printable
 
 
@@ -25,6 +27,11 @@ class StoreNotWritableError(StoreError):
 
 class Cancelled(AgentcodeError):
     """The caller set its `cancel` event."""
+
+
+def check_cancelled(cancel: threading.Event | None) -> None:
+    if cancel and cancel.is_set():
+        raise Cancelled("the scan was cancelled; the next one goes on from here")
 
 
 def describe(error: BaseException) -> str:

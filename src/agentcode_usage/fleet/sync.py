@@ -12,7 +12,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from agentcode_usage.base.database import Connection, Database
-from agentcode_usage.base.errors import InputError, StoreError
+from agentcode_usage.base.errors import InputError, StoreError, check_cancelled
 from agentcode_usage.base.files import file_lock
 from agentcode_usage.base.sqlite import SqliteDatabase
 from agentcode_usage.history.ledger.batch import Batch, Correction
@@ -24,7 +24,7 @@ from agentcode_usage.history.ledger.open_gaps import open_gaps
 from agentcode_usage.history.ledger.schema import AT, GROUP, ID, LabelSet, Profile, SessionEntry, StoredGap, random_id
 from agentcode_usage.history.ledger.tables import among, delete, insert, load_bodies, load_groups
 from agentcode_usage.history.ledgers import store_decisions
-from agentcode_usage.history.scan.scanner import LOCK_SECONDS, check_cancelled
+from agentcode_usage.history.scan.scanner import LOCK_SECONDS
 
 _POSITION = "(SELECT position FROM outbox WHERE entry_id = ?)"
 

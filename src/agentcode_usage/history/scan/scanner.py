@@ -1,11 +1,9 @@
 """Runs one scan: finds the files, compares them with the ledger, reads what changed, and merges it."""
 
 import threading
-import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import contextmanager
 from datetime import datetime, timedelta
-from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -13,13 +11,13 @@ import msgspec
 from msgspec import Struct
 
 from agentcode_usage.base.config import Config
-from agentcode_usage.base.database import Connection, Database
+from agentcode_usage.base.database import Database
 from agentcode_usage.base.environment import Environment
-from agentcode_usage.base.errors import Cancelled, describe
+from agentcode_usage.base.errors import check_cancelled, describe
 from agentcode_usage.base.files import file_lock
 from agentcode_usage.base.times import to_ms
 from agentcode_usage.history.ledger import feed
-from agentcode_usage.history.ledger.batch import BATCH_SIZE, Batch, BatchBuilder, Correction, FileState
+from agentcode_usage.history.ledger.batch import BatchBuilder, Correction, FileState
 from agentcode_usage.history.ledger.coverage import record_scan
 from agentcode_usage.history.ledger.merge import merge
 from agentcode_usage.history.ledger.schema import Damage, StoredGap, digest, identify, printed_id
@@ -27,8 +25,6 @@ from agentcode_usage.history.ledger.tables import literal_list
 from agentcode_usage.history.records import Session
 from agentcode_usage.history.scan.changes import Changes
 from agentcode_usage.history.scan.discovery import Discovery, discover
-from agentcode_usage.history.scan.dispatch import read_jobs
-from agentcode_usage.history.scan.reading import Chunk
 from agentcode_usage.history.scan.tracker import Tracker
 from agentcode_usage.loading.registry import Registry
 
@@ -38,10 +34,6 @@ Progress = Callable[[int, int], None]
 LOCK_SECONDS = 60  # scans that overlap are still right, so the wait for another one can end
 BRIEF_LOCK_SECONDS = 0.1
 LATE_WRITES = timedelta(hours=1)
-BATCH_SECONDS = 2.0
-MIN_BATCH_SIZE = 2000
-MIN_TRANSACTION_SECONDS = 1.0
-MAX_TRANSACTION_SECONDS = 30.0  # this is well below the time for which other writers wait
 
 _HOOKS = ""
 """A hook that returns sessions has a row in `files`, with this as its harness and a `_HookState` as its stamp."""
@@ -117,17 +109,11 @@ class Scanner(Struct):
             yield
 
     def _store_changes(self, ledger: Database, changes: Changes) -> None:
-        done, total = 0, sum(job.unread_bytes for job in changes.jobs)
-        new_builder = partial(BatchBuilder, self.environment.home, self.environment.platform)
-        chunks = read_jobs(changes.jobs, new_builder, self.registry.is_installed, may_fork=self.may_fork)
-        with _Writer(ledger) as writer, closing(chunks):
-            for chunk in chunks:
-                check_cancelled(self.cancel)
-                done += chunk.bytes_read
-                writer.add(chunk, total - done)
-                if self.progress:
-                    self.progress(min(done, total), total)
-            changes.remove_gone_files(writer.flush())
+        from agentcode_usage.history.scan.storing import store_changes
+
+        store_changes(
+            ledger, changes, self.environment, self.registry, self.progress, self.cancel, may_fork=self.may_fork
+        )
 
     def _store_sessions(
         self, ledger: Database, harness: str, sessions: list[Session], state: _HookState, found: Discovery
@@ -163,43 +149,3 @@ class Scanner(Struct):
     def _hook_id(self, harness: str) -> int:
         accounts = [account.path for account in self.config.accounts.values() if account.harness == harness]
         return identify(harness, self.config.plugins.get(harness), self.config.locations.get(harness), *accounts)
-
-
-class _Writer(ExitStack):
-    """Merges in batches of bounded size, and in ever longer transactions. Leaving it commits what was flushed.
-
-    Ids are hashes, so one batch touches most pages of a large ledger, and committing each batch would write the whole
-    ledger again and again. The price is that a long scan that is killed loses up to about a third of its work.
-    """
-
-    def __init__(self, ledger: Database) -> None:
-        super().__init__()
-        self._ledger = ledger
-        self._db: Connection | None = None
-        self._batch, self._batch_bytes = Batch(), 0
-        self._began = self._flushed = self._committed = time.monotonic()
-
-    def add(self, chunk: Chunk, unread_bytes: int) -> None:
-        self._batch.extend(chunk.batch)
-        self._batch_bytes += chunk.bytes_read
-        # Batches shrink near the end, so that little is left to merge once the workers have nothing to read.
-        size = MIN_BATCH_SIZE if self._batch_bytes > 3 * unread_bytes > 0 else BATCH_SIZE
-        if len(self._batch) < size and time.monotonic() - self._flushed < BATCH_SECONDS:
-            return
-        self.flush()
-        seconds = min(max((self._flushed - self._began) / 3, MIN_TRANSACTION_SECONDS), MAX_TRANSACTION_SECONDS)
-        if self._flushed - self._committed > seconds:
-            self.close()
-            self._db, self._committed = None, time.monotonic()
-
-    def flush(self) -> Connection:
-        """Merge all that was added. Returns the transaction, which is still open."""
-        self._db = self._db or self.enter_context(self._ledger.write())
-        merge(self._db, self._batch)
-        self._batch, self._batch_bytes, self._flushed = Batch(), 0, time.monotonic()
-        return self._db
-
-
-def check_cancelled(cancel: threading.Event | None) -> None:
-    if cancel and cancel.is_set():
-        raise Cancelled("the scan was cancelled; the next one goes on from here")
