@@ -1,6 +1,7 @@
 """Compares the files that exist with those that the ledger has read."""
 
 import os
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from itertools import chain
@@ -18,6 +19,9 @@ from agentcode_usage.history.sources.base import Bookmark, Source
 from agentcode_usage.history.sources.json_lines import JsonLines
 
 FEW_FILES, FEW_BYTES = 200, 8 << 20
+
+_Difference = tuple[dict[str, FoundFile], dict[str, str]]
+"""The files that were found and the stamps that the ledger has, by path, without those that agree."""
 
 
 class Job(Struct, gc=False):
@@ -51,16 +55,16 @@ class Changes:
         self.gone: list[int] = []
         self._moved: list[int] = []
         self._resumed: dict[int, Job] = {}  # by the id of the bookmark to resume from
-        for harness, stamps in _load_stamps(db, found.candidates).items():
-            self._compare(harness, found.candidates[harness].files, stamps)
+        for harness, (files, stamps) in _differences(db, found.candidates).items():
+            self._compare(harness, files, stamps)
         for job in self.jobs:
             job.folder = found.folders[job.harness].of(job.path)
         for id, body in among(db, "SELECT id, body FROM bookmarks WHERE id IN", self._resumed):
             with suppress(msgspec.DecodeError):  # the file is then read from its start
                 self._resumed[id].continue_from(body)
         self._resumed.clear()
-        self.unsettled = {job.path for job in self.jobs}
-        """The files that the next scan must compare again, even if they do not change."""
+        self.unsettled = {job.path for job in self.jobs if found.candidates[job.harness].settle}
+        """The watched files that the next scan must compare again, even if they do not change."""
         # A file that held no session stops being a gap once it is no longer looked at, perhaps by another process.
         gaps = load_bodies(db, "gaps", StoredGap)
         self._failing: set[str] = set()  # each scan tries these again
@@ -94,14 +98,15 @@ class Changes:
         gone = [path for path in stamps.keys() - files.keys() if not os.path.lexists(path)]
         self.gone += [file_id(harness, path) for path in gone]
         by_name = {log_name(path): path for path in gone}
-        for path, (source, stamp, size, modified, _) in files.items():
-            known = stamps.get(path)
-            if known is not None and stamp != known:
+        for path, file in files.items():
+            source, known = file.source, stamps.get(path)
+            if known is not None and file.stamp != known:
                 with suppress(OSError):  # while this scan waited for the lock, another may have read further
-                    _, stamp, size, modified, _ = inspect_file(source, path, os.stat(path))
-            if stamp and stamp == known:
+                    file = inspect_file(source, path, os.stat(path))
+            if file.stamp and file.stamp == known:
                 continue
-            job = Job(source, harness, path, stamp, size, min(max(int(modified * 1000), 0), LAST_MS), size or 1)
+            modified = min(max(int(file.modified * 1000), 0), LAST_MS)
+            job = Job(source, harness, path, file.stamp, file.size, modified, file.size or 1)
             self.jobs.append(job)
             if known is not None:
                 self._resumed[file_id(harness, path)] = job
@@ -111,15 +116,22 @@ class Changes:
                 self._moved.append(file_id(harness, earlier))
 
 
-def _load_stamps(db: Connection, found: Mapping[str, Candidates]) -> dict[str, dict[str, str]]:
-    """By harness and path. The table has no index by harness, so one pass serves all that are compared whole."""
-    sql, stamps = "SELECT harness, path, stamp FROM files", {harness: dict[str, str]() for harness in found}
+def _differences(db: Connection, found: Mapping[str, Candidates]) -> dict[str, _Difference]:
+    """By harness. The table has no index by harness, so one pass serves all that are compared whole."""
+    sql = "SELECT harness, path, stamp FROM files"
     whole = [harness for harness, each in found.items() if each.is_whole]
     ids = (file_id(harness, path) for harness, each in found.items() if not each.is_whole for path in each.files)
     rows = db.execute(f"{sql} WHERE harness IN ({', '.join('?' * len(whole))})", whole) if whole else ()
-    for harness, path, stamp in chain(rows, among(db, f"{sql} WHERE id IN", ids)):
-        stamps[harness][os.fsdecode(path)] = stamp
-    return stamps
+    differences: dict[str, _Difference] = {harness: (each.files.copy(), {}) for harness, each in found.items()}
+    encoding, errors = sys.getfilesystemencoding(), sys.getfilesystemencodeerrors()
+    for harness, name, stamp in chain(rows, among(db, f"{sql} WHERE id IN", ids)):
+        files, stamps = differences[harness]
+        file = files.get(path := name.decode(encoding, errors))
+        if file and stamp and file.stamp == stamp:
+            del files[path]
+        else:
+            stamps[path] = stamp
+    return differences
 
 
 def file_id(harness: str, path: str) -> int:

@@ -14,8 +14,14 @@ from agentcode_usage.history.sources.base import Source, file_stamp
 from agentcode_usage.history.sources.other_files import OtherFiles
 from agentcode_usage.history.sources.search import Finds, Observer, Walk, WalkAround, WalkInside
 
-FoundFile = tuple[Source, str, int, float, int]
-"""A file's source, stamp, size, modification time and number of names."""
+
+class FoundFile(Struct, gc=False):
+    source: Source
+    stamp: str
+    size: int
+    modified: float
+    names: int
+    """How many hard links it has."""
 
 
 class Place(Result):
@@ -72,8 +78,8 @@ class Candidates(Struct):
     files: dict[str, FoundFile]
     is_whole: bool = True
     """False if it leaves out the files that have not changed since the ledger was seen to have them."""
-    settle: Callable[[Collection[str]], None] = lambda unsettled: None
-    """Notes that the ledger has all of them but those with these paths."""
+    settle: Callable[[Collection[str]], None] | None = None
+    """Where they are watched, it notes that the ledger has all of them but those with these paths."""
 
 
 def list_all(harness: str, sources: Sequence[Source]) -> Candidates:
@@ -106,4 +112,4 @@ def inspect_file(
     source: Source, path: str, status: os.stat_result, stamp_of: Callable[..., str] = file_stamp
 ) -> FoundFile:
     stamp = stamp_of(source, path, status)
-    return source, stamp and f"{source.version} {stamp}", status.st_size, status.st_mtime, status.st_nlink
+    return FoundFile(source, stamp and f"{source.version} {stamp}", status.st_size, status.st_mtime, status.st_nlink)

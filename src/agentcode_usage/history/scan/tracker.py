@@ -56,7 +56,8 @@ class Tracker:
         with self._lock:
             logs = 0
             for each in found:
-                each.settle(unsettled)
+                if each.settle:
+                    each.settle(unsettled)
                 logs += sum(place.files for place in each.listing.places.values())
             self._large_scans += logs >= FILES_WORTH_WATCHING
             if cursor and self._cursor:

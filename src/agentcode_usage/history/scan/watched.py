@@ -116,8 +116,8 @@ class _WatchedListing(Observer):
         return None if self._is_outdated or len(files) < len(self._unsettled) else self._candidates(files)
 
     def _adopt(self, files: dict[str, FoundFile]) -> None:
-        for path, (source, *_) in files.items():
-            self._is_outdated |= self._readers.setdefault(path, source) is not source
+        for path, file in files.items():
+            self._is_outdated |= self._readers.setdefault(path, file.source) is not file.source
         self._unsettled |= dict.fromkeys(files, object())
         # Only a broken link is sure to stay a problem until it changes.
         self._is_outdated |= any(not isinstance(self._targets.get(path), int) for path, _ in self._listing.problems)
@@ -126,8 +126,8 @@ class _WatchedListing(Observer):
         # A file that has another name changes without its folder's knowledge, so it is never settled.
         tokens = {
             path: self._unsettled[path]
-            for path, (*_, names) in files.items()
-            if names == 1 and path not in self._targets and not self._notifications.may_be_mounted(path)
+            for path, file in files.items()
+            if file.names == 1 and path not in self._targets and not self._notifications.may_be_mounted(path)
         }
         return Candidates(self._listing, files, not self._was_compared_whole, partial(self._settle, tokens))
 

@@ -11,18 +11,21 @@ def matcher(patterns: tuple[str, ...], unless: tuple[str, ...] = ()) -> Callable
     if unless:
         fits, is_refused = matcher(patterns), matcher(unless)
         return lambda name: fits(name) and not is_refused(name)
-    endings = tuple(pattern[1:] for pattern in patterns if pattern.startswith("*") and _is_plain(pattern[1:]))
+    names = frozenset(filter(_is_plain, patterns))
+    endings = tuple(each[1:] for each in patterns if each.startswith("*") and _is_plain(each[1:]))
     # A name that lacks a pattern's longest plain part cannot fit it, so most patterns are never compiled.
-    others = [(_longest_part(each), each) for each in patterns if not (each.startswith("*") and _is_plain(each[1:]))]
+    simple = names | {f"*{ending}" for ending in endings}
+    others = [(_longest_part(each), each) for each in patterns if each not in simple]
 
     def matches(name: str) -> bool:
-        return name.endswith(endings) or any(part in name and _fits(name, pattern) for part, pattern in others)
+        if name.endswith(endings) or name in names:
+            return True
+        for part, pattern in others:  # noqa: SIM110, as `any` takes three times as long
+            if part in name and fnmatchcase(name, pattern):
+                return True
+        return False
 
     return matches
-
-
-def _fits(name: str, pattern: str) -> bool:
-    return name == pattern if _is_plain(pattern) else fnmatchcase(name, pattern)
 
 
 def _is_plain(pattern: str) -> bool:

@@ -1,7 +1,8 @@
 """Walks the folders in and around a source's places, and picks the files by their names."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cached_property
 from pathlib import Path
 
 from msgspec import Struct
@@ -95,6 +96,13 @@ class WalkInside(Walk):
         self.place = str(place)
         self._linked: set[str] = set()
 
+    @cached_property
+    def _tests(self) -> tuple[Callable[[str], bool], Callable[[str], bool]]:
+        """Whether a name is wanted, and whether it is ignored. Most places do not exist, and never need these."""
+        source = self.source
+        ignored = (*_NEVER_NEW_FORMATS, *_JOURNALS, *source.ignore, *source.exclude)
+        return matcher(tuple(source.names), tuple(source.exclude)), matcher(ignored)
+
     def start(self) -> Finds:
         self._observer.see_path(self.place)
         if not os.path.isdir(self.place):
@@ -103,9 +111,7 @@ class WalkInside(Walk):
         return finds
 
     def _sort(self, folder: Folder, entries: Entries, finds: Finds) -> list[Folder]:
-        source, folders = self.source, []
-        is_wanted = matcher(tuple(source.names), tuple(source.exclude))
-        is_ignored = matcher((*_NEVER_NEW_FORMATS, *_JOURNALS, *source.ignore, *source.exclude))
+        (is_wanted, is_ignored), folders = self._tests, []
         for entry in entries:
             if is_link := entry.is_symlink():
                 self._observer.see_path(entry.path)
