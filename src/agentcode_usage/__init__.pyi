@@ -45,6 +45,7 @@ from .base.errors import (
 )
 from .base.times import from_ms as from_ms
 from .budgets.context import ToolContext as ToolContext
+from .budgets.linking import SessionToLink as SessionToLink
 from .budgets.running.launcher import Command as Command, Launcher as Launcher, Start as Start, Worker as Worker
 from .budgets.running.runner import RunOptions as RunOptions, RunResult as RunResult
 from .budgets.spending import AgentSpending as AgentSpending

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from agentcode_usage.access.model import AgentRecord, Caller, NewAgent
     from agentcode_usage.access.service import Access
     from agentcode_usage.access.store import AccessStore
+    from agentcode_usage.budgets.linking import SessionToLink
     from agentcode_usage.budgets.running.launcher import Launcher
     from agentcode_usage.budgets.running.runner import RunOptions, RunResult
     from agentcode_usage.budgets.spending import AgentSpending
@@ -142,6 +143,30 @@ class Host:
 
         query = self._query((), {}, scan=False)
         return self._parts.reporter.ask(query, lambda found: SessionIds(found.db), with_agents=False).shorten(sessions)
+
+    def session_to_link(
+        self,
+        id: str,
+        *,
+        harness: str | None = None,
+        machine: str | None = None,
+        begun: bool | None = None,
+        scan: bool = True,
+    ) -> SessionToLink:
+        """The session that a typed id, or the start of one, means for `agents.link`, and who has it so far.
+
+        With `begun`, it must be in the logs, and with `begun=False` the id is taken as it is. Otherwise an unknown id
+        is taken as it is unless it is evidently a mistake. That, or a start that fits several, is an `InputError`.
+        """
+        from agentcode_usage.budgets import linking
+        from agentcode_usage.history.reports.session_ids import SessionIds
+
+        query, found = self._query((), {}, scan), linking.SessionToLink(harness, id.strip())
+        if begun is not False:
+            ids = self._parts.reporter.ask(query, lambda inputs: SessionIds(inputs.db), with_agents=False)
+            found = (linking.find_session if begun else linking.find_or_assume_session)(ids, found.id, harness)
+        found.agents = self._parts.meter.ask(lambda trees: linking.agents_with(trees.tables, found, machine))
+        return found
 
     def watch(self, *, growth: bool = False) -> Watch:
         """Each request that is logged from now on, once. It returns when the history so far has been read.

@@ -123,7 +123,7 @@ def test_a_mistyped_link_is_refused_and_a_moved_session_names_its_former_agent(t
     def link(query):
         return team.client.post(f"/agents?link={worker.caller.id}&{query}")
 
-    team.add("first", session="abc-1")
+    first = team.add("first", session="abc-1").reference[:14]
     worker = team.add("worker", harness="other", budget_usd=9)
     team.spend("abc-1", 1)
     team.spend("abc-2", 2)
@@ -133,7 +133,7 @@ def test_a_mistyped_link_is_refused_and_a_moved_session_names_its_former_agent(t
         assert link(mistake).status_code == 400
     assert "Blocked" in row_of(team, worker)
 
-    assert "acme session abc-1 to worker. Until now it was linked to first." in link("session=ABC-1").text
+    assert f"acme session abc-1 to worker. Until now the session counted for {first}." in link("session=ABC-1").text
     assert "acme session helper-2 to worker.<" in link("session=helper-2").text
     assert "other session abc to worker.<" in link("session=abc&begun=no").text
     assert team.costs()["worker"] == 2

@@ -213,6 +213,28 @@ class Agents:
         self._save_link(agent, link)
         return link
 
+    def unlink(
+        self,
+        name: str,
+        *,
+        session: str | None = None,
+        directory: str | os.PathLike[str] | None = None,
+        nothing: bool = False,
+    ) -> Sequence[Link]:
+        """Remove the agent's links to this, on all machines, as if they had never been made, and return them.
+
+        The start of the session's id is enough. The session goes back to the agent that it was linked to before.
+        """
+        if (session is not None) + (directory is not None) + nothing != 1:
+            raise InputError("unlink either a session or a directory")
+        self._actor.require_owner("remove a link, since that takes spending from under its budgets")
+        store, agent = require_budget_store(self._store, "removing links"), self.get(name)
+        links = self._maker.existing(agent, session, directory)
+        self._keeper.record(self._actor.event(agent, event="unlinked", target=links[0].target))
+        for link in links:
+            store.unlink(link)
+        return links
+
     def claim(self, name: str, session: str, *, harness: str | None = None, since: datetime | None = None) -> Claim:
         """Count a session's requests on this machine as this agent's, from now or `since` until another claims it.
 
@@ -254,8 +276,7 @@ class Agents:
     def _save_link(self, agent: AgentRecord, link: Link) -> None:
         with self._actor.writing():
             self._store.link(link)
-        target = link.session or str(link.directory or "nothing")
-        self._keeper.record_done(self._actor.event(agent, event="linked", target=target))
+        self._keeper.record_done(self._actor.event(agent, event="linked", target=link.target))
 
 
 def _checked_grant(now: datetime, expires_at: timedelta | datetime | None = None, **fields: Any) -> Grant:

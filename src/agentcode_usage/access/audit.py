@@ -16,7 +16,17 @@ from agentcode_usage.base.times import MILLISECOND, to_ms
 
 Outcome = Literal["succeeded", "failed", "interrupted"]
 EventType = Literal[
-    "allowed", "refused", "succeeded", "failed", "interrupted", "added", "revoked", "linked", "claimed", "changed"
+    "allowed",
+    "refused",
+    "succeeded",
+    "failed",
+    "interrupted",
+    "added",
+    "revoked",
+    "linked",
+    "unlinked",
+    "claimed",
+    "changed",
 ]
 
 SCHEMA = Schema(

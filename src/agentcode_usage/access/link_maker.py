@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
-from agentcode_usage.access.model import AgentRecord, Claim, Link, checked
+from agentcode_usage.access.model import Agent, AgentRecord, Claim, Link, checked
 from agentcode_usage.access.names import check_name
 from agentcode_usage.access.store import AccessStore, as_budget_store, require_budget_store
 from agentcode_usage.base.environment import Environment
@@ -51,6 +51,26 @@ class LinkMaker:
             made_at=self._store.now(),
             made_by=self._made_by,
         )
+
+    def existing(self, agent: Agent, session: str | None, directory: str | os.PathLike[str] | None) -> list[Link]:
+        """The agent's links to one session, one directory or, with neither, nothing."""
+        if session is not None:
+            start = _checked_text(session).strip()
+            begun = [link for link in agent.links if link.session and link.session.startswith(start)]
+            found = [link for link in begun if link.session == start] or begun
+        elif directory is not None:
+            path = self._environment.expand(_checked_text(os.fspath(directory)))
+            as_typed = [link for link in agent.links if link.directory == path]  # on another machine, for instance
+            found = as_typed or [link for link in agent.links if link.directory == path.resolve()]
+        else:
+            found = [link for link in agent.links if not link.session and not link.directory]
+        if len({link.target for link in found}) == 1:
+            return found
+        targets = ", ".join(dict.fromkeys(link.target for link in found or agent.links))
+        if found:
+            raise InputError(f"{session!r} fits more than one link, so give more of the id: {targets}")
+        choices = f"choose among its links: {targets}" if targets else "it has no links at all"
+        raise InputError(f"{agent.name} has no such link; {choices}")
 
     def claim(self, agent: AgentRecord, session: str, harness: str | None, since: datetime | None) -> Claim:
         now = self._environment.now()  # not the store's time, since the logs are written by this machine's clock

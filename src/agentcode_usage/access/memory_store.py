@@ -84,6 +84,12 @@ class MemoryStore:
             self._links.append(link)
             self._changed += [link.agent_id, *losers]
 
+    def unlink(self, link: Link) -> None:
+        with self._lock:
+            self._links = [each for each in self._links if not each.repeats(link)]
+            heirs = self.session_holders(link.harness, link.session, None) if link.session else ()
+            self._changed += [link.agent_id, *heirs]
+
     def links(self) -> list[Link]:
         return list(self._links)
 

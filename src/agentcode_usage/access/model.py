@@ -122,6 +122,15 @@ class Link(Model):
     machine: str | None = None
     """The machine on which it holds; None for all."""
 
+    @property
+    def target(self) -> str:
+        """The session's id, the directory's path, or `nothing`."""
+        return self.session or str(self.directory or "nothing")
+
+    def repeats(self, other: "Link") -> bool:
+        """Whether they differ only in when and by whom they were made."""
+        return self == other.model_copy(update={"made_at": self.made_at, "made_by": self.made_by})
+
 
 class Claim(Model):
     """Gives an agent a session's requests from `since` until just before `until`, by that machine's clock."""

@@ -100,6 +100,17 @@ class SqlStore(SqlReader):
             )
             mark_changed(db, {link.agent_id, *(row[1] for row in replaced)})
 
+    def unlink(self, link: Link) -> None:
+        machine = link.machine and self._stored_machine(link.machine)
+        with self._database.write() as db:
+            own = db.execute("SELECT position, body FROM links WHERE agent_id = ?", (link.agent_id,)).fetchall()
+            dropped = [(position,) for position, body in own if self._link(body).repeats(link)]
+            db.executemany("DELETE FROM links WHERE position = ?", dropped)
+            left = "SELECT position, agent_id, machine FROM links WHERE session = ? AND harness = ? ORDER BY position"
+            latest = [row for row in db.execute(left, (link.session, link.harness)) if row[2] == machine][-1:]
+            db.executemany("UPDATE links SET is_replaced = 0 WHERE position = ?", [row[:1] for row in latest])
+            mark_changed(db, {link.agent_id, *(row[1] for row in latest)})
+
     def links(self) -> list[Link]:
         return [self._link(body) for (body,) in self._fetch("SELECT body FROM links ORDER BY position")]
 

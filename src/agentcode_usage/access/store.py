@@ -79,6 +79,9 @@ class BudgetStore(AccessStore, Protocol):
     def change_limits(self, agent_id: str, limits: Mapping[str, Any]) -> bool:
         """Set these fields of the agent's grant, unless a grant on its chain has ended."""
 
+    def unlink(self, link: Link) -> None:
+        """Drop each link that `repeats` this one. The latest that is left of that session and machine holds again."""
+
     def claim(self, claim: Claim) -> None:
         """Store it, and end at its `since` all others of that harness, session and machine. Drop those left empty."""
 

@@ -1,11 +1,11 @@
-"""`agent`: add, list, link, change and revoke agents."""
+"""`agent`: add, list, link, unlink, change and revoke agents."""
 
 from __future__ import annotations
 
 import os
+import shlex
 from collections import Counter
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -26,10 +26,11 @@ from agentcode_usage.cli.common import (
     print_json,
     require_owner,
 )
+from agentcode_usage.cli.scanning import scan
 from agentcode_usage.cli.terminal import print_table
 
 if TYPE_CHECKING:
-    from agentcode_usage import Agent, Host, Link
+    from agentcode_usage import Agent, Host, Link, SessionToLink
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -53,6 +54,7 @@ def _labels(context: click.Context, parameter: click.Parameter, pairs: tuple[str
 
 
 _machine_option = click.option("--machine", metavar="NAME", help="The machine on which the link holds.")
+_not_begun_option = click.option("--not-begun", is_flag=True, help="The session has yet to begin, and ID is whole.")
 _AGENT_OPTIONS = [
     click.option("--parent", metavar="NAME", help="Add it as this agent's child."),
     click.option("--domains", metavar="A,B", callback=comma_list, help="All it asks for. Without this, the defaults."),
@@ -65,13 +67,14 @@ _AGENT_OPTIONS = [
     click.option("--depth", type=click.IntRange(0), help="Generations of descendants allowed; 0 is no children."),
     click.option("--dir", "directory", metavar="PATH", help="Count the work in this directory as its spending."),
     click.option("--session", metavar="ID", help="Count this whole session as its spending."),
+    _not_begun_option,
     _machine_option,
     click.option("--label", "labels", metavar="KEY=VALUE", multiple=True, callback=_labels, help="Label its spending."),
 ]
 
 
 def agent_options(command: F) -> F:
-    """The options that describe a new agent. After `check_directory`, their values can go to `Agents.add`."""
+    """The options that describe a new agent. `check_directory` and `complete_session_id` ready them for `add`."""
     for option in reversed(_AGENT_OPTIONS):
         command = option(command)
     return command
@@ -113,13 +116,16 @@ def add(
     """Add an agent and print its token, which is shown only now."""
     writers = config_writers(host, harness, mcp_config=wants_config, budget_hook=wants_hook)
     check_directory(host, options)
-    complete_session_id(host, options)
-    new = acting_agents(host).add(name, harness=harness, **options)
+    agents = acting_agents(host)
+    session = complete_session_id(host, options, harness)
+    new = agents.add(name, harness=harness, **options)
     config = {key: write(new) for key, write in writers.items()}
     if as_json:
+        _print_notes(session, new.reference)
         print_json(new.to_dict() | config)
         return
     click.echo(f"Added {name} with {', '.join(new.granted) or 'no domains'}.", err=True)
+    _print_notes(session, new.reference)
     for dropped in new.dropped:
         click.echo(f"Dropped {dropped.domain}: {dropped.why}.", err=True)
     if harness not in host.access.domains.harnesses():
@@ -161,14 +167,35 @@ def _cells(host: Host, agent: Agent, short: dict[str, str]) -> list[str]:
     return [agent.harness, agent.state, *(", ".join(items) for items in lists)]
 
 
-def complete_session_id(host: Host, options: dict[str, Any]) -> None:
-    """Take an id as tables show it for the whole. Any other may be that of a session which has yet to begin."""
-    if given := options.get("session"):
-        with suppress(InputError, StoreError):
-            whole = host.session(given, scan=False).id
-            # The part before an `@` is the harness's own id, which it may use again.
-            if host.short_ids([whole])[whole] == given != whole.partition("@")[0]:
-                options["session"] = whole
+def complete_session_id(host: Host, options: dict[str, Any], harness: str | None = None) -> SessionToLink | None:
+    """Put the whole id of `--session` into the options, and take `--not-begun` out of them."""
+    begun = False if options.pop("not_begun") else None
+    if options["session"] is None:
+        if begun is False:
+            raise click.UsageError("--not-begun is about a session, so give --session with it")
+        return None
+    harness = options.get("harness") or harness
+    try:
+        scan(host)
+        found = host.session_to_link(
+            options["session"], harness=harness, machine=options["machine"], begun=begun, scan=False
+        )
+    except StoreError as error:  # links are kept apart from the ledger
+        click.echo(printable(f"The session's id is taken as it is, since it cannot be checked: {error}"), err=True)
+        return None
+    options["session"] = found.id
+    return found
+
+
+def _print_notes(session: SessionToLink | None, reference: str) -> None:
+    if not session:
+        return
+    notes = list(session.notes(reference))
+    if session.is_assumed:
+        words = ["agentcode-usage", "agent", "unlink", reference.partition("#")[0], "--session", session.id]
+        notes.append(f"If the id is wrong, the owner takes the link back with `{shlex.join(words)}`.")
+    for note in notes:
+        click.echo(printable(note), err=True)
 
 
 def _limits(agent: Agent) -> list[str]:
@@ -189,22 +216,39 @@ def _place(host: Host, link: Link, short: dict[str, str]) -> str:
 
 @agent.command()
 @click.argument("name")
-@click.option("--session", metavar="ID", help="The harness's id for a session, which need not exist yet.")
+@click.option("--session", metavar="ID", help="A session's id or its start. It need not exist yet.")
+@_not_begun_option
 @click.option("--harness", help="The session's harness, if it is not the agent's.")
 @click.option("--dir", "directory", metavar="PATH", help="The work in this directory while the agent lives.")
 @_machine_option
 @click.option("--nothing", is_flag=True, help="Declare that it spends nothing that is not linked.")
 @pass_host
 def link(host: Host, name: str, **options: Any) -> None:
-    """Count a session, or the work in a directory, as an agent's spending."""
+    """Count a session or a directory as an agent's spending."""
     check_directory(host, options)
-    complete_session_id(host, options)
-    made = acting_agents(host).link(name, **options)
+    agents = acting_agents(host)
+    linked = agents.get(name)
+    session = complete_session_id(host, options, linked.harness)
+    made = agents.link(linked.reference, **options)
     if options["nothing"]:
         click.echo(f"Noted that {name} spends nothing that is not linked.")
     else:
         machine = f" on {made.machine}" if options["machine"] else ""
         click.echo(printable(f"Linked {name} to {made.session or made.directory}{machine}."))
+    _print_notes(session, linked.reference)
+
+
+@agent.command()
+@click.argument("name")
+@click.option("--session", metavar="ID", help="The linked session's id or its start.")
+@click.option("--dir", "directory", metavar="PATH", help="The linked directory.")
+@click.option("--nothing", is_flag=True, help="Take back `agent link --nothing`.")
+@pass_host
+def unlink(host: Host, name: str, **options: Any) -> None:
+    """Remove a link, as if it had never been made."""
+    require_owner(host)
+    removed = host.access.agents.unlink(name, **options)
+    click.echo(printable(f"Removed the link of {name} to {removed[0].target}."))
 
 
 @agent.command("set")

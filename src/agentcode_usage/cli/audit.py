@@ -23,6 +23,7 @@ _EVENTS = [
     "added",
     "revoked",
     "linked",
+    "unlinked",
     "claimed",
     "changed",
 ]

@@ -36,6 +36,10 @@ def _moves_links(store: BudgetStore) -> None:
     fix = "Leave a link out once a later one names the same harness, session and machine."
     expect([each.links for each in store.load(ids)], [(), (links[1],), (links[2],)], "`load`'s links", fix)
     expect(set(store.session_holders("acme", "moved", None)), set(ids[1:]), "`session_holders`", fix)
+    store.link(links[1].model_copy(update={"made_at": store.now() + _HOUR}))
+    store.unlink(links[1])
+    fix = "Drop its repeats too, and let the link that it had replaced hold again."
+    expect([each.links for each in store.load(ids)], [(links[0],), (), (links[2],)], "After `unlink`, `load`", fix)
 
 
 def _keeps_claims(store: BudgetStore) -> None:
@@ -87,6 +91,8 @@ def _feeds_changes(store: BudgetStore) -> None:
         expect_changed("a `link`", *concerned)
         store.claim(Claim(agent_id=concerned[0], harness="acme", session="fed", machine="here", since=since))
         expect_changed("a `claim`", *concerned)
+    store.unlink(Link(agent_id=child.id, harness="acme", session="fed", made_at=since))
+    expect_changed("an `unlink`", child.id, lead.id)
     store.end_claims(child.id, since + _HOUR)
     expect_changed("an `end_claims`", child.id)
     store.change_limits(lead.id, {"expires_at": since + _HOUR})

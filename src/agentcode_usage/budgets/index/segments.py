@@ -55,6 +55,11 @@ class Segments:
         """The last one that begins before this time."""
         return next(iter(self._load(session, machine, "first < ? ORDER BY first DESC LIMIT 1", at)), None)
 
+    def owners(self, session: int) -> list[tuple[str, str]]:
+        """Each machine and agent that has some of its requests."""
+        sql = "SELECT DISTINCT machine, agent FROM segments WHERE session = ? AND agent IS NOT NULL"
+        return self._db.execute(sql, (session,)).fetchall()
+
     def starts(self) -> list[tuple[int, str, int, str | None]]:
         """The session, machine, first time and agent of every segment, in that order."""
         return self._db.execute("SELECT session, machine, first, agent FROM segments ORDER BY 1, 2, 3").fetchall()

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterable
+from functools import cached_property
 
 from msgspec import Struct, field
 
@@ -45,23 +46,35 @@ class SessionIds:
 
     def find(self, given: str, harness: str | None) -> Name:
         """The session whose id is, or begins with, `given`. A subagent's id leads to the session it counts into."""
-        start = given.strip().casefold()
-        tops = {top for top in self._tops.values() if harness in (top[0], None)}
-        members = [(each.id, top) for id, each in self._outlines.items() if (top := self._tops[id]) in tops]
-        found = (
-            {top for top in tops if top[1] == given}
-            or {top for top in tops if top[1].casefold() == start}
-            or {top for top in tops if start and top[1].casefold().startswith(start)}
-            or {top for name, top in members if start and name.casefold().startswith(start)}
-        )
-        if len(found) == 1:
-            return found.pop()
+        found = {self._top_by_name[name] for name in self.fitting(given, harness)}
         if not found:
             raise InputError(no_session(given, harness))
+        return self.only(found, given)
+
+    def fitting(self, given: str, harness: str | None) -> set[Name]:
+        """The sessions and subagents with this id or, failing that, the sessions or else subagents with this start."""
+        start = given.strip().casefold()
+        names = {name for name in self._top_by_name if harness in (name[0], None)}
+        begun = {name for name in names if start and name[1].casefold().startswith(start)}
+        return (
+            {name for name in names if name[1] == given}
+            or {name for name in begun if name[1].casefold() == start}
+            or {name for name in begun if self._top_by_name[name] == name}
+            or begun
+        )
+
+    def only(self, found: set[Name], given: str) -> Name:
+        """The one name in `found`. Several are an `InputError` that lists them."""
+        if len(found) == 1:
+            return next(iter(found))
         short = self.shorten(id for _, id in found)
         names = listed(sorted(f"{short[id]} ({owner})" for owner, id in found))
         advice = "choose one with --harness" if len(short) == 1 else "give more of its id"
         raise InputError(f"{given!r} fits more than one session, so {advice}: {names}")
+
+    def of_harness(self, harness: str | None) -> set[str]:
+        """The ids of its sessions and subagents, or of those of all harnesses."""
+        return {id for owner, id in self._top_by_name if harness in (owner, None)}
 
     def family(self, top: Name) -> list[int]:
         return [id for id, each in self._tops.items() if each == top]
@@ -90,6 +103,11 @@ class SessionIds:
                 length += 1
             short[id] = id[:length]
         return short
+
+    @cached_property
+    def _top_by_name(self) -> dict[Name, Name]:
+        members = {(each.harness, each.id): self._tops[id] for id, each in self._outlines.items()}
+        return members | {top: top for top in self._tops.values()}
 
     def _top_of(self, outline: _Outline) -> Name:
         chain = [outline.id]

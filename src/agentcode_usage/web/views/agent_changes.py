@@ -45,28 +45,12 @@ def _link(visit: Visit, id: str) -> Outcome:
     if not session:
         raise InputError("give the id of the session to link; the Sessions page lists them")
     if visit.choice("begun", ("yes", "no")) == "no":
-        harness = harness or agent.harness
-    else:  # a mistyped link would lift the agent's block, and count nothing
-        harness, session = _find_session(visit, session, harness or None)
-    former = [
-        each.name
-        for each in agents.list()
-        if each.id != agent.id and any((link.harness, link.session) == (harness, session) for link in each.links)
-    ]
-    agents.link(agent.reference, session=session, harness=harness)
-    moved = f" Until now it was linked to {', '.join(former)}." if former else ""
-    return _outcome(agent, f"Linked the {harness} session {session} to {agent.name}.{moved}")
-
-
-def _find_session(visit: Visit, start: str, harness: str | None) -> tuple[str, str]:
-    """The harness and the whole id of the one session or subagent whose id begins so."""
-    found = visit.host.session(start, harness=harness)
-    if found.id.casefold().startswith(start.casefold()):
-        return found.harness, found.id
-    ids = [each.id for each in found.subagents if each.id.casefold().startswith(start.casefold())]
-    if start not in ids and len(ids) != 1:
-        raise InputError(f"{start!r} names no single subagent of the session {found.id}; give more of its id")
-    return found.harness, start if start in ids else ids[0]
+        found = visit.host.session_to_link(session, harness=harness or agent.harness, begun=False)
+    else:
+        found = visit.host.session_to_link(session, harness=harness or None, begun=True)
+    agents.link(agent.reference, session=found.id, harness=found.harness)
+    linked = f"Linked the {found.harness} session {found.id} to {agent.name}."
+    return _outcome(agent, " ".join([linked, *found.notes(agent.reference)]))
 
 
 def _accept(visit: Visit, id: str) -> Outcome:
