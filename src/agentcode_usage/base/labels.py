@@ -14,6 +14,9 @@ _FOLDER_LENGTH = 4096
 LOG_FOLDER = "log_folder"
 """The scan gives each request this label, from which its account follows."""
 
+ALWAYS_THERE = frozenset(("model", "provider", "project", "branch", "effort", "entry", LOG_FOLDER))
+"""A request that lacks one of these keys may well have had a value that its log does not show, so it is "unknown"."""
+
 RESERVED_KEYS = frozenset(
     (
         *("hour", "day", "week", "month", "harness", "model", "provider", "machine", "project", "agent", "session"),

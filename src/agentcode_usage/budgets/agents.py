@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
+from agentcode_usage.base.agent_names import reference_to
 from agentcode_usage.base.times import to_ms
 from agentcode_usage.budgets.targets import folder_target, harness_target, name_target, session_target
 from agentcode_usage.history.ledger.schema import LAST_MS
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from agentcode_usage.access.model import Agent
 
 NEVER = LAST_MS + 1
-SHOWN_ID_LENGTH = 8
 
 
 class Member(Struct, frozen=True, array_like=True):
@@ -64,10 +64,6 @@ class Binding(Struct, frozen=True, array_like=True):
     machine: str | None = None
     """None stands for all."""
     session: str = ""
-
-
-def reference_to(name: str, id: str) -> str:
-    return f"{name}#{id[:SHOWN_ID_LENGTH]}"
 
 
 def member_of(agent: Agent, position: int, parent: Member | None) -> Member:

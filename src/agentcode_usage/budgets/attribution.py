@@ -1,10 +1,9 @@
 """Tells reports whose requests are whose, by name."""
 
-from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 
-from agentcode_usage.budgets.agents import Member
+from agentcode_usage.base.agent_names import distinct_names
 from agentcode_usage.budgets.index.gaps import NOBODY, Span
 from agentcode_usage.budgets.index.index import Index
 from agentcode_usage.history.reports.attribution import Attribution, Line, Timeline, plugin_label
@@ -18,8 +17,8 @@ class AgentAttribution(Attribution):
         self._index = index
         members, starts = index.ask(lambda tables, _: (tables.members.all(), tables.segments.starts()))
         self._members = {member.id: member for member in members}
-        self._namesakes = Counter(member.name for member in members)
-        self._labels = {self._name(member): member.labels for member in members if member.labels}
+        self._names = distinct_names({member.id: member.name for member in members})
+        self._labels = {self._names[member.id]: member.labels for member in members if member.labels}
         self._line = cache(self._names_on_line)
         self._starts: dict[int, list[tuple[str, int, str | None]]] = {}
         for session, machine, first, agent in starts:
@@ -44,7 +43,7 @@ class AgentAttribution(Attribution):
         return list(dict.fromkeys(self._line(agent) or plugin_label(lineage) for agent in owners or [NOBODY]))
 
     def names(self) -> list[str]:
-        return list(self._namesakes)
+        return list(dict.fromkeys(member.name for member in self._members.values()))
 
     def labels(self) -> dict[str, dict[str, str]]:
         return self._labels
@@ -53,11 +52,8 @@ class AgentAttribution(Attribution):
         name, _, id_prefix = given.partition("#")
         chosen = {id for id, member in self._members.items() if member.name == name and id.startswith(id_prefix)}
         members = self._members.values()
-        return {self._name(each) for each in members if not chosen.isdisjoint(each.line if subtree else [each.id])}
+        return {self._names[each.id] for each in members if not chosen.isdisjoint(each.line if subtree else [each.id])}
 
     def _names_on_line(self, agent: str | None) -> Line:
         member = self._members.get(agent or "")
-        return tuple(self._name(self._members[id]) for id in member.line) if member else ()
-
-    def _name(self, member: Member) -> str:
-        return member.reference if self._namesakes[member.name] > 1 else member.name
+        return tuple(self._names[id] for id in member.line) if member else ()

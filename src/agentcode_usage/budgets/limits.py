@@ -6,8 +6,8 @@ from decimal import Decimal
 from typing import TYPE_CHECKING
 
 from agentcode_usage.access.refusals import Advice, Reason
+from agentcode_usage.base.agent_names import reference_to
 from agentcode_usage.budgets import advice
-from agentcode_usage.budgets.agents import reference_to
 
 if TYPE_CHECKING:
     from agentcode_usage.access.service import Access

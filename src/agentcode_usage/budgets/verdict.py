@@ -6,9 +6,9 @@ from decimal import Decimal
 from typing import TYPE_CHECKING, Literal, Protocol
 
 from agentcode_usage.access.refusals import Advice, Reason, RefusedError
+from agentcode_usage.base.agent_names import reference_to
 from agentcode_usage.base.errors import StoreError, describe
 from agentcode_usage.base.results import Result
-from agentcode_usage.budgets.agents import reference_to
 from agentcode_usage.budgets.trees import Trees
 
 if TYPE_CHECKING:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections import Counter
 from collections.abc import Callable, Mapping
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from agentcode_usage import InputError, StoreError
+from agentcode_usage.base.agent_names import distinct_names
 from agentcode_usage.base.spelling import near_match
 from agentcode_usage.base.text import dollars, printable, short_path
 from agentcode_usage.base.times import parse_span
@@ -143,20 +143,21 @@ def list_(host: Host, as_json: bool) -> None:
     """List agents, ended ones included."""
     agents = acting_agents(host)
     listed = agents.list()
-    names = {each.id: each.name for each in (*listed, agents.holder) if each}
+    names = {each.id: each.name for each in (*listed, agents.holder) if each and each.id}
     if as_json:
-        rows = [each.to_dict() | {"parent": names.get(each.parent_id)} for each in listed]
+        rows = [each.to_dict() | {"parent": names.get(each.parent_id or "")} for each in listed]
         print_json({"schema_version": 1, "agents": rows})
     elif not listed:
         click.echo("There are no agents. Add one with `agentcode-usage agent add`.")
     else:
-        uses = Counter(names.values())
-        shown = {id: name if uses[name] == 1 else f"{name}#{id!s:.8}" for id, name in names.items()}
+        shown = distinct_names(names)
         headings = ["Agent", "Parent", "Harness", "State", "Domains", "Limits", "Links"]
         sessions = {link.session for each in listed for link in each.links if link.session}
         sessions |= {claim.session for each in listed for claim in each.claims}
         short = host.short_ids(sessions) if sessions else {}
-        rows_shown = ([shown[each.id], shown.get(each.parent_id, ""), *_cells(host, each, short)] for each in listed)
+        rows_shown = (
+            [shown[each.id], shown.get(each.parent_id or "", ""), *_cells(host, each, short)] for each in listed
+        )
         print_table(headings, rows_shown)
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from agentcode_usage import Host, Overview, Report, Row, Sums
+from agentcode_usage.base.labels import ALWAYS_THERE
 from agentcode_usage.base.text import compact, dollars, lacking_counts, percent, short_path
 from agentcode_usage.cli.terminal import UNLIMITED, columns, paragraph, show, table_width
 
@@ -20,8 +21,6 @@ SHOWN_GAPS = 10
 _LONG_KEYS = {"session", "project", "log_folder"}
 _FIGURES_WIDTH = 52  # with a column for each kind of token
 _NEVER_CUT = {"session", "hour", "day", "week", "month"}
-_ALWAYS_THERE = {"model", "provider", "project", "branch", "effort", "entry", "log_folder"}
-"""A request that lacks one of these keys may well have had a value that its log does not show."""
 
 
 def print_report(host: Host, report: Report) -> None:
@@ -77,7 +76,7 @@ def share(part: Decimal | None, whole: Sums) -> str:
 def label(host: Host, row: Row, key: str) -> str:
     value: str | None = getattr(row, key)
     if value is None:
-        return "(untitled)" if key == "title" else "(unknown)" if key in _ALWAYS_THERE else "(none)"
+        return "(untitled)" if key == "title" else "(unknown)" if key in ALWAYS_THERE else "(none)"
     return short_path(value, host.environment.home) if key == "project" else value
 
 

@@ -14,6 +14,7 @@ from markupsafe import Markup
 from starlette.responses import HTMLResponse, Response
 
 from agentcode_usage import Gap, Host, RefusedError, Report, Sums
+from agentcode_usage.base.labels import ALWAYS_THERE
 from agentcode_usage.base.ranking import leading
 from agentcode_usage.base.results import SCHEMA_VERSION, encode_json
 from agentcode_usage.base.text import (
@@ -45,6 +46,7 @@ class Templates:
             auto_reload=False,
         )
         self._jinja.globals.update(
+            ALWAYS_THERE=ALWAYS_THERE,
             Chart=Chart,
             Curve=Curve,
             RefusedError=RefusedError,

@@ -1,12 +1,13 @@
 """Agents: the tree, the gate's verdict on each, the gaps that can block them, and the audit trail."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, cast, get_args
 
 from msgspec.structs import asdict
 
 from agentcode_usage import Agent, AgentSpending, AuditEvent, Verdict
+from agentcode_usage.base.agent_names import distinct_names
 from agentcode_usage.web.visit import Content, Visit
 
 SHOWN_ENDED = 20
@@ -38,6 +39,7 @@ def view(visit: Visit) -> Content:
     ended = sorted((each for each in agents or () if each.ended_at), key=lambda each: each.ended_at or 0, reverse=True)
     hidden = set() if visit.query.get("ended") == "all" else {each.id for each in ended[SHOWN_ENDED:]}
     by_id = {each.id: each for each in agents or ()}
+    names = distinct_names({id: each.name for id, each in by_id.items()})
     rows = [
         _row(agent, level, by_id, spending.get(agent.id), verdicts.get(agent.id))
         for agent, level in _tree([each for each in by_id.values() if each.id not in hidden])
@@ -50,7 +52,7 @@ def view(visit: Visit) -> Content:
         "has_older_events": len(events or ()) > page * SHOWN_EVENTS,
         "_counts": {state: sum(row[state] for row in rows) for state in ("blocked", "running")} | {"live": len(live)},
         "_descendants": descendants(live),
-        "_names": _distinct_names(agents or ()),
+        "_names": {each.reference: names[id] for id, each in by_id.items()},
         "_event_types": EVENTS,
     }
 
@@ -86,12 +88,6 @@ def _row(
 def _ancestors(agent: Agent, by_id: Mapping[str, Agent]) -> Iterator[Agent]:
     while parent := by_id.get(agent.parent_id or ""):
         yield (agent := parent)
-
-
-def _distinct_names(agents: Sequence[Agent]) -> dict[str, str]:
-    """By `NAME#ID`. A name that several agents have had keeps the start of the id, as in reports."""
-    uses = Counter(agent.name for agent in agents)
-    return {each.reference: f"{each.name}#{each.id[:8]}" if uses[each.name] > 1 else each.name for each in agents}
 
 
 def _tree(agents: Sequence[Agent]) -> Iterator[tuple[Agent, int]]:
