@@ -130,3 +130,11 @@ def test_a_revoked_workers_hook_does_not_pass_for_a_new_agent_of_its_name():
     add("w --budget 1 --dir .")
     command("guard --agent w")
     assert "has ended" in command(["guard", agent], status=1).stdout
+
+
+@pytest.mark.parametrize("line", ["add new --harness claude", "set worker"])
+@pytest.mark.parametrize("budget", ["1e30", "-1", "nan", "lots"])
+def test_a_wrong_budget_is_told_what_one_looks_like(line, budget):
+    add("worker")
+    said = command(f"agent {line} --budget {budget}", status=2).stderr
+    assert said == "Error: the budget must be an amount in dollars from 0 to 1,000,000,000,000, such as 2.50\n"

@@ -19,6 +19,7 @@ def worker(team):
     for id in (REAL, TWIN, "job-10", "20261103_1@17", "20261103_10@18", f"{NUMBERED}1"):
         team.spend(id, 2)
     team.spend("helper-with-a-name", 1, parent=TWIN)
+    team.spend(f"{REAL}/agent-1", 1, parent=REAL)
     team.spend(FOREIGN, 2, harness="other")
     return team.add("worker", budget_usd=1)
 
@@ -146,3 +147,10 @@ def test_no_token_removes_a_link(team, name):
 def test_the_warning_stays_out_of_the_json(run):
     result = run("agent", "add", "new", "--harness", "claude", "--session", NEW, "--json")
     assert (json.loads(result.stdout)["name"], "No log has" in result.stderr) == ("new", True)
+
+
+def test_a_ledger_that_cannot_be_opened_prevents_no_link(team):
+    team.add("worker")
+    (team.host.environment.data_folder / "ledger.db").mkdir()
+    assert "cannot be checked" in team.command(f"agent link worker --session {NEW}")
+    assert targets(team) == [NEW]

@@ -129,4 +129,10 @@ def test_show_gives_the_days_rates_and_where_they_come_from(configure):
 
 
 def test_show_says_how_to_price_an_unknown_model():
-    assert 'add [prices."acme\ufffd[2J (fast)"]' in prices("show", "acme\x1b[2J", "--mode", "fast", status=1)
+    shown = prices("show", "acme\x1b[2J", "--mode", "fast", status=1)
+    assert "check its spelling" in shown
+    assert "prices set 'acme\ufffd[2J (fast)' --input USD --output USD" in shown
+
+
+def test_show_tells_an_unknown_mode_from_an_unknown_model():
+    assert "'gpt-5' is known, but not its rates for this mode" in prices("show", "gpt-5", "--mode", "warp", status=1)

@@ -156,3 +156,10 @@ def test_an_old_refusal_is_found_by_paging_and_namesakes_stay_apart(team):
         [],
     )
     assert f"?agent=worker%23{old.caller.id}#audit" in team.client.get("/agents").text
+
+
+@pytest.mark.parametrize(("key", "word"), [("log_folder", "Unknown"), ("branch", "Unknown"), ("skill", "None")])
+def test_the_page_and_the_command_call_a_missing_value_the_same(team, key, word):
+    team.spend("s", 1)
+    assert f"({word.lower()})" in team.command(f"report --by {key}")
+    assert f'<span class="muted">{word}</span>' in team.client.get(f"/report?by={key}&days=all").text

@@ -16,9 +16,20 @@ from agentcode_usage.base.models import Model
 M = TypeVar("M", bound=Model)
 
 Kind = Literal["tool", "resource", "send", "turn"]
-Dollars = Annotated[Decimal, Field(ge=0, le=10**12)]
+MAX_USD, MAX_USES = 10**12, 10**15
+Dollars = Annotated[Decimal, Field(ge=0, le=MAX_USD)]
 DropReason = Literal["needs_confirmation", "not_held_by_parent", "unsupported_harness"]
 ID_LENGTH = 24
+
+_AMOUNT = f"an amount in dollars from 0 to {MAX_USD:,}, such as 2.50"
+_WANTED = {
+    "budget_usd": f"the budget must be {_AMOUNT}",
+    "reserve_usd": f"reserve_usd must be {_AMOUNT}",
+    "max_uses": f"the limit on uses must be a whole number from 1 to {MAX_USES:,}",
+    "depth": "the depth must be a whole number, 0 or more",
+    "expires_at": "the expiry must be a timedelta, or a datetime with a time zone",
+    "since": "since must be a datetime with a time zone",
+}
 
 
 def new_id() -> str:
@@ -32,8 +43,7 @@ def checked(model: type[M], **fields: Any) -> M:
     except ValidationError as error:
         problem = error.errors()[0]
         name = str(problem["loc"][0])
-        wanted = "give an amount in dollars, such as 2.50" if problem["type"] == "decimal_parsing" else problem["msg"]
-        raise InputError(f"{name}: {wanted}") from None
+        raise InputError(_WANTED.get(name) or f"{name}: {problem['msg']}") from None
 
 
 class Caller(Model):
@@ -75,7 +85,7 @@ class Grant(Model):
     parent_id: str | None = None
     """The grant that this one was derived from."""
     domains: tuple[str, ...] = ()
-    max_uses: Annotated[int, Field(ge=1, le=10**15, strict=True)] | None = None
+    max_uses: Annotated[int, Field(ge=1, le=MAX_USES, strict=True)] | None = None
     expires_at: AwareDatetime | None = None
     budget_usd: Dollars | None = None
     depth: Annotated[int, Field(ge=0, strict=True)] | None = None

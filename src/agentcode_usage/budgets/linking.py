@@ -105,7 +105,8 @@ def _unknown(given: str, harness: str | None, near: list[str]) -> InputError:
 
 def _near_matches(given: str, known: Collection[str]) -> list[str]:
     """The ids that differ from this one by a slip, as a whole or in their start."""
-    by_spelling = {id[:length].casefold(): id for length in (len(given), None) for id in sorted(known)}
+    ordered = sorted(known, reverse=True)  # a session replaces the subagents whose ids begin with its own
+    by_spelling = {id[:length].casefold(): id for length in (len(given), None) for id in ordered}
     matches = get_close_matches(given.casefold(), by_spelling, cutoff=_ONE_SLIP_IN_EIGHT)
     return list(dict.fromkeys(by_spelling[match] for match in matches))
 

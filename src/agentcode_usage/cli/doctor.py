@@ -31,7 +31,10 @@ _STORES = {
 @json_option
 @pass_host
 def doctor(host: Host, in_full: bool, as_json: bool) -> None:
-    """Show where it looked, what could not be read or priced, and which agents are refused."""
+    """Check the setup, and say what to fix.
+
+    Shows where it looked, what could not be read or priced, and which agents are refused.
+    """
     environment = host.environment
     prices, plugins, problems = "not checked", None, list[str]()
     with_gaps: set[str | None] = set()

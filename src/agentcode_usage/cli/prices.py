@@ -52,9 +52,13 @@ def show(
     """Show the rates that apply to MODEL, and where they come from."""
     price = host.prices.of(model, provider=provider, mode=mode, region=region, day=day and day.date())
     if not price.rates:
+        if price.basis:
+            cause = f"The model {model!r} is known, but not its rates for this mode, region or day."
+        else:
+            cause = f"There is no model {model!r} in {host.prices.source}, so check its spelling."
         raise AgentcodeError(
-            f"{price.name} has no rates on {price.day} in {host.prices.source}. Try `agentcode-usage prices update`, "
-            f"or add {price.table} to {host.environment.config_file}"
+            f"{cause} For newer data, run `agentcode-usage prices update`. "
+            f"To give your own rates per million tokens, run `{host.prices.remedy([price.name])[-1]}`."
         )
     lines = [
         f"{price.name} on {price.day}, in USD per million tokens or thousand searches",

@@ -33,7 +33,10 @@ _ROOM = {True: ("has room", "green"), False: ("no room", "red"), None: ("room un
 @json_option
 @pass_host
 def quota(host: Host, provider: str | None, account: str | None, as_json: bool) -> None:
-    """Show what quota each provider has left, when it resets, and what was spent of it."""
+    """Show what quota each provider has left.
+
+    Also shows when it resets, and what was spent of it.
+    """
     snapshot = _with_spending(host, host.quota.read(provider, account=account))
     if as_json:
         print_json(snapshot)

@@ -50,8 +50,9 @@ Values = Mapping[str, str | None]
 )
 @pass_host
 def statusline(host: Host, template: str) -> None:
-    """Print quota, the session's context and cost, and today's cost in one line.
+    """Print one line for a harness's status bar.
 
+    It has quota, the session's context and cost, and today's cost.
     Also saves the quota reading in the JSON on standard input.
     """
     parts = [_parse(part) for part in template.split(SEPARATOR)]

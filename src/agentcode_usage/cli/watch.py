@@ -20,8 +20,9 @@ TICK_SECONDS = 1
 @click.option("--no-quota", is_flag=True, help="Leave quota out, and ask no provider.")
 @pass_host
 def watch(host: Host, as_json: bool, no_quota: bool) -> None:
-    """Show active sessions, the rate of spending, quota and budgets, until Ctrl-C.
+    """Follow spending as it happens, until Ctrl-C.
 
+    Shows active sessions, the rate of spending, quota and budgets.
     In a pipe it prints a line for each new request.
     """
     output = sys.stdout
