@@ -104,11 +104,15 @@ def _unknown(given: str, harness: str | None, near: list[str]) -> InputError:
 
 
 def _near_matches(given: str, known: Collection[str]) -> list[str]:
-    """The ids that differ from this one by a slip, as a whole or in their start."""
-    ordered = sorted(known, reverse=True)  # a session replaces the subagents whose ids begin with its own
+    """The ids that differ from this one by a slip, as a whole or in their start.
+
+    A session stands for the subagents whose ids begin with its own.
+    """
+    ordered = sorted(known, reverse=True)
     by_spelling = {id[:length].casefold(): id for length in (len(given), None) for id in ordered}
-    matches = get_close_matches(given.casefold(), by_spelling, cutoff=_ONE_SLIP_IN_EIGHT)
-    return list(dict.fromkeys(by_spelling[match] for match in matches))
+    spellings = get_close_matches(given.casefold(), by_spelling, cutoff=_ONE_SLIP_IN_EIGHT)
+    matches = {by_spelling[each] for each in spellings}
+    return sorted(id for id in matches if not id.startswith(tuple(matches - {id})))
 
 
 def _is_random(id: str) -> bool:
