@@ -1,21 +1,32 @@
-"""Each feature on a small history and on a large one, as a command and in an open host."""
+"""Each feature as a command and in an open host. Run it with `--size 20` too, to see what grows with the history."""
 
 import json
 import shlex
 import sys
+from datetime import UTC, datetime
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
+from agentcode_usage.demo.histories import Shape
 from benchmarks import WORK
+from benchmarks.agents import add_agents
 from benchmarks.bench import Bench
-from benchmarks.homes import Home
 from benchmarks.measure import run
 from benchmarks.programs import COMMAND, OURS
 
 _COMMANDS = (
+    "",
     "report --json",
     "report --json --by branch",
     "report --json --by agent",
+    "report --json --by project",
+    "report --json --by session",
+    "report --by session",
+    "report --json --session {session}",
     "session --json {session}",
+    "agent list",
+    "doctor",
     "gaps",
     "statusline",
     "run --budget 5 -- {claude} -p hello",
@@ -53,6 +64,8 @@ def timed(call, times=9):
 
 seconds = {
     "`report('branch')`": timed(lambda: host.report("branch")),
+    "`overview()` of all history": timed(lambda: host.overview(days=None), 3),
+    "`spending()`": timed(host.spending),
     "`labels()`": timed(host.labels),
     "`session()`": timed(lambda: host.session(sys.argv[1])),
     "`history.gaps()`": timed(host.history.gaps),
@@ -69,25 +82,66 @@ print(json.dumps(seconds))
 """
 
 
-def features(bench: Bench) -> None:
+def features(bench: Bench, recipe: str) -> None:
     claude = WORK / "bin" / "claude"  # it ends at once, so that all the time is ours
     claude.parent.mkdir(exist_ok=True)
     claude.write_text("#!/bin/sh\n")
     claude.chmod(0o755)
-    homes, columns = (bench.home(size=bench.small_size), bench.home()), []
-    for home in homes:
-        OURS.report(home)
-        session = next(each for each in home.history.sessions if each.harness == "claude").path.stem
-        lines = {f"`{line}`": line.format(session=session, claude=shlex.quote(str(claude))) for line in _COMMANDS}
-        commands = bench.time({name: partial(_seconds, home, line) for name, line in lines.items()})
-        columns.append(commands | json.loads(run([sys.executable, "-c", _OPEN_HOST, session], home.path).output))
-        OURS.forget(home)  # its ledger has requests that the home's truth lacks
-    rows = ([name, *(column[name] for column in columns)] for name in columns[0])
-    bench.table("Features, as commands and in an open host", ["Work", *map(str, homes)], rows)
+    home = bench.home(recipe)
+    with home.changing() as history:
+        history.add(Shape(requests=2), end=datetime.now(UTC))  # or the overview would be empty
+    add_agents(home)
+    OURS.report(home)
+    sessions = (each.path.stem for each in history.sessions if each.harness == "claude" and not each.parent)
+    names = {"session": next(sessions), "claude": shlex.quote(str(claude))}
+    commands = {f"`agentcode-usage {line}`": partial(_seconds, home.path, line.format(**names)) for line in _COMMANDS}
+    times = bench.time(
+        commands | {"`forget --session`": lambda: _seconds(home.path, f"forget --session {next(sessions)}")}
+    )
+    times |= json.loads(run([sys.executable, "-c", _OPEN_HOST, names["session"]], home.path).output)
+    OURS.forget(home)  # its ledger differs from the home's truth
+    bench.table(f"Features, as commands and in an open host: {home}", ["Work", "Time"], times.items())
 
 
-def _seconds(home: Home, line: str) -> float:
-    return run([COMMAND, *shlex.split(line)], home.path).seconds
+def transfer(bench: Bench, recipe: str) -> None:
+    home = bench.home(recipe)
+    OURS.report(home)
+    export = partial(run, [COMMAND, "export"], home.path)
+    lines = export().output
+
+    def import_into(folder: str | Path) -> float:
+        return run([COMMAND, "import", "-"], Path(folder), stdin=lines).seconds
+
+    def import_anew() -> float:
+        with TemporaryDirectory() as folder:
+            return import_into(folder)
+
+    times = bench.time(
+        {
+            "`export`": lambda: export().seconds,
+            "`import` into an empty ledger": import_anew,
+            "`import` of what the ledger already has": partial(import_into, home.path),
+        }
+    )
+    OURS.report(home)  # which checks that the imports changed no total
+    bench.table(f"An export of {len(lines) / 2**20:,.1f} MiB: {home}", ["Work", "Time"], times.items())
 
 
-CASES = {"features": features}
+def demo(bench: Bench) -> None:
+    with TemporaryDirectory() as folder:
+        lines = ("--demo", "report --demo", "agent list --demo")
+        times = bench.time({f"`{line}`": partial(_seconds, Path(folder), line) for line in lines})
+    bench.table("The sample home", ["Command", "Time"], times.items())
+
+
+def _seconds(home: Path, line: str) -> float:
+    return run([COMMAND, *shlex.split(line)], home).seconds
+
+
+CASES = {
+    "features": partial(features, recipe="mixed"),
+    "features-small-files": partial(features, recipe="small-files"),
+    "transfer": partial(transfer, recipe="mixed"),
+    "transfer-small-files": partial(transfer, recipe="small-files"),
+    "demo": demo,
+}

@@ -1,4 +1,4 @@
-"""MCP: a cached `usage_read` beside a bare tool of the SDK, a crowd of agents, and start-up on stdio."""
+"""MCP: a cached `usage_read` beside a bare tool of the SDK, a crowd, start-up, and the tools beside a history."""
 
 import asyncio
 import json
@@ -14,6 +14,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 import httpx2
@@ -21,9 +22,13 @@ from click import ClickException
 
 from agentcode_usage import Host
 from agentcode_usage.demo.histories import CodexSession, History, Shape
+from benchmarks.agents import AGENTS, add_agents
 from benchmarks.bench import Bench
 from benchmarks.measure import environment
-from benchmarks.programs import COMMAND
+from benchmarks.programs import COMMAND, OURS
+
+if TYPE_CHECKING:
+    from mcp import Client
 
 _CALLS, _AGENTS, _CALLS_EACH = 200, 200, 5
 _OURS, _BARE = "`usage_read`, gate and audit included", "A bare SDK tool"
@@ -69,6 +74,30 @@ def mcp(bench: Bench) -> None:
         bench.table("MCP on stdio: from launch to the handshake's reply", ["Server", "Time"], times.items())
 
 
+def tools(bench: Bench, recipe: str) -> None:
+    home = bench.home(recipe)
+    with home.changing() as history:
+        history.add(Shape(writers={CodexSession: 1}, requests=2), end=datetime.now(UTC))  # its log has a reading
+    token = add_agents(home)
+    OURS.report(home)
+    rows = asyncio.run(_tool_times(home.path, token))
+    title = f"MCP tools on stdio, from the SDK's client, for the lead of {AGENTS} agents: {home}"
+    bench.table(title, ["Tool", "First call", "Median", "Slowest of the rest"], rows)
+
+
+async def _tool_times(home: Path, token: str) -> list[list[str | float]]:
+    from mcp import Client, StdioServerParameters, stdio_client
+
+    variables = environment(home) | {"AGENTCODE_TOKEN": token}
+    server = StdioServerParameters(command=str(COMMAND), args=["mcp"], env=variables, cwd=home)
+    rows: list[list[str | float]] = []
+    async with Client(stdio_client(server)) as client:
+        for tool in ("usage_read", "spend_read"):
+            first, *rest = await _sdk_calls(client, tool, _CALLS // 4)
+            rows.append([f"`{tool}`", first, median(rest), max(rest)])
+    return rows
+
+
 def _compare(bench: Bench, ports: dict[str, int], token: str) -> None:
     clients = {
         f"the SDK's client, {_MODERN}": lambda port: asyncio.run(_sdk_median(port, token, "auto")),
@@ -97,18 +126,22 @@ async def _sdk_median(port: int, token: str, mode: str) -> float:
     from mcp import Client  # half a second, which the other cases should not pay
     from mcp.client.streamable_http import streamable_http_client
 
-    seconds = []
     async with (
         httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"}, trust_env=False) as http,
         Client(streamable_http_client(f"http://127.0.0.1:{port}/mcp", http_client=http), mode=mode) as client,
     ):
-        for _ in range(_CALLS):
-            started = time.perf_counter()
-            result = await client.call_tool("usage_read")
-            seconds.append(time.perf_counter() - started)
-            if result.is_error:
-                raise ClickException(f"usage_read failed: {result.content}")
-    return median(seconds)
+        return median(await _sdk_calls(client, "usage_read", _CALLS))
+
+
+async def _sdk_calls(client: "Client", tool: str, count: int) -> list[float]:
+    seconds = []
+    for _ in range(count):
+        started = time.perf_counter()
+        result = await client.call_tool(tool)
+        seconds.append(time.perf_counter() - started)
+        if result.is_error:
+            raise ClickException(f"{tool} failed: {result.content}")
+    return seconds
 
 
 def _plain_median(port: int, token: str, protocol: str) -> float:
@@ -165,4 +198,8 @@ def _request(method: str, params: object) -> bytes:
     return json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode()
 
 
-CASES = {"mcp": mcp}
+CASES = {
+    "mcp": mcp,
+    "mcp-tools": partial(tools, recipe="mixed"),
+    "mcp-tools-small-files": partial(tools, recipe="small-files"),
+}

@@ -6,21 +6,17 @@ from functools import partial
 
 import httpx2
 
-from agentcode_usage import Host
+from benchmarks.agents import AGENTS, add_agents
 from benchmarks.bench import Bench
 from benchmarks.measure import environment
 from benchmarks.programs import COMMAND
 
 _GOAL_SECONDS = 0.2
-_AGENTS = 20
 
 
-def pages(bench: Bench) -> None:
-    home = bench.home()
-    with Host(home=home.path) as host:
-        for number, session in enumerate(home.history.sessions[:_AGENTS]):
-            host.access.agents.add(f"agent-{number}", harness=session.harness, directory=session.plan.project)
-
+def pages(bench: Bench, recipe: str) -> None:
+    home = bench.home(recipe)
+    add_agents(home)
     with (
         subprocess.Popen([COMMAND, "serve"], env=environment(home.path), stdout=subprocess.PIPE, text=True) as server,
         httpx2.Client(trust_env=False, timeout=600) as client,
@@ -48,11 +44,14 @@ def _urls(usage: dict) -> dict[str, str]:
         "Usage, all history": "?days=all",
         "Usage, all history of the costliest harness": f"?days=all&harness={usage['by']['harness'][0]['harness']}",
         "The table of all sessions": "report?by=session",
+        "The same as CSV": "report.csv?by=session",
+        "The table of all days": "report?by=day",
         "The list of all sessions": "sessions",
         "The costliest session": f"session?harness={session['harness']}&id={session['session']}",
         "Quota": "quota",
-        f"Agents, {_AGENTS} of them": "agents",
+        f"Agents, {AGENTS} of them": "agents",
         "Settings": "settings",
+        "An open page asks whether anything has changed": "version",
     }
 
 
@@ -62,4 +61,4 @@ def _load(client: httpx2.Client, url: str) -> float:
     return time.perf_counter() - started
 
 
-CASES = {"pages": pages}
+CASES = {"pages": partial(pages, recipe="mixed"), "pages-small-files": partial(pages, recipe="small-files")}
