@@ -69,6 +69,21 @@ def test_sessions_are_searched_and_sorted(pages):
     assert "Sort must be one of" in client.words("/sessions?sort=colour", 400)
 
 
+def test_a_session_shows_the_start_of_its_id_and_its_last_day(pages):
+    client = pages()
+    for url in ("/sessions", "/report?by=session"):
+        assert '<span class="id">bots/tri</span>' in client.get(url).text
+    days = [each["last_day"] for each in client.get("/sessions.json?tz=UTC").json()["sessions"]]
+    assert days == ["2027-01-20", "2027-01-19", "2026-12-31"]
+
+
+def test_an_agent_that_spent_nothing_itself_is_no_choice(pages):
+    client = pages()
+    client.host.access.agents.add("lead", harness="beta")
+    client.host.access.agents.add("worker", harness="beta", parent="lead", session="two")
+    assert client.get("/usage.json?agent=worker").json()["choices"]["agent"] == ["Ada", "worker"]
+
+
 def test_the_biggest_consumer_stays_in_the_lists_without_a_price(pages):
     priced = [Session(f"s{n}", [spent(f"r{n}", 0, 1, f"model-{n}")]) for n in range(12)]
     giant = Session("giant", [spent("g", 0, model="mystery", input=10**8)], "The giant")

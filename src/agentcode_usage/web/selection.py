@@ -1,15 +1,17 @@
 """The period, zone and filters that the Usage pages share: read from the address, and carried by every link."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime, timedelta
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 from agentcode_usage import REPORT_KEYS, InputError, Overview, Row, Selection
 from agentcode_usage.base.labels import split_pairs
 from agentcode_usage.base.text import counted, short_path
 from agentcode_usage.web.visit import Visit, address, path_of
+
+T = TypeVar("T")
 
 FILTERS = tuple(key for key in Selection.__annotations__ if key in REPORT_KEYS)
 OFFERED = tuple(key for key in FILTERS if key != "session")
@@ -115,13 +117,12 @@ def describe_period(visit: Visit) -> str:
     return f"From {since} to {until}" if since and until else f"Since {since}" if since else f"Until {until}"
 
 
-def overview_by(visit: Visit, keys: Iterable[str], selection: Selection) -> Overview:
+def grouped(visit: Visit, ask: Callable[..., T], keys: Iterable[str], selection: Selection) -> T:
     """Agents are kept in another store, whose failure costs only the keys that depend on them."""
-    keys = tuple(keys)
+    keys = tuple(dict.fromkeys(keys))
     with visit.part("Agents", unless=InputError):
-        return visit.host.overview(keys, days=None, scan=False, **selection)
-    others = [key for key in keys if key in OFFERED and key != "agent"]
-    return visit.host.overview(others, days=None, scan=False, **selection)
+        return ask(keys, scan=False, **selection)
+    return ask([key for key in keys if key in OFFERED and key != "agent"], scan=False, **selection)
 
 
 def label_keys(visit: Visit) -> list[str]:
@@ -133,11 +134,14 @@ def label_keys(visit: Visit) -> list[str]:
 def choices(visit: Visit, found: Overview | None = None) -> dict[str, list[str]]:
     """What each filter can be set to. Those in use, and the harness, look beyond what is selected."""
     in_use = [key for key in (*filters_of(visit), *where_of(visit)) if key != "session"]
-    tables = dict(found.by) if found else {}
+    tables: dict[str, Sequence[Row]] = dict(found.by) if found else {}
     if in_use or not found:
-        tables |= overview_by(visit, ["harness", *in_use, *(() if found else OFFERED)], period_of(visit)).by
-    names = {key: [getattr(row, key) for row in rows] for key, rows in tables.items() if key not in PERIODS}
-    return {key: sorted(filter(None, names[key])) if names.get(key, [])[1:] else [] for key in (*FILTERS, *names)}
+        report = grouped(visit, visit.host.report, ["harness", *in_use, *(() if found else OFFERED)], period_of(visit))
+        # An agent has a row for its descendants' sake too, which selecting it would not show.
+        spent = [row for row in report.rows if row.requests or row.tokens or row.cost_usd]
+        tables |= dict.fromkeys(report.by, spent)
+    names = {key: {getattr(row, key) for row in rows} for key, rows in tables.items() if key not in PERIODS}
+    return {key: sorted(filter(None, names[key])) if len(names.get(key, ())) > 1 else [] for key in (*FILTERS, *names)}
 
 
 def choices_despite_errors(visit: Visit) -> dict[str, list[str]]:

@@ -24,21 +24,20 @@ def listing(visit: Visit) -> Content:
     if not visit.read_new_logs():
         return {"sessions": None}
     report = host.report("session", scan=False, **selected)
-    last_hours: dict[tuple[str | None, str | None], str] = {}
-    for row in host.report(["session", "hour"], scan=False, **selected).rows:
-        last_hours[row.harness, row.session] = max(row.hour or "", last_hours.get((row.harness, row.session), ""))
-    words = visit.query.get("q", "").casefold().split()
-    found = [(row, last_hours.get((row.harness, row.session), "")) for row in report.rows if _fits(row, words)]
-    found.sort(key=lambda each: _ORDERS[sort.lstrip("-")](*each), reverse=sort.startswith("-"))
+    oldest_first = host.report(["session", "hour"], scan=False, **selected).rows
+    last_hours = {(row.harness, row.session): row.hour or "" for row in oldest_first}
+    words, order = visit.query.get("q", "").casefold().split(), _ORDERS[sort.lstrip("-")]
+    rows = [row for row in report.rows if _fits(row, words)] if words else report.rows
+    found = [(row, last_hours.get((row.harness, row.session), "")) for row in rows]
+    found.sort(key=lambda each: order(*each), reverse=sort.startswith("-"))
+    in_json = (row.pick(report.columns) | {"last_day": hour[:10] or None} for row, hour in found)
     return {
-        "sessions": [row.pick(report.columns) | {"last_day": hour[:10] or None} for row, hour in found],
-        "_rows": found,
+        "sessions": list(in_json) if visit.wants_json else found,
         "session_count": len(report.rows),
         "unpriced_models": report.unpriced_models,
         "gaps": list(map(str, report.gaps)),
         "_report": report,
         "_sort": sort,
-        "_short_ids": host.short_ids(row.session or "" for row, _ in found),
     }
 
 

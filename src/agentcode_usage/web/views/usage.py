@@ -1,5 +1,7 @@
 """The pages about what was spent: a period at a glance, and one whole table."""
 
+from functools import partial
+
 from agentcode_usage import InputError, Report
 from agentcode_usage.web import selection
 from agentcode_usage.web.visit import Content, Visit
@@ -13,7 +15,7 @@ def overview(visit: Visit) -> Content:
         return {"totals": None}
     labels = selection.label_keys(visit)
     extra = [key for key in (group, "account" if "account" in labels else "") if key]
-    found = selection.overview_by(visit, dict.fromkeys([*selection.OFFERED, *extra]), selected)
+    found = selection.grouped(visit, partial(host.overview, days=None), [*selection.OFFERED, *extra], selected)
     is_new = not found.timeline and not host.report("harness", scan=False).rows
     return {
         "result": found,
@@ -29,8 +31,7 @@ def overview(visit: Visit) -> Content:
 def table(visit: Visit) -> Content:
     if not (report := read_report(visit)):
         return {"totals": None}
-    short_ids = visit.host.short_ids(row.session or "" for row in report.rows) if "session" in report.by else {}
-    return {"result": report, "by": report.by, "_short_ids": short_ids}
+    return {"result": report, "by": report.by}
 
 
 def read_report(visit: Visit) -> Report | None:
