@@ -71,6 +71,16 @@ def test_the_budget_above_stops_a_worker_and_then_refuses_the_next(host, home):
     assert not (home / "ready").exists()
 
 
+def test_a_run_after_an_earlier_scan_is_not_refused_for_what_was_mended_since(host, home):
+    host.access.agents.add("lead", harness="toy", budget_usd=5, session="other")
+    (home / "toy.log").write_text("damaged\n")
+    host.history.scan()
+    with pytest.raises(RefusedError):
+        host.run(["toy", "request"], parent="lead", scan=False)
+    (home / "toy.log").unlink()
+    assert host.run(["toy", "request"], parent="lead", scan=False).spending.own.requests == 1
+
+
 def test_revoking_ends_every_process_though_it_ignores_signals_and_has_detached(host, ready, is_running):
     script = """trap '' TERM; request; (setsid env -i sh -c 'trap "" TERM; exec sleep 60' & ready $!); idle"""
     with ThreadPoolExecutor() as pool:

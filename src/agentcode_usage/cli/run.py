@@ -64,7 +64,7 @@ def run(host: Host, command: tuple[str, ...], allow_unseen: bool, **options: Any
             signal.signal(number, lambda got, _: sys.exit(128 + got))
     scan(host)  # a first one may take long, and only this shows its progress
     try:
-        result = host.run(command, foreground=True, on_start=_say_what_was_dropped, **options)
+        result = host.run(command, foreground=True, scan=False, on_start=_say_what_was_dropped, **options)
     except RefusedError as refusal:
         raise AgentcodeError(refusal.advice if is_owner(host) and refusal.advice else str(refusal)) from refusal
     for line in _summary(result):

@@ -58,9 +58,10 @@ class Account:
         self._agents = agents
         self._caller = caller
 
-    def admit(self) -> None:
+    def admit(self, *, scan: bool) -> None:
         """Raise the refusal of the agent's first turn, if there is one."""
-        self._services.scan()  # where a harness keeps a growing sum, the worker pays for what it adds to this one
+        if scan or not self._services.verdict(self._caller, under_way=False, scan=False).ok:
+            self._services.scan()  # where a harness keeps a growing sum, the worker pays for what it adds to this one
         verdict = self._patient_verdict(2, under_way=False, scan=False)
         if refusal := verdict.refusal:
             self._services.access.gate.record_stop(self._caller, refusal, by="run")

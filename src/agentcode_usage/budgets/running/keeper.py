@@ -58,6 +58,15 @@ def _parents() -> dict[int, int]:
     return parents
 
 
+def _pipe_of_signals(number: int) -> int:
+    """A descriptor that becomes readable when this signal arrives, or any other that has a handler."""
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+    signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
+    signal.signal(number, lambda *_: None)
+    return reader
+
+
 def _prctl(option: int, value: int) -> None:
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(option, ctypes.c_ulong(value), 0, 0, 0)
@@ -114,11 +123,15 @@ class Keeper:
 
     def _follow_orders(self) -> None:
         """Return when the worker has ended, or `run` says to stop it or is gone."""
+        orders, woken = self._channel.fileno(), _pipe_of_signals(signal.SIGCHLD)
         while self._reap() is None:
             self._note_group_signals()
             if self._paused_until and time.monotonic() > self._paused_until:
                 self._resume()
-            if not select.select([self._channel], [], [], 0.05)[0]:
+            ready = select.select([orders, woken], [], [], 0.05)[0]
+            if woken in ready:
+                os.read(woken, 256)
+            if orders not in ready:
                 continue
             match self._next_order():
                 case "pause":

@@ -24,14 +24,14 @@ class Launchers:
     def get(self, harness: str) -> Launcher:
         if harness in self._errors:
             raise AgentcodeError(f"the {harness} plugin does not work: {self._errors[harness]}")
+        if harness in self.by_harness:
+            return self.by_harness[harness]
         if any(plugin.name == harness and not plugin.enabled for plugin in self._registry.describe()):
             raise InputError(f"the {harness} plugin is off; try `agentcode-usage plugins --enable {harness}`")
-        if harness not in self.by_harness:
-            raise InputError(
-                f"`run` cannot run {harness!r}, only {self._choices()}; "
-                "start it yourself, and count its spending with `agent add --dir`"
-            )
-        return self.by_harness[harness]
+        raise InputError(
+            f"`run` cannot run {harness!r}, only {self._choices()}; "
+            "start it yourself, and count its spending with `agent add --dir`"
+        )
 
     def _choices(self) -> str:
         return ", ".join(self.by_harness) or "none"

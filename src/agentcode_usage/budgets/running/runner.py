@@ -47,6 +47,8 @@ class RunOptions(TypedDict, total=False):
     capture_output: bool
     foreground: bool
     """Stand in for the worker, as the command does: pass on this process's signals and open files."""
+    scan: bool
+    """False says that the caller has just read the logs. They are then read before the start only if it is refused."""
     on_start: Callable[[NewAgent], object] | None
     """Called with the new agent, before its program starts."""
     parent: str | None
@@ -146,7 +148,7 @@ class Runner:
                 "the worker's MCP server is another process, which cannot reach this host's own access store; "
                 "run it with domains=[]"
             )
-        account.admit()
+        account.admit(scan=options.get("scan", True))
         if on_start := options.get("on_start"):
             on_start(new)
 
