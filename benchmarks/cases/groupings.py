@@ -11,15 +11,17 @@ _KEYS = ("day", "week", "month", "harness", "model", "project", "agent", "sessio
 
 def groupings(bench: Bench) -> None:
     home = bench.home("many-requests")
-    for program in (OURS, AGENTSVIEW):
-        program.report(home)
+    OURS.report(home)
     reports = [ours(f"`report --by {key}`", COMMAND, "report", "--json", "--by", key) for key in _KEYS]
-    times = bench.time({program.name: partial(program.report, home) for program in (*reports, AGENTSVIEW_QUERY)})
+    if AGENTSVIEW in bench.peers:
+        AGENTSVIEW.report(home)
+        reports.append(AGENTSVIEW_QUERY)
+    times = bench.time({program.name: partial(program.report, home) for program in reports})
     rows = [[name, home.verdict(name), seconds] for name, seconds in times.items()]
     bench.table(f"Groupings: {home}", ["Query", "Totals", "Time"], rows)
-    query = times.pop(AGENTSVIEW_QUERY.name)
-    slowest = max(times, key=times.__getitem__)
-    bench.goal(f"Slowest grouping, {slowest}", home.label(AGENTSVIEW_QUERY.name), times[slowest] / query, 0.5)
+    if query := times.pop(AGENTSVIEW_QUERY.name, None):
+        slowest = max(times, key=times.__getitem__)
+        bench.goal(f"Slowest grouping, {slowest}", home.label(AGENTSVIEW_QUERY.name), times[slowest] / query, 0.5)
 
 
 CASES = {"groupings": groupings}
