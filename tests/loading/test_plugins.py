@@ -225,6 +225,8 @@ def test_a_part_that_is_not_used_opens_no_file_and_imports_nothing(home):
     assert not {"pydantic", "mcp", "rich", "asyncio", "httpx2"} & imported_by(
         "assert host.report('agent').totals.cost_usd"
     )
+    for_new_lines = {"agentcode_usage.history.ledger.merge", "agentcode_usage.history.scan.reading"}
+    assert not for_new_lines & imported_by("assert host.report().totals.cost_usd")
 
 
 @pytest.mark.parametrize(

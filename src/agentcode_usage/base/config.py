@@ -17,7 +17,7 @@ MAX_BYTES = 1 << 20
 
 _TOP_LEVEL = {"store", "machine", "plugin_timeout"}  # added at the end of the file, such a line lands in a table
 _MISSING = "missing required field"
-_ACCOUNT_NAME = re.compile(r"\w[\w.@-]{0,63}")
+_ACCOUNT_NAME = r"\w[\w.@-]{0,63}"
 _SYNTAX_HINTS = {
     "[\u00a0\u2018\u2019\u201c\u201d]": "retype its curly quotes or no-break spaces as plain ones",
     r'"[^"]*\\': "put a path with backslashes in single quotes",
@@ -100,7 +100,7 @@ class Config(Table, frozen=True):
     def __post_init__(self) -> None:
         if self.machine is not None and not (self.machine.strip() and self.machine.isprintable()):
             raise ValueError("`machine` must be a name on one line")
-        if wrong := [name for name in self.accounts if not _ACCOUNT_NAME.fullmatch(name)]:
+        if wrong := [name for name in self.accounts if not re.fullmatch(_ACCOUNT_NAME, name)]:
             raise ValueError(f"[{toml_key('accounts', wrong[0])}]: use a name of up to 64 letters, digits and . _ @ -")
         folders = {(account.harness, Path(account.path)): name for name, account in self.accounts.items()}
         if shadowed := self.accounts.keys() - folders.values():

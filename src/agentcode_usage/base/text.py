@@ -5,14 +5,14 @@ from decimal import ROUND_HALF_UP, Decimal
 from pathlib import Path
 
 # Control characters, lone surrogates, line separators, and the marks that reorder text.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNSAFE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 _CENT = Decimal("0.01")
 _SCALES = (("K", 10**3), ("M", 10**6), ("B", 10**9), ("T", 10**12))
 
 
 def printable(text: str) -> str:
     """`text` as one line that cannot steer a terminal."""
-    return text if text.isprintable() else _UNSAFE.sub(lambda match: " " if match[0].isspace() else "\ufffd", text)
+    return text if text.isprintable() else re.sub(_UNSAFE, lambda match: " " if match[0].isspace() else "\ufffd", text)
 
 
 def dollars(amount: Decimal | float | None, *, partial: bool = False) -> str:

@@ -5,17 +5,21 @@ from __future__ import annotations
 import contextvars
 import threading
 from collections.abc import Callable, Coroutine, Iterator
-from concurrent.futures import Future
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from agentcode_usage.base.errors import StoreError
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
 
 T = TypeVar("T")
 
 
 def start_thread(work: Callable[[], T]) -> Future[T]:
     """Start `work` in a new daemon thread. A pool would queue other work behind one that hangs, and delay the exit."""
+    from concurrent.futures import Future
+
     context, future = contextvars.copy_context(), Future[T]()
     future.set_running_or_notify_cancel()
 

@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pkgutil import resolve_name
+from importlib import import_module
 
 import click
 
@@ -66,7 +66,8 @@ def _explaining_options() -> Iterator[None]:
 
 
 def _load(target: str) -> click.Command:
-    command: click.Command = resolve_name(f"{__name__}.{target}")
+    module, name = target.split(":")
+    command: click.Command = getattr(import_module(f"{__name__}.{module}"), name)
     return command
 
 

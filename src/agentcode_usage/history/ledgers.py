@@ -8,9 +8,7 @@ from typing import Protocol
 from agentcode_usage.base.database import Connection, Database
 from agentcode_usage.base.errors import StoreError, StoreNotWritableError
 from agentcode_usage.base.sqlite import SqliteDatabase
-from agentcode_usage.history.ledger.batch import Batch
 from agentcode_usage.history.ledger.decisions import Decision, Forgetting
-from agentcode_usage.history.ledger.merge import merge
 from agentcode_usage.history.ledger.open_gaps import open_gaps
 from agentcode_usage.history.ledger.schema import StoredGap
 from agentcode_usage.history.ledger.tables import load_bodies
@@ -82,6 +80,9 @@ class Ledgers:
 
 
 def store_decisions(ledger: SqliteDatabase, decisions: list[Decision]) -> None:
+    from agentcode_usage.history.ledger.batch import Batch
+    from agentcode_usage.history.ledger.merge import merge
+
     with ledger.write() as db:
         merge(db, Batch(decisions=decisions))
     if any(isinstance(decision, Forgetting) for decision in decisions):

@@ -4,8 +4,8 @@ import os
 import sys
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from importlib.machinery import PathFinder
-from pkgutil import resolve_name
 
 from msgspec import Struct
 
@@ -27,7 +27,7 @@ class Installed(Struct):
 def find_installed() -> tuple[list[Installed], dict[str, str]]:
     """The entry points, and for each package whose entry points cannot be read, why."""
     if own := _own_entry_points_if_alone():
-        return [Installed(name, target, APP, partial(resolve_name, target), _own_version) for name, target in own], {}
+        return [Installed(name, target, APP, partial(import_module, target), _own_version) for name, target in own], {}
     from importlib.metadata import distributions
 
     found, unreadable = [], {}

@@ -17,9 +17,7 @@ from agentcode_usage.base.errors import check_cancelled, describe
 from agentcode_usage.base.files import file_lock
 from agentcode_usage.base.times import to_ms
 from agentcode_usage.history.ledger import feed
-from agentcode_usage.history.ledger.batch import BatchBuilder, Correction, FileState
 from agentcode_usage.history.ledger.coverage import record_scan
-from agentcode_usage.history.ledger.merge import merge
 from agentcode_usage.history.ledger.schema import Damage, StoredGap, digest, identify, printed_id
 from agentcode_usage.history.ledger.tables import literal_list
 from agentcode_usage.history.records import Session
@@ -118,6 +116,9 @@ class Scanner(Struct):
     def _store_sessions(
         self, ledger: Database, harness: str, sessions: list[Session], state: _HookState, found: Discovery
     ) -> None:
+        from agentcode_usage.history.ledger.batch import BatchBuilder, Correction, FileState
+        from agentcode_usage.history.ledger.merge import merge
+
         builder, origin = BatchBuilder(self.environment.home, self.environment.platform), identify(harness)
         reasons: dict[int, list[str]] = {}
         try:
