@@ -53,14 +53,14 @@ class JsonLines(Source, kw_only=True):
 @read_file.register(JsonLines)
 def _read_log(source: JsonLines, path: str, bookmark: Bookmark, *, resume: bool) -> Iterator[Iterable[Session]]:
     with open_log(path) as file:
-        before = os.fstat(file.fileno())
         if not _is_unchanged(file, bookmark.checksums):  # it was rewritten, so it counts as another file
             bookmark.origin, bookmark.is_correcting, resume = int.from_bytes(os.urandom(7)) + 1, False, False
         if not resume:
             bookmark.rewind()
         parser = bookmark.restore(imported(source.parser))
         file.seek(bookmark.offset)
-        limit = max(ALWAYS_EXPANDED_BYTES, before.st_size * MAX_EXPANSION) if path.endswith(_COMPRESSED) else math.inf
+        is_compressed = path.endswith(_COMPRESSED)
+        limit = max(ALWAYS_EXPANDED_BYTES, os.path.getsize(path) * MAX_EXPANSION) if is_compressed else math.inf
         reading = _Reading(file, bookmark, limit)
         for chunk, has_binary in reading.chunks():
             first = bookmark.lines + 1
@@ -70,7 +70,8 @@ def _read_log(source: JsonLines, path: str, bookmark: Bookmark, *, resume: bool)
             sessions = list(parser.parse(Lines(path, chunk, rejected, first, bookmark.last_damaged_line)))
             reading.advance(chunk, rejected)
             yield sessions
-        if os.fstat(file.fileno()).st_mtime_ns != before.st_mtime_ns and not _is_unchanged(file, reading.checksums):
+        # One chunk is read in one go, and a compressed log has a checksum of its own.
+        if len(reading.checksums) > 1 and not is_compressed and not _is_unchanged(file, reading.checksums):
             raise AgentcodeError("it was rewritten while it was being read; the next report reads it again")
         if type(parser).finish is not LogParser.finish:  # making a `Path` is a twentieth of reading a small log
             yield reading.noting_gaps(parser.finish(Path(path)))

@@ -8,16 +8,12 @@ from msgspec import Struct, field
 from agentcode_usage import Instant, holds_usage
 from agentcode_usage.plugins.claude.answers import Message, Usage
 
-# A line whose first keys show it to be neither a message nor a title is decoded only if it mentions an assistant.
-BULK = re.compile(
-    rb'\{"(?:type":"(?:api-request|file-history-snapshot|queue-operation|last-prompt|atis-latch|tools-used)'
-    rb'|[^{]*+(?:(?<="attachment":)|(?<="type":"progress","data":)))'
-)
 # Whatever these types of line say about usage is a copy, a total or a limit.
-KNOWN_TYPES = (
-    *("user", "system", "attachment", "progress", "cost-state", "result", "queue-operation", "file-history-snapshot"),
+UNUSED_TYPES = {
+    *("attachment", "progress", "queue-operation", "file-history-snapshot", "last-prompt", "atis-latch", "tools-used"),
     *("api-request", "api-request-blob", "api-request-route", "api-request-shape"),
-)
+}
+KNOWN_TYPES = ("user", "system", "cost-state", "result", *UNUSED_TYPES)
 # What Claude Code, or goose when it runs it, puts at the start of a prompt or logs in place of one.
 _MARKERS = re.compile(
     r"(?:\s*(?:<((?:command|local-command|bash|task|teammate|fork|session-start|user-memory|user-prompt)-[\w-]+"

@@ -14,8 +14,8 @@ from agentcode_usage.plugins.claude.answers import Answer, Message, Usage, reque
 from agentcode_usage.plugins.claude.labels import Labeller, branch_of
 from agentcode_usage.plugins.claude.running_total import read_running_total
 from agentcode_usage.plugins.claude.shapes import (
-    BULK,
     KNOWN_TYPES,
+    UNUSED_TYPES,
     CallLine,
     Line,
     ModelCall,
@@ -118,7 +118,7 @@ class Transcript(LogParser, omit_defaults=True):
 
     def _read_answers(self, lines: Lines) -> Answers:
         answers: Answers = defaultdict(list)
-        for line in lines.decode(Line, skip=BULK, unless=b"ssistant", matters=may_hold_usage):
+        for line in lines.decode(Line, matters=may_hold_usage):
             if line.called_by and line.called_by != line.parent_uuid and not line.forked_from:
                 self._check_result(line.called_by, lines)
             if line.type == "assistant":
@@ -127,7 +127,7 @@ class Transcript(LogParser, omit_defaults=True):
                 lines.reject(unknown_format(f"of the type {line.type!r}, and has usage"))
             elif line.type == "user":
                 self.has_new_turn, self.is_inheriting = True, False
-            else:
+            elif line.type not in UNUSED_TYPES:
                 self._read_note(line, lines)
         return answers
 

@@ -7,12 +7,13 @@ id, in another. So its key is its turn, its counts, and how many requests with t
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
 from msgspec import field
 
-from agentcode_usage import Lines, LogParser, Request, Session, holds_usage, unknown_format
+from agentcode_usage import Lines, LogParser, Request, Session, decode_json, holds_usage, unknown_format
 from agentcode_usage.plugins.codex import shapes
 from agentcode_usage.plugins.codex.continuity import Continuity
 from agentcode_usage.plugins.codex.shapes import Fingerprint, Head, Info, Line, Payload, Usage
@@ -62,9 +63,17 @@ class Rollout(LogParser, omit_defaults=True):
     def parse(self, lines: Lines) -> Iterator[Session]:
         if not self.is_past_head:
             self._read_head(lines)
-        if not self.title:
-            self._read_prompt(lines)
-        requests = list(self._read_requests(lines))
+        requests, last_at = [], None
+        for line in lines.decode(Line, matters=shapes.is_counted):
+            last_at, payload = line.timestamp, line.payload
+            kind = payload.type if line.type == "event_msg" else line.type
+            if not shapes.is_content(kind):
+                if request := self._read_event(kind, line, lines):
+                    requests.append(request)
+            elif payload.role == "user":
+                self._read_skill(lines)
+            elif not self.title and kind in ("user_message", "item_completed"):
+                self._read_prompt(lines)
         if self.started_at:
             head = self.head or Head(lines.name.partition(".")[0][-36:])
             yield Session(
@@ -76,7 +85,7 @@ class Rollout(LogParser, omit_defaults=True):
                 remote=head.git.repository_url if head.git else None,
                 parent=head.parent,
                 started_at=self.started_at,
-                last_at=lines.last_timestamp(),
+                last_at=last_at,
             )
 
     def _read_head(self, lines: Lines) -> None:
@@ -94,56 +103,56 @@ class Rollout(LogParser, omit_defaults=True):
                 return
 
     def _read_prompt(self, lines: Lines) -> None:
-        for line in lines.decode(shapes.PromptLine, skip=shapes.NO_PROMPT, unless=None, matters=None):
-            if prompt := line.payload.prompt:
+        with suppress(ValueError):
+            if prompt := decode_json(lines.raw, shapes.PromptLine).payload.prompt:
                 self.title, self.title_rank = prompt[:200], PROMPT
-                return
 
-    def _read_requests(self, lines: Lines) -> Iterator[Request]:
-        for line in lines.decode(Line, skip=shapes.NOT_COUNTED, unless=None, matters=shapes.is_counted):
-            payload = line.payload
-            kind = payload.type if line.type == "event_msg" else line.type
-            self.started_at = self.started_at or line.timestamp
-            if line.ordinal is not None:
-                self.continuity.check_ordinal(line.ordinal, lines)
-            if kind == "token_count" and payload.input_tokens is None and not payload.usage:
-                yield from self._read_token_count(line, lines)
-            elif kind == "token_usage_record" and payload.usage:
-                _check_names(payload.usage, lines)
-                yield self._recorded(line.timestamp, payload, payload.usage)
-            elif kind == "token_usage_record":
-                lines.reject(unknown_format("a usage record without counts"))
-            elif kind == "turn_context":
-                self._enter_turn(payload.turn_id)
-                self.model, self.context_turn, self.has_begun_turn = payload.model or self.model, self.turn, True
-                self.turn_line, self.effort, self.labels = lines.number, payload.effort, None
-            elif kind == "response_item":
-                if self.turn and not self.skill and (name := shapes.SKILL_NAME.search(lines.raw)):
-                    self.skill, self.labels = name[1].decode(errors="replace"), None
-            elif kind == "task_started":
-                self.has_begun_turn |= self._enter_turn(payload.turn_id)
-                self.is_manual_compaction = self.logs_attribution and not payload.turn_attribution
-                self.logs_attribution |= bool(payload.turn_attribution)
-            elif kind == "thread_settings_applied" and payload.thread_settings:
-                self.set_model, self.set_tier = payload.thread_settings.model, payload.thread_settings.service_tier
-            elif kind == "thread_name_updated" and payload.thread_name and self.head:
-                if payload.thread_id == self.head.id:  # a fork also holds its ancestors' names
-                    self.title, self.title_rank = payload.thread_name[:200], LOGGED_NAME
-            elif kind == "task_complete" and not payload.usage:
-                if payload.last_agent_message and not self.has_counts:
-                    yield from self._read_uncounted_turn(line, lines)
-            elif not (kind or "").startswith(shapes.NOT_REQUESTS):
-                self.continuity.restart()  # an abort, an error or a rollback can move the running total
-                if holds_usage(lines.raw, answers=False):
-                    lines.reject(unknown_format(f"of the type {kind!r}, and has usage in an unknown form"))
+    def _read_skill(self, lines: Lines) -> None:
+        if self.turn and not self.skill and (name := shapes.SKILL_NAME.match(lines.raw)):
+            self.skill, self.labels = name[1].decode(errors="replace"), None
 
-    def _read_token_count(self, line: Line, lines: Lines) -> Iterator[Request]:
+    def _read_event(self, kind: str | None, line: Line, lines: Lines) -> Request | None:
+        payload = line.payload
+        self.started_at = self.started_at or line.timestamp
+        if line.ordinal is not None:
+            self.continuity.check_ordinal(line.ordinal, lines)
+        if kind == "token_count" and payload.input_tokens is None and not payload.usage:
+            return self._read_token_count(line, lines)
+        if kind == "token_usage_record" and payload.usage:
+            _check_names(payload.usage, lines)
+            return self._recorded(line.timestamp, payload, payload.usage)
+        if kind == "task_complete" and not payload.usage:
+            return (
+                self._read_uncounted_turn(line, lines) if payload.last_agent_message and not self.has_counts else None
+            )
+        if kind == "turn_context":
+            self._enter_turn(payload.turn_id)
+            self.model, self.context_turn, self.has_begun_turn = payload.model or self.model, self.turn, True
+            self.turn_line, self.effort, self.labels = lines.number, payload.effort, None
+        elif kind == "task_started":
+            self.has_begun_turn |= self._enter_turn(payload.turn_id)
+            self.is_manual_compaction = self.logs_attribution and not payload.turn_attribution
+            self.logs_attribution |= bool(payload.turn_attribution)
+        elif kind == "thread_settings_applied" and payload.thread_settings:
+            self.set_model, self.set_tier = payload.thread_settings.model, payload.thread_settings.service_tier
+        elif kind == "thread_name_updated" and payload.thread_name and self.head:
+            if payload.thread_id == self.head.id:  # a fork also holds its ancestors' names
+                self.title, self.title_rank = payload.thread_name[:200], LOGGED_NAME
+        elif kind == "token_usage_record":
+            lines.reject(unknown_format("a usage record without counts"))
+        else:
+            self.continuity.restart()  # an abort, an error or a rollback can move the running total
+            if holds_usage(lines.raw, answers=False):
+                lines.reject(unknown_format(f"of the type {kind!r}, and has usage in an unknown form"))
+        return None
+
+    def _read_token_count(self, line: Line, lines: Lines) -> Request | None:
         self.has_counts_line, info = True, line.payload.info
         if not info:
             self.totals.clear()
             if holds_usage(lines.raw, answers=False):
                 lines.reject(unknown_format("a token count in an unknown form"))
-            return
+            return None
         usage, total = info.last_token_usage, info.total_token_usage
         _check_names(usage, lines)
         running = total.fingerprint()
@@ -152,11 +161,11 @@ class Rollout(LogParser, omit_defaults=True):
             counts = usage.fingerprint()
             lacks_record = bool(self.turn) and self.record_turn == self.turn and ("", counts) not in self.repeats
             self.continuity.check_total(running, counts, self.totals, lines, lacks_record=lacks_record)
-        if (is_new and self._is_request(running, usage)) or (
+        is_request = (is_new and self._is_request(running, usage)) or (
             not usage.input_tokens and self._is_request_without_counts(info)
-        ):
-            yield self._request(line.timestamp, usage, total)
+        )
         self.has_counts = True
+        return self._request(line.timestamp, usage, total) if is_request else None
 
     def _is_request_without_counts(self, info: Info) -> bool:
         """A gateway that does not count logs zeros. An estimate of the context's size has a `total_tokens`."""
@@ -168,15 +177,15 @@ class Rollout(LogParser, omit_defaults=True):
         # Up to 0.125 the last count is logged again before each request, and zeros do not show which is which.
         return not (head.version and head.version <= [0, 125] and self.turn and self.has_counts)
 
-    def _read_uncounted_turn(self, line: Line, lines: Lines) -> Iterator[Request]:
+    def _read_uncounted_turn(self, line: Line, lines: Lines) -> Request | None:
         """The turn ended with an answer. A fork is left out, since it may copy turns without their counts."""
         is_own_turn = self.turn and self.turn == line.payload.turn_id == self.context_turn
         if not is_own_turn or not self.head or self.head.forked_from_id or lines.has_gap_since(self.turn_line):
-            return
+            return None
         if self.has_counts_line:
-            yield self._request(line.timestamp, Usage(0, 0), None)
-        else:
-            lines.reject(unknown_format("the end of a turn that has an answer but no token counts"))
+            return self._request(line.timestamp, Usage(0, 0), None)
+        lines.reject(unknown_format("the end of a turn that has an answer but no token counts"))
+        return None
 
     def _enter_turn(self, turn: str | None) -> bool:
         """Whether this is a real turn id. Migration and import invent others, which are not unique."""

@@ -1,6 +1,7 @@
 """The shapes of the lines that Codex logs, with only the fields that are read."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -11,27 +12,18 @@ Fingerprint = tuple[int, int, int, int]
 """The counts that every version logs."""
 
 # Whatever these say about usage is counted from other lines, or is a tool's input or output.
-NOT_REQUESTS = (
+_NOT_REQUESTS = (
     *("response_item", "compacted", "world_state", "session_meta", "raw_response_", "item_", "thread_goal_"),
-    *("exec_command_", "mcp_tool_call_", "dynamic_tool_call_"),
+    *("exec_command_", "mcp_tool_call_", "dynamic_tool_call_", "patch_apply_", "image_", "turn_diff"),
+    *("user_message", "agent_message", "agent_reasoning"),
 )
 
 _COUNTED_TYPES = ("turn_context", "token_usage_record")
 _COUNTED_EVENTS = ("token_count", "task_started", "thread_settings_applied", "thread_name_updated")
 
-# Most of a rollout's bytes are in lines whose first keys show that they need no decoding.
-_START = rb'\{"timestamp":"[^"]*+",(?:"ordinal":\d++,)?+"type":"(?:%b|event_msg","payload":\{"type":"(?:%b))'
-_BULK_TYPES = b"response_item|compacted|world_state|session_meta"
-_BULK_EVENTS = b"agent_message|agent_reasoning|exec_command_|patch_apply_|mcp_tool_call_|image_|turn_diff"
-_SKILL = (
-    rb'","payload":\{"type":"message",(?:"id":"[^"]*+",)?+"role":"user",'
-    rb'"content":\[\{"type":"input_text","text":"<skill>'
+SKILL_NAME = re.compile(
+    rb'[^\[]*+(?<="role":"user","content":)\[\{"type":"input_text","text":"<skill>\\n<name>([^<"\\]{1,200})</name>'
 )
-SKILL_NAME = re.compile(rb'"type":"response_item%b\\n<name>([^<"\\]{1,200})</name>' % _SKILL)
-NOT_COUNTED = re.compile(
-    _START % (b"(?!response_item%b)(?:%b)" % (_SKILL, _BULK_TYPES), _BULK_EVENTS + b"|item_completed|user_message")
-)
-NO_PROMPT = re.compile(_START % (_BULK_TYPES + b"|turn_context|token_", _BULK_EVENTS + b"|token_count|task_|thread_"))
 
 # What Codex, or goose when it runs it, puts at the start of a prompt or logs in place of one.
 _MARKERS = re.compile(
@@ -40,6 +32,7 @@ _MARKERS = re.compile(
     r"|You are a general-purpose AI agent called goose.*?\nHuman: ))*",
     re.DOTALL,
 )
+_REQUEST_HEADING = re.compile(r"## My request(?: for Codex)?:")  # editors put their context first
 
 
 class Usage(Struct, gc=False):
@@ -77,6 +70,7 @@ class Payload(Struct, gc=False):
     last_agent_message: Any = None
     turn_attribution: Any = None
     effort: Any = None
+    role: Any = None
 
 
 class Line(Struct, gc=False):
@@ -84,6 +78,12 @@ class Line(Struct, gc=False):
     type: str
     payload: Payload
     ordinal: int | None = None
+
+
+@lru_cache(256)
+def is_content(kind: str | None) -> bool:
+    """Whether lines of this kind hold only the conversation, as most do."""
+    return (kind or "").startswith(_NOT_REQUESTS)
 
 
 def is_counted(fields: dict[str, Any]) -> bool:
@@ -94,7 +94,7 @@ def is_counted(fields: dict[str, Any]) -> bool:
     kind = payload.get("type") if kind == "event_msg" else kind
     if kind in _COUNTED_TYPES or kind in _COUNTED_EVENTS:
         return True
-    return not str(kind).startswith(NOT_REQUESTS) and holds_usage(fields, answers=False)
+    return not is_content(str(kind)) and holds_usage(fields, answers=False)
 
 
 class Git(Struct):
@@ -175,7 +175,7 @@ class PromptEvent(Struct):
         text = self.message if self.type == "user_message" else ""
         if self.type == "item_completed" and self.item and self.item.type == "UserMessage":
             text = "\n".join(part.text for part in self.item.content)
-        text = re.split(r"## My request(?: for Codex)?:", text)[-1]  # editors put their context first
+        text = _REQUEST_HEADING.split(text)[-1]
         return _MARKERS.sub("", text, count=1).strip()
 
 
