@@ -15,7 +15,6 @@ from agentcode_usage import Instant, Lines, LogParser, Request, Session, decode_
 LATEST_FORMAT = 3
 TITLE_LENGTH = 200
 
-_TOOL_RESULT = re.compile(rb'\{"type":"message",[^{]*+\{"role":"toolResult"')
 _EVENTS = ("message_", "turn_", "agent_", "tool_execution_")
 _SUMMARIES = ("compaction", "branch_summary")
 _WITHOUT_REQUESTS = {
@@ -129,10 +128,9 @@ class SessionLog(LogParser, omit_defaults=True):
 
     def parse(self, lines: Lines) -> Iterator[Session]:
         branch = self.branch = self.branch or Branch()
-        requests = []
-        # While there is one model the shape of the tree does not matter, and so neither do most tool results.
-        skip = None if branch.has_switched else _TOOL_RESULT
-        for line in lines.decode(Line, skip=skip, unless=b'"usage"', matters=partial(self._matters, lines)):
+        requests, last_at = [], None
+        for line in lines.decode(Line, matters=partial(self._matters, lines)):
+            last_at = line.timestamp or last_at
             message = line.message
             if line.usage or (message and (message.usage or message.role == "assistant")):
                 if request := self._request(line, branch, lines):
@@ -153,7 +151,7 @@ class SessionLog(LogParser, omit_defaults=True):
                 directory=self.directory,
                 parent=self.parent,
                 started_at=self.started_at,
-                last_at=lines.last_timestamp(),
+                last_at=last_at,
             )
 
     def _read_header_or_name(self, line: Line, lines: Lines) -> None:

@@ -22,8 +22,6 @@ from agentcode_usage.history.sources.base import Bookmark
 OUTBOX_ENTRY_IDS = 10_000
 MAX_OUTBOX_ENTRIES = 20_000
 
-_UNUSABLE_STATE = msgspec.Raw(msgspec.msgpack.encode(False))
-
 
 class Changed(Struct, array_like=True):
     """The ids of changed rows, by table. An entry of the outbox, which `fleet/sync.py` explains, is one of these."""
@@ -129,6 +127,6 @@ def _without_titles(
             bookmark = msgspec.msgpack.decode(body, type=Bookmark)
             is_all_forgotten = bookmark.sessions and bookmark.sessions <= forgettings.keys()
             if is_all_forgotten or any(start in body for start in starts):
-                bookmark.state = _UNUSABLE_STATE
+                bookmark.drop_state()
                 cleaned[id] = msgspec.msgpack.encode(bookmark)
     return cleaned

@@ -12,7 +12,7 @@ from agentcode_usage.base.secrets import mask_state, may_hold_secret
 from agentcode_usage.base.text import printable
 from agentcode_usage.history.gaps import Cause
 from agentcode_usage.history.ledger.batch import Batch, BatchBuilder, Correction, FileState
-from agentcode_usage.history.ledger.schema import Damage, StoredGap, digest, identify
+from agentcode_usage.history.ledger.schema import Damage, StoredGap, digest, identify, pack
 from agentcode_usage.history.records import Session
 from agentcode_usage.history.scan.changes import Job, file_id, log_name
 from agentcode_usage.history.sources.base import Bookmark, read_file
@@ -23,6 +23,7 @@ TASK_BYTES = 4 << 20
 MIN_TASKS = 16  # small tasks let all processes finish at about the same time
 CHUNK_RECORDS = 2000
 CHUNK_BYTES = 32 << 20
+SMALL_LOG_BYTES = 256 << 10
 MAX_NOTES = 1000
 SHOWN_NOTES = 5
 
@@ -78,11 +79,8 @@ class _FileReader:
     def __init__(self, job: Job, builder: BatchBuilder) -> None:
         self._job, self._builder = job, builder
         self._id = file_id(job.harness, job.path)
-        if job.bookmark:
-            self._bookmark, self._saved = msgspec.msgpack.decode(job.bookmark, type=Bookmark), job.bookmark
-        else:
-            self._bookmark = first_bookmark(job)
-            self._saved = msgspec.msgpack.encode(self._bookmark)
+        self._saved = job.bookmark
+        self._bookmark = msgspec.msgpack.decode(job.bookmark, type=Bookmark) if job.bookmark else first_bookmark(job)
         self._is_log = isinstance(job.source, JsonLines)  # only a log proves that it still holds all that it held
         self._damaged_lines_before = self._bookmark.damaged_lines
         self._sessions: set[int] = set()
@@ -128,6 +126,8 @@ class _FileReader:
     def _finish(self) -> None:
         job, bookmark = self._job, self._bookmark
         self._builder.batch.gaps[self._id] = self._gap() if bookmark.damaged_lines or bookmark.notes else None
+        if self._is_log and not job.bookmark and job.size <= SMALL_LOG_BYTES:
+            bookmark.drop_state()  # most logs never grow, and to read this one again takes a moment
         if not bookmark.is_correcting:
             self._save(job.size, job.stamp)
             return
@@ -174,12 +174,12 @@ class _FileReader:
         cause: Cause = "format" if UPGRADE in reason else "unreadable"
         gap = StoredGap(job.harness, [reason], job.path, sessions, job.modified, None, cause, damage)
         self._builder.batch.gaps[self._id] = gap
-        self._put(self._saved, stamp="")
+        self._put(self._saved or pack(first_bookmark(job)), stamp="")
 
     def _save(self, size: int, stamp: str) -> None:
         self._bookmark.size = size
-        self._saved = msgspec.msgpack.encode(self._bookmark)
-        if may_hold_secret(self._saved, self._titles):
+        self._saved = pack(self._bookmark)
+        if self._bookmark.has_text and may_hold_secret(self._saved, self._titles):
             self._saved = mask_state(self._saved, self._titles)
         self._put(self._saved, stamp)
 

@@ -23,6 +23,7 @@ Checksum = tuple[int, int, int]
 """The offset, length and hash of some bytes that were read."""
 
 _NO_STATE = Raw(msgspec.msgpack.encode(None))
+_DROPPED_STATE = Raw(msgspec.msgpack.encode(False))  # no parser can be restored from this
 _resolve = cache(resolve_name)
 
 
@@ -59,11 +60,20 @@ class Bookmark(Struct, array_like=True):
         """How many requests the file's gap hides at most. None stands for any number."""
         return None if self.notes else self.hidden_by_lines if self.damaged_lines else 0
 
+    @property
+    def has_text(self) -> bool:
+        """Whether it may hold anything that the file says."""
+        return bool(self.state is not _DROPPED_STATE or self.first_damage or self.notes)
+
     def rewind(self) -> None:
         self.state, self.offset, self.lines, self.checksums = _NO_STATE, 0, 0, []
         self.damaged_lines, self.first_damage, self.notes, self.sessions = 0, "", [], set()
         self.last_damaged_line, self.hidden_by_lines = 0, None
         self.blocks, self.hidden_beside_blocks = (0, 0), 0
+
+    def drop_state(self) -> None:
+        """Keep nothing of the parser. When the file changes, it is read from its start."""
+        self.state = _DROPPED_STATE
 
     def restore(self, parser: type[P]) -> P:
         """Return the saved parser. If its fields have changed since, rewind and return a new one."""

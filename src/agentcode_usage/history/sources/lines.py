@@ -4,7 +4,6 @@ import codecs
 import os
 import re
 from collections.abc import Callable, Iterator
-from datetime import datetime
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -14,7 +13,6 @@ import msgspec
 from msgspec import Struct
 
 from agentcode_usage.base.substrings import contains
-from agentcode_usage.history.records import Instant
 from agentcode_usage.history.sources.unknown import holds_usage, unknown_format
 
 T = TypeVar("T")
@@ -50,10 +48,6 @@ def decode_json(raw: bytes | str, shape: type[T]) -> T:
         raise
     except ValueError:
         raise ValueError("not valid JSON") from None
-
-
-class _Stamped(Struct, gc=False):
-    timestamp: Instant | None = None
 
 
 class Lines:
@@ -120,11 +114,6 @@ class Lines:
     def has_gap_since(self, number: int) -> bool:
         """Whether a line from `number` to the current one is a gap already, which may explain what is missing."""
         return self._last_gap >= max(number, 1) or any(number <= each <= self.number for each in self._rejected)
-
-    def last_timestamp(self) -> datetime | None:
-        """Return the top-level `timestamp` of the last line that has one."""
-        backwards = Lines(self._path, self._lines[::-1], {})  # what it rejects is no gap
-        return next((line.timestamp for line in backwards.decode(_Stamped, matters=None) if line.timestamp), None)
 
     def _salvage(self, line: bytes, decode: Callable[[bytes], T], matters: Matters | None) -> Iterator[T]:
         line = repaired(line).rstrip()

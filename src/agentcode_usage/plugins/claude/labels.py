@@ -24,7 +24,7 @@ def branch_of(logged: Any) -> Any:
     return None if logged == "HEAD" else logged
 
 
-class Labeller(Struct, omit_defaults=True):
+class Labeller(Struct, omit_defaults=True, gc=False):
     has_own_answer: bool = False
     subagent_type: str | None = None
     """It is empty once it has been looked for in vain."""

@@ -39,9 +39,10 @@ UUID_START = 4
 PROMPT, SUMMARY, GENERATED, CUSTOM = 1, 2, 3, 4  # the ranks of titles
 
 
-class Transcript(LogParser, omit_defaults=True):
+class Transcript(LogParser, omit_defaults=True, gc=False):
     session: str | None = None
     started_at: datetime | None = None
+    last_at: datetime | None = None
     directory: str | None = None
     opening_lines: int = 0
     has_prompt: bool = False
@@ -87,7 +88,7 @@ class Transcript(LogParser, omit_defaults=True):
             directory=self.directory,
             project=project,
             started_at=self.started_at,
-            last_at=lines.last_timestamp(),
+            last_at=self.last_at,
             running_total=total,
             labels=self.labeller.of_session(),
         )
@@ -119,6 +120,7 @@ class Transcript(LogParser, omit_defaults=True):
     def _read_answers(self, lines: Lines) -> Answers:
         answers: Answers = defaultdict(list)
         for line in lines.decode(Line, matters=may_hold_usage):
+            self.last_at = line.timestamp or self.last_at
             if line.called_by and line.called_by != line.parent_uuid and not line.forked_from:
                 self._check_result(line.called_by, lines)
             if line.type == "assistant":
@@ -219,6 +221,7 @@ class Transcript(LogParser, omit_defaults=True):
         """A compaction's closing line has its counts; its model is on the opening line, two parents up."""
         requests: list[Request] = []
         for line in lines.decode(CallLine):
+            self.last_at = line.timestamp or self.last_at
             call = line.attachment or ModelCall()
             model = call.sent.model if call.sent else self.call_models.get(line.parent_uuid or "")
             effort = call.sent.effort if call.sent else self.call_efforts.get(line.parent_uuid or "")

@@ -8,7 +8,7 @@ from agentcode_usage import Lines
 from agentcode_usage.plugins.codex.shapes import Fingerprint
 
 
-class Continuity(Struct, array_like=True):
+class Continuity(Struct, array_like=True, gc=False):
     line: int = 0
     """The number of the last line that was checked."""
     ordinal: int | None = None

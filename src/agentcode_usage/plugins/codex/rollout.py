@@ -25,7 +25,7 @@ _MODES = {"default": None, "standard": None, "auto": None, "fast": "priority"}
 _is_uuid = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}").fullmatch
 
 
-class Rollout(LogParser, omit_defaults=True):
+class Rollout(LogParser, omit_defaults=True, gc=False):
     head: Head | None = None
     is_past_head: bool = False
     started_at: datetime | None = None
