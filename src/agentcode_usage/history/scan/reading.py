@@ -23,7 +23,6 @@ TASK_BYTES = 4 << 20
 MIN_TASKS = 16  # small tasks let all processes finish at about the same time
 CHUNK_RECORDS = 2000
 CHUNK_BYTES = 32 << 20
-SMALL_LOG_BYTES = 256 << 10
 MAX_NOTES = 1000
 SHOWN_NOTES = 5
 
@@ -126,8 +125,6 @@ class _FileReader:
     def _finish(self) -> None:
         job, bookmark = self._job, self._bookmark
         self._builder.batch.gaps[self._id] = self._gap() if bookmark.damaged_lines or bookmark.notes else None
-        if self._is_log and not job.bookmark and job.size <= SMALL_LOG_BYTES:
-            bookmark.drop_state()  # most logs never grow, and to read this one again takes a moment
         if not bookmark.is_correcting:
             self._save(job.size, job.stamp)
             return
@@ -179,7 +176,7 @@ class _FileReader:
     def _save(self, size: int, stamp: str) -> None:
         self._bookmark.size = size
         self._saved = pack(self._bookmark)
-        if self._bookmark.has_text and may_hold_secret(self._saved, self._titles):
+        if may_hold_secret(self._saved, self._titles):
             self._saved = mask_state(self._saved, self._titles)
         self._put(self._saved, stamp)
 

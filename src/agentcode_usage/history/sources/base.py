@@ -60,11 +60,6 @@ class Bookmark(Struct, array_like=True):
         """How many requests the file's gap hides at most. None stands for any number."""
         return None if self.notes else self.hidden_by_lines if self.damaged_lines else 0
 
-    @property
-    def has_text(self) -> bool:
-        """Whether it may hold anything that the file says."""
-        return bool(self.state is not _DROPPED_STATE or self.first_damage or self.notes)
-
     def rewind(self) -> None:
         self.state, self.offset, self.lines, self.checksums = _NO_STATE, 0, 0, []
         self.damaged_lines, self.first_damage, self.notes, self.sessions = 0, "", [], set()
