@@ -14,7 +14,6 @@ from agentcode_usage.history.scan.reading import Chunk, keep_freed_memory, read_
 BYTES_PER_FORK = 8 << 20
 BYTES_PER_SPAWN = 64 << 20
 MAX_WORKERS = 15  # each takes memory, and more would only wait for the one process that merges
-MAX_FILES_FOR_FORK = 10_000  # a fork holds on to the memory in which they were listed
 
 
 def read_jobs(
@@ -25,7 +24,7 @@ def read_jobs(
     installed = set(filter(is_installed, {job.harness for job in jobs}))
     if (size := sum(job.unread_bytes for job in jobs if job.harness in installed)) >= BYTES_PER_FORK:
         keep_freed_memory()
-        forks = may_fork and len(jobs) <= MAX_FILES_FOR_FORK and _can_fork()
+        forks = may_fork and _can_fork()
         if count := min(_spare_cores(), MAX_WORKERS, size // (BYTES_PER_FORK if forks else BYTES_PER_SPAWN)):
             yield from _read_in_parallel(jobs, installed, new_builder, count, forks=forks)
     builder = new_builder()
