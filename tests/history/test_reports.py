@@ -182,6 +182,22 @@ def test_filters_narrow_a_report_and_a_list_of_sessions():
         assert {session.id for session in host.sessions(**selection)} == ids
 
 
+def test_a_sessions_row_has_the_quarter_hour_of_its_latest_request_in_the_range():
+    minute = timedelta(minutes=1)
+    host = host_with(
+        Session("top", [request("a", NOON - 600 * minute), request("b", NOON + 20 * minute, model="gpt-5.5")]),
+        Session("child", [request("c", NOON + 50 * minute)], parent="top"),
+    )
+    for selection, minutes in [
+        ({}, 45),
+        ({"until": NOON + 22 * minute}, 15),
+        ({"until": NOON}, -600),
+        ({"model": "gpt-5.5"}, 15),
+    ]:
+        assert [row.last_at for row in host.report("session", **selection).rows] == [NOON + minutes * minute]
+    assert [row.last_at for row in host.report("harness").rows] == [None]
+
+
 def test_sessions_come_whole_and_latest_first():
     day = timedelta(days=1)
     host = host_with(

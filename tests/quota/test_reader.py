@@ -92,7 +92,9 @@ def test_fifty_processes_at_once_make_one_request_per_provider(machine):
 
     def read():
         start.wait()
-        os._exit([row.has_room for row in host.quota.read(deadline=40).without_absent().providers] != [True] * 4)
+        rows = host.quota.read(deadline=40).without_absent().providers
+        assert [row.has_room for row in rows] == [True] * 4, rows
+        os._exit(0)
 
     children = [context.Process(target=read) for _ in range(50)]
     for child in children:

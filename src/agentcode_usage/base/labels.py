@@ -23,7 +23,7 @@ RESERVED_KEYS = frozenset(
         *("title", "subtree", "subtree_cost_usd", "harnesses", "costliest_model", "last_day", "labels", LOG_FOLDER),
         *("requests", "input", "output", "cache_read", "cache_write", "cache_write_1h", "web_searches", "tokens"),
         *("cost_usd", "recorded_usd", "estimated_usd", "unpriced", "incomplete_requests", "partial"),
-        *("cache_hit_rate", "pick", "to_dict"),
+        *("cache_hit_rate", "last_at", "pick", "to_dict"),
     )
 )
 """The names that a report's row already has."""

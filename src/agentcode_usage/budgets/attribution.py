@@ -1,6 +1,6 @@
 """Tells reports whose requests are whose, by name."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 from agentcode_usage.base.agent_names import distinct_names
@@ -9,31 +9,29 @@ from agentcode_usage.budgets.index.index import Index
 from agentcode_usage.history.reports.attribution import Attribution, Line, Timeline, plugin_label
 from agentcode_usage.history.reports.lineage import Lineage
 
+Start = tuple[str, int, Line]
+"""From which time a line has a session's requests on a machine."""
+
 
 class AgentAttribution(Attribution):
     """Agents that have had one name are each called `NAME#ID`."""
 
     def __init__(self, index: Index) -> None:
         self._index = index
-        members, starts = index.ask(lambda tables, _: (tables.members.all(), tables.segments.starts()))
+        members = index.ask(lambda tables, _: tables.members.all())
         self._members = {member.id: member for member in members}
         self._names = distinct_names({member.id: member.name for member in members})
         self._labels = {self._names[member.id]: member.labels for member in members if member.labels}
         self._line = cache(self._names_on_line)
-        self._starts: dict[int, list[tuple[str, int, str | None]]] = {}
-        for session, machine, first, agent in starts:
-            self._starts.setdefault(session, []).append((machine, first, agent))
 
-    def timeline(self, session: int, lineage: Lineage) -> Timeline:
-        label, starts = plugin_label(lineage), self._starts.get(session, ())
-        lines = [self._line(agent) or label for _, _, agent in starts]
-        timeline = Timeline(lines[0] if lines else label)
-        if len(set(lines)) > 1:
-            for (machine, first, _), line in zip(starts, lines, strict=True):
-                times, of_machine = timeline.changes.setdefault(machine, ([], []))
-                times.append(first)
-                of_machine.append(line)
-        return timeline
+    def timelines(self, lineages: Mapping[int, Lineage]) -> dict[int, Timeline]:
+        starts: dict[int, list[Start]] = {}
+        with self._index.as_it_is() as tables:
+            for session, machine, first, agent in tables.segments.starts(lineages):
+                line = self._line(agent) or plugin_label(lineages[session])
+                starts.setdefault(session, []).append((machine, first, line))
+        unowned = {session: lineage for session, lineage in lineages.items() if session not in starts}
+        return super().timelines(unowned) | {session: _timeline(each) for session, each in starts.items()}
 
     def possible(self, session: int, lineage: Lineage, machine: str, since: int, until: int) -> Sequence[Line]:
         with self._index.as_it_is() as tables:
@@ -57,3 +55,13 @@ class AgentAttribution(Attribution):
     def _names_on_line(self, agent: str | None) -> Line:
         member = self._members.get(agent or "")
         return tuple(self._names[id] for id in member.line) if member else ()
+
+
+def _timeline(starts: list[Start]) -> Timeline:
+    timeline = Timeline(starts[0][2])
+    if len(starts) > 1 and any(line != timeline.first for _, _, line in starts):
+        for machine, first, line in starts:
+            times, lines = timeline.changes.setdefault(machine, ([], []))
+            times.append(first)
+            lines.append(line)
+    return timeline

@@ -29,8 +29,10 @@ class ProjectNames:
 
     def of(self, lineage: Sequence[SessionEntry]) -> str | None:
         """The project of the topmost session that has one."""
-        project = next(filter(None, (entry.project for entry in reversed(lineage))), None)
-        return self._name(project) if project else None
+        for entry in reversed(lineage):
+            if project := entry.project:
+                return self._names.get(project) or self._name(project)
+        return None
 
     def matching(self, path: str, platform: str) -> set[str]:
         """The names of the projects that are at this path."""

@@ -3,7 +3,7 @@
 A session has either no segments, and then belongs to no agent, or segments for all its requests.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import msgspec
 from msgspec import Struct, field
@@ -14,6 +14,7 @@ from agentcode_usage.budgets.index.members import Members
 from agentcode_usage.budgets.index.notes import Note, Notes
 from agentcode_usage.budgets.rules import Ownership
 from agentcode_usage.history.ledger.schema import identify, pack
+from agentcode_usage.history.ledger.tables import among
 from agentcode_usage.history.reports.pricing import Tally
 
 
@@ -60,9 +61,10 @@ class Segments:
         sql = "SELECT DISTINCT machine, agent FROM segments WHERE session = ? AND agent IS NOT NULL"
         return self._db.execute(sql, (session,)).fetchall()
 
-    def starts(self) -> list[tuple[int, str, int, str | None]]:
-        """The session, machine, first time and agent of every segment, in that order."""
-        return self._db.execute("SELECT session, machine, first, agent FROM segments ORDER BY 1, 2, 3").fetchall()
+    def starts(self, sessions: Iterable[int]) -> list[tuple[int, str, int, str | None]]:
+        """The session, machine, first time and agent of each segment of these sessions, in that order."""
+        sql = "SELECT session, machine, first, agent FROM segments WHERE session IN"
+        return sorted(among(self._db, sql, sorted(sessions)))
 
     def add(self, segment: Segment, harness: str, *, is_logged: bool) -> None:
         agent = segment.ownership.agent

@@ -16,12 +16,12 @@ from agentcode_usage.history.explanation.unlisted import unlisted
 from agentcode_usage.history.ledger.schema import ID, SessionEntry, identify, printed_id
 from agentcode_usage.history.ledger.tables import load_bodies
 from agentcode_usage.history.prices.book import PriceBook
+from agentcode_usage.history.reports.inputs import Inputs
 from agentcode_usage.history.reports.lineage import load_lineages
 from agentcode_usage.history.reports.pricing import Tally
 from agentcode_usage.history.reports.results import RequestUsage, Row, SessionUsage, Sums
 from agentcode_usage.history.reports.session_ids import Name, SessionIds, no_session
 from agentcode_usage.history.reports.sessions import SessionLister, order_of_requests
-from agentcode_usage.history.reports.summary import Inputs
 
 COSTLIEST = 10
 

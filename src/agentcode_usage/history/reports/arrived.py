@@ -1,17 +1,16 @@
 """Describes the requests that a watch gives."""
 
 from collections.abc import Sequence
-from functools import cache
 
 from msgspec.structs import asdict
 
 from agentcode_usage.base.times import from_ms
 from agentcode_usage.history.ledger.arrivals import Arrival
 from agentcode_usage.history.ledger.schema import AMOUNTS, AT
+from agentcode_usage.history.reports.inputs import Inputs
 from agentcode_usage.history.reports.lineage import Lineage, load_lineages
 from agentcode_usage.history.reports.results import RequestUsage
 from agentcode_usage.history.reports.sessions import describe_request, order_of_requests
-from agentcode_usage.history.reports.summary import Inputs
 
 
 class LiveRequest(RequestUsage, kw_only=True, gc=False):
@@ -27,7 +26,7 @@ class LiveRequest(RequestUsage, kw_only=True, gc=False):
 def describe_arrivals(inputs: Inputs, arrivals: Sequence[Arrival], *, with_growth: bool) -> list[LiveRequest]:
     """The oldest first. A sum's growth is always given, and a request's only `with_growth`."""
     lineages = load_lineages(inputs.db, {each.group.session for each in arrivals})
-    timeline_of = cache(lambda session: inputs.attribution.timeline(session, lineages[session]))
+    timelines = inputs.attribution.timelines(lineages)
     requests = []
     for arrival in arrivals:
         group, profile = arrival.group, inputs.profiles[arrival.group.profile]
@@ -40,7 +39,7 @@ def describe_arrivals(inputs: Inputs, arrivals: Sequence[Arrival], *, with_growt
         if arrival.before and not _keep_growth(request, describe_request(inputs, arrival.before, group.profile, "")):
             continue
         request.at = from_ms(at)
-        request.agent = next(iter(timeline_of(group.session).at(inputs.machine_of(group.profile), at)), None)
+        request.agent = next(iter(timelines[group.session].at(inputs.machine_of(group.profile), at)), None)
         request.labels = inputs.labels_of(group.labels, group.session, group.profile, request.agent)
         requests.append(_with_session(request, inputs, lineage))
     return sorted(requests, key=order_of_requests)

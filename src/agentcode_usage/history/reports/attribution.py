@@ -11,7 +11,7 @@ Line = tuple[str, ...]
 """An agent's name, and then the names of those above it. It is empty for nobody."""
 
 
-class Timeline(Struct):
+class Timeline(Struct, gc=False):
     """Whose a session's requests are."""
 
     first: Line
@@ -28,8 +28,8 @@ class Timeline(Struct):
 
 
 class Attribution:
-    def timeline(self, session: int, lineage: Lineage) -> Timeline:
-        return Timeline(plugin_label(lineage))
+    def timelines(self, lineages: Mapping[int, Lineage]) -> dict[int, Timeline]:
+        return {session: Timeline(plugin_label(lineage)) for session, lineage in lineages.items()}
 
     def possible(self, session: int, lineage: Lineage, machine: str, since: int, until: int) -> Sequence[Line]:
         """Whose a request could be that the session made at an unknown time from `since` to `until`."""

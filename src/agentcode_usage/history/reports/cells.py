@@ -15,7 +15,7 @@ from agentcode_usage.history.reports.dimensions import PERIODS
 from agentcode_usage.history.reports.query import Query
 
 Cell = tuple[int, ...]
-"""A rollup row that may stand for many: its first quarter-hour, session or 0, profile, band, labels, and amounts."""
+"""A rollup row that may stand for many: a quarter-hour, session or 0, profile, band, labels, and amounts."""
 
 _SUMS = ", ".join(f"CAST(SUM({column}) AS BIGINT)" for column in ("records", *AMOUNTS))
 
@@ -44,11 +44,12 @@ def read_cells(db: Connection, query: Query, schedules: Iterable[Schedule], deta
             # Without `+ 0` the two sides differ in type for SQLite, which then makes no index for the join.
             joins.append(f"LEFT JOIN {column}_map ON {column}_map.id = {column} + 0")
         columns.append(column if alike is None else f"COALESCE({column}_map.alike, 0)" if alike else "0 + 0")
-    order = "5, 2, 1, 3, 4" if detail.label_sets else "2, 1, 3, 4, 5" if detail.sessions else "1, 2, 3, 4, 5"
+    order = "5, 2, start" if detail.label_sets else "2, start, 5" if detail.sessions else "start, 2, 5"
+    quarter = "MAX(quarter)" if "session" in query.by else "start"  # all of a span has one period and one price
     sql = (  # SQLite sorts sooner when the first key tells most rows apart
-        f"WITH {', '.join(tables)} SELECT start, {columns[0]}, profile, band, {columns[1]}, {_SUMS}"
+        f"WITH {', '.join(tables)} SELECT {quarter}, {columns[0]}, profile, band, {columns[1]}, {_SUMS}"
         f" FROM spans CROSS JOIN rollup {' '.join(joins)}"
-        f" WHERE quarter >= start AND quarter < stop GROUP BY {order}"
+        f" WHERE quarter >= start AND quarter < stop GROUP BY {order}, 3, 4"
     )
     return edges + db.execute(sql).fetchall()
 

@@ -9,7 +9,7 @@ from agentcode_usage.base.environment import Environment
 from agentcode_usage.base.errors import InputError
 from agentcode_usage.history.ledger.repositories import locate
 from agentcode_usage.history.projects import ProjectNames
-from agentcode_usage.history.reports.summary import Inputs
+from agentcode_usage.history.reports.inputs import Inputs
 
 Test = Callable[[str], object]
 

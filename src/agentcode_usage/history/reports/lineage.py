@@ -21,6 +21,22 @@ def inherited(lineage: Lineage, fact: str) -> str | None:
     return None
 
 
+class Lineages:
+    """Those of one reading of a ledger. Once all have been needed, none is loaded again."""
+
+    def __init__(self, db: Connection) -> None:
+        self._db = db
+        self._all: dict[int, Lineage] | None = None
+
+    def all(self) -> dict[int, Lineage]:
+        self._all = self._all or load_lineages(self._db)
+        return self._all
+
+    def of(self, ids: Collection[int]) -> dict[int, Lineage]:
+        known = self._all
+        return {id: known[id] for id in ids if id in known} if known else load_lineages(self._db, ids)
+
+
 def load_lineages(db: Connection, ids: Collection[int] | None = None) -> dict[int, Lineage]:
     """The lineages of these sessions, or of all."""
     entries = load_bodies(db, "sessions", SessionEntry, ids)

@@ -14,13 +14,13 @@ from agentcode_usage.history.gaps import Gap
 from agentcode_usage.history.ledger.coverage import load_unseen
 from agentcode_usage.history.ledger.rollup import QUARTER_MS
 from agentcode_usage.history.reports.calendar import DAY_MS, period_of
-from agentcode_usage.history.reports.dimensions import ACCOUNT
+from agentcode_usage.history.reports.dimensions import ACCOUNT, PERIODS
 from agentcode_usage.history.reports.doubt import row_test
-from agentcode_usage.history.reports.lineage import load_lineages
+from agentcode_usage.history.reports.inputs import Inputs
 from agentcode_usage.history.reports.pricing import Tally, total
 from agentcode_usage.history.reports.query import Query
 from agentcode_usage.history.reports.results import Row, Sums, row_fields
-from agentcode_usage.history.reports.summary import Inputs, add_up, summarise
+from agentcode_usage.history.reports.summary import add_up, summarise
 
 COSTLIEST_SESSIONS = 10
 
@@ -112,6 +112,7 @@ def build_overview(inputs: Inputs, query: Query, accounts: Mapping[str, AccountS
         return [_row(group, by, has_gap(group[0][0])) for group in groups]
 
     sessions, earlier = _grouped(parts, "harness", "session"), _earlier(query, first, last)
+    coarse = parts if {*PERIODS, "session"} & {*query.by} else _joined(parts, "harness", "model", *query.by)
     timeline = rows(_grouped(parts, period, "harness"), period, "harness")
     no_comparison = _why_not_seen_whole(inputs, query, earlier) if earlier else None
     before = summarise(inputs, earlier).totals if earlier and not no_comparison else None
@@ -124,7 +125,7 @@ def build_overview(inputs: Inputs, query: Query, accounts: Mapping[str, AccountS
         no_comparison=no_comparison,
         period=period,
         timeline=sorted(timeline, key=lambda row: getattr(row, period)),
-        by={key: rows(_grouped(parts, key), key) for key in query.by},
+        by={key: rows(_grouped(coarse, key), key) for key in query.by},
         session_count=len(sessions),
         costliest_sessions=leading(rows(_contenders(sessions), *_SESSION_KEYS), COSTLIEST_SESSIONS),
         unpriced_models=found.unpriced_models,
@@ -186,7 +187,7 @@ def _kept_idle_logs(inputs: Inputs, harness: str, since: int, until: int) -> boo
         "SELECT DISTINCT session FROM rollup WHERE quarter >= ? AND quarter < ?",
         (since // QUARTER_MS, end // QUARTER_MS),
     )
-    lineages = load_lineages(inputs.db, [id for (id,) in active]).values()
+    lineages = inputs.lineages.of([id for (id,) in active]).values()
     return any(top.harness == harness and 0 < top.latest < end for *_, top in lineages)
 
 
@@ -198,10 +199,19 @@ def _change(now: Sums, before: Sums | None) -> Decimal | None:
 
 def _grouped(parts: list[_Part], *keys: str) -> list[list[_Part]]:
     """The parts that agree in `keys`: the costliest group first, and then the one with most tokens."""
+    return sorted(_groups(parts, keys), key=_weight, reverse=True)
+
+
+def _joined(parts: list[_Part], *keys: str) -> list[_Part]:
+    """One part for all that agree in `keys`. Its other keys mean nothing."""
+    return [(group[0][0], total([tally for _, tally in group])) for group in _groups(parts, keys)]
+
+
+def _groups(parts: list[_Part], keys: Iterable[str]) -> Iterable[list[_Part]]:
     groups = defaultdict(list)
     for part in parts:
         groups[tuple(map(part[0].get, keys))].append(part)
-    return sorted(groups.values(), key=_weight, reverse=True)
+    return groups.values()
 
 
 def _contenders(sessions: list[list[_Part]]) -> list[list[_Part]]:
@@ -211,8 +221,10 @@ def _contenders(sessions: list[list[_Part]]) -> list[list[_Part]]:
 
 
 def _weight(group: list[_Part]) -> tuple[int, int]:
-    tallies = [tally for _, tally in group]
-    return sum(t.recorded + t.estimated for t in tallies), sum(t.tokens for t in tallies)
+    cost = tokens = 0
+    for _, tally in group:
+        cost, tokens = cost + tally.recorded + tally.estimated, tokens + tally.tokens
+    return cost, tokens
 
 
 def _row(group: list[_Part], by: tuple[str, ...], has_gap: bool) -> OverviewRow:

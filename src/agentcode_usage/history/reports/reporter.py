@@ -23,12 +23,13 @@ from agentcode_usage.history.projects import ProjectNames
 from agentcode_usage.history.reports.attribution import Attribution
 from agentcode_usage.history.reports.dimensions import ACCOUNT, PROFILE_KEYS, REPORT_KEYS, is_label, unknown_key
 from agentcode_usage.history.reports.filters import resolve_name, unknown_name
+from agentcode_usage.history.reports.inputs import Inputs
 from agentcode_usage.history.reports.labels import LabelReader
-from agentcode_usage.history.reports.lineage import Lineage, inherited, load_lineages
+from agentcode_usage.history.reports.lineage import Lineage, Lineages, inherited
 from agentcode_usage.history.reports.pricing import schedules_of
 from agentcode_usage.history.reports.query import Query
 from agentcode_usage.history.reports.results import Report, SessionUsage
-from agentcode_usage.history.reports.summary import Inputs, summarise
+from agentcode_usage.history.reports.summary import summarise
 from agentcode_usage.loading.registry import Registry
 
 if TYPE_CHECKING:
@@ -154,11 +155,9 @@ class Reporter:
                 schedules = schedules_of(self._prices, profiles)
                 needed = {tokens for schedule in schedules.values() for tokens in schedule.thresholds}
                 if needed <= set(rollup.load_thresholds(db)):
-                    projects, labels = (
-                        cache(partial(ProjectNames, db)),
-                        LabelReader(db, self._config, query.environment),
-                    )
-                    yield Inputs(db, profiles, schedules, here, attribution, projects, labels)
+                    projects = cache(partial(ProjectNames, db))
+                    labels = LabelReader(db, self._config, query.environment)
+                    yield Inputs(db, profiles, schedules, here, attribution, Lineages(db), projects, labels)
                     return
             with ledger.write() as db:
                 if not needed <= set(rollup.load_thresholds(db)):  # another process may have been first
@@ -188,7 +187,7 @@ class Reporter:
         elif is_label(key):
             names = {*inputs.labels.values(key), *(each.get(key) for each in inputs.attribution.labels().values())}
         else:
-            lineages = load_lineages(inputs.db)
+            lineages = inputs.lineages.all()
             hidden = rollup.wholly_forgotten(inputs.db, {id: each[0] for id, each in lineages.items()}, inputs.profiles)
             names = {_name_of(inputs, key, lineage) for id, lineage in lineages.items() if id not in hidden}
         if key == "harness":

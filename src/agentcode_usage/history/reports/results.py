@@ -1,7 +1,7 @@
 """What a report and a list of sessions answer."""
 
 import io
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from datetime import datetime
 from decimal import Decimal
 from typing import Any, Literal
@@ -9,7 +9,9 @@ from typing import Any, Literal
 from agentcode_usage.base.results import SCHEMA_VERSION, Result
 from agentcode_usage.base.text import printable
 from agentcode_usage.history.gaps import Gap
-from agentcode_usage.history.reports.dimensions import STANDARD_LABELS, is_label
+from agentcode_usage.history.reports.dimensions import REPORT_KEYS, STANDARD_LABELS, is_label
+
+_KEY_FIELDS = {"title", *(key for key in REPORT_KEYS if not is_label(key))}
 
 
 class Sums(Result, gc=False):
@@ -64,6 +66,8 @@ class Row(Sums, gc=False):
     provider: str | None = None
     labels: dict[str, str | None] = {}
     """The labels that it is grouped by. Each is also an attribute, such as `row.branch`."""
+    last_at: datetime | None = None
+    """By session: the start of the quarter-hour in which it made the latest of these requests."""
 
     def __getattr__(self, key: str) -> str | None:
         if key.startswith("_") or not (key in self.labels or key in STANDARD_LABELS):
@@ -80,9 +84,11 @@ class Row(Sums, gc=False):
         return fields | labels
 
 
-def row_fields(values: Mapping[str, Any]) -> dict[str, Any]:
+def row_fields(values: dict[str, Any]) -> dict[str, Any]:
     """The arguments for a `Row` that has these values for its keys."""
-    labels = {key: value for key, value in values.items() if key != "title" and is_label(key)}
+    if values.keys() <= _KEY_FIELDS:
+        return values
+    labels = {key: value for key, value in values.items() if key not in _KEY_FIELDS}
     return {key: value for key, value in values.items() if key not in labels} | {"labels": labels}
 
 

@@ -14,11 +14,11 @@ from agentcode_usage.history.ledger.schema import AT, GROUP, ID, LAST_MS, STORE,
 from agentcode_usage.history.ledger.tables import literal_list
 from agentcode_usage.history.reports.attribution import Line, Timeline
 from agentcode_usage.history.reports.dimensions import SESSION_KEYS
-from agentcode_usage.history.reports.lineage import Lineage, inherited, load_lineages
+from agentcode_usage.history.reports.inputs import Inputs
+from agentcode_usage.history.reports.lineage import Lineage, inherited
 from agentcode_usage.history.reports.pricing import Tally, price_of, total, usd
 from agentcode_usage.history.reports.query import Query
 from agentcode_usage.history.reports.results import RequestUsage, SessionUsage, Subagent, Sums
-from agentcode_usage.history.reports.summary import Inputs
 
 Family = dict[int, Lineage]
 """A session and its subagents."""
@@ -36,12 +36,15 @@ class SessionLister:
             for touched in gap.sessions or (gap.harness,):
                 self._gaps[touched].append(gap.public)
         self._records: dict[int, list[tuple[Record, int, int]]] = defaultdict(list)  # with profile and labels
+        self._timelines: dict[int, Timeline] = {}
         self._labels_of = cache(inputs.labels_of)
 
     def select(self, query: Query) -> list[SessionUsage]:
         """The sessions that were active within the query's range, the latest first."""
         families: dict[tuple[str, str], Family] = defaultdict(dict)
-        for id, lineage in load_lineages(self._db).items():
+        lineages = self._inputs.lineages.all()
+        self._timelines = self._inputs.attribution.timelines(lineages)
+        for id, lineage in lineages.items():
             families[lineage[-1].harness, lineage[-1].id][id] = lineage
         chosen = [family for family in families.values() if self._is_chosen(family, query)]
         self._load_records([id for family in chosen for id in family])
@@ -53,6 +56,7 @@ class SessionLister:
 
     def one(self, family: Family) -> SessionUsage | None:
         """None if all of it was forgotten."""
+        self._timelines = self._inputs.attribution.timelines(family)
         self._load_records(list(family))
         return self._describe(remembered) if (remembered := self._remembered(family)) else None
 
@@ -96,7 +100,7 @@ class SessionLister:
         """A session without requests goes to the agent that would have had its first."""
         inputs, entry = self._inputs, lineage[0]
         if entry.last:
-            return inputs.attribution.timeline(id, lineage)
+            return self._timelines[id]
         began = min(entry.first, entry.latest or LAST_MS)
         return Timeline(inputs.attribution.possible(id, lineage, inputs.machine, began, began)[0])
 

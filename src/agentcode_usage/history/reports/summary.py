@@ -1,72 +1,33 @@
 """Adds up the rollup by a query's keys, and makes a report of the sums."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from functools import cache
-from itertools import chain
+from itertools import chain, repeat
 
 from msgspec import Struct
 
-from agentcode_usage.base.database import Connection
+from agentcode_usage.base.times import from_ms
 from agentcode_usage.history.gaps import Gap
 from agentcode_usage.history.ledger.rollup import QUARTER_MS
-from agentcode_usage.history.ledger.schema import AT, COUNTS, STORE, Profile, StoredGap
-from agentcode_usage.history.ledger.spent import load_spent
-from agentcode_usage.history.prices.schedule import Schedule
-from agentcode_usage.history.projects import ProjectNames
-from agentcode_usage.history.reports.attribution import Attribution, Line
+from agentcode_usage.history.ledger.schema import COUNTS, STORE, Profile, StoredGap
 from agentcode_usage.history.reports.cells import Cell, Detail, read_cells
 from agentcode_usage.history.reports.dimensions import PERIODS, PROFILE_KEYS
 from agentcode_usage.history.reports.doubt import Reach, row_test
-from agentcode_usage.history.reports.labels import LabelReader
-from agentcode_usage.history.reports.lineage import Lineage, load_lineages
+from agentcode_usage.history.reports.inputs import Inputs
+from agentcode_usage.history.reports.lineage import Lineage
+from agentcode_usage.history.reports.placement import ANYWHERE, Keys, Placement, Placer
 from agentcode_usage.history.reports.pricing import Tally, price_of, total
 from agentcode_usage.history.reports.query import Query
 from agentcode_usage.history.reports.results import Report, Row, Sums, row_fields
-
-Keys = tuple[tuple[str, str | None], ...]
-"""Some of a row's keys, each with its value."""
-
-
-class _Placement(Struct, gc=False):
-    """Where a session's requests go."""
-
-    own: Keys | None
-    """None where a filter leaves them out."""
-    above: list[Keys] = []
-    """The rows of the agents in whose subtrees they count."""
-    agent: str | None = None
-
-
-class Inputs(Struct):
-    """One consistent reading of a ledger, with all that it takes to name and price its rows."""
-
-    db: Connection
-    profiles: Mapping[int, Profile]
-    schedules: Mapping[int, Schedule]
-    machine: str
-    """This machine's name, which its own profiles may lack."""
-    attribution: Attribution
-    projects: Callable[[], ProjectNames]
-    labels: LabelReader
-    gaps: list[StoredGap] = []
-    notes: list[str] = []
-
-    def project_of(self, lineage: Lineage) -> str | None:
-        return self.projects().of(lineage)
-
-    def machine_of(self, profile: int) -> str:
-        return self.profiles[profile].machine or self.machine
-
-    def labels_of(self, label_set: int, session: int, profile: int, agent: str | None) -> dict[str, str]:
-        of_agent = self.attribution.labels().get(agent or "", {})
-        return self.labels.of(label_set, session, self.profiles[profile].harness, of_agent)
 
 
 class Tallies(Struct):
     own: dict[Keys, Tally]
     below: dict[Keys, Tally]
     """For each agent's row, the sums of its descendants."""
+    last: dict[Keys, int]
+    """For each session's row, its latest quarter-hour."""
     totals: Sums
     unpriced_models: list[str]
     incomplete_sums: int
@@ -89,11 +50,11 @@ def add_up(inputs: Inputs, query: Query) -> Tallies:
     detail, label_keys = _detail(inputs, query, gaps), query.label_keys
     cells = read_cells(inputs.db, query, schedules.values(), detail)
     by_profile = {id: _profile_keys(query, profile) for id, profile in profiles.items()}
+    periods = [period for period in PERIODS if period in query.by]
 
     @cache
     def by_time(quarter: int) -> Keys:
-        at = quarter * QUARTER_MS
-        return tuple((period, query.calendar.period_at(period, at)) for period in PERIODS if period in query.by)
+        return tuple([(period, query.calendar.period_at(period, quarter * QUARTER_MS)) for period in periods])
 
     @cache
     def by_labels(label_set: int, session: int, profile: int, agent: str | None) -> Keys | None:
@@ -106,30 +67,34 @@ def add_up(inputs: Inputs, query: Query) -> Tallies:
     below: dict[Keys, Tally] = defaultdict(Tally)
     unpriced: set[str] = set()
     incomplete_sums = 0
-    for cell, placement in _placed(inputs, query, cells, by_session=detail.sessions is None):
+    last: dict[Keys, int] = {}
+    by_session = "session" in query.by
+    placed = Placer(inputs, query).place_cells(cells) if detail.sessions is None else zip(cells, repeat(ANYWHERE))
+    for cell, placement in placed:
         quarter, session, profile_id, band, label_set = cell[:5]
         if (of_profile := by_profile[profile_id]) is None:
             continue
         if (of_labels := by_labels(label_set, session, profile_id, placement.agent) if label_keys else ()) is None:
             continue
-        keys = by_time(quarter) + of_profile + of_labels
-        tallies = [] if placement.own is None else [own[keys + placement.own]]
-        if placement.above:
-            tallies += [below[keys + above] for above in placement.above]
+        keys = (by_time(quarter) if periods else ()) + of_profile + of_labels
         profile, schedule, amounts = profiles[profile_id], schedules.get(profile_id), cell[5:]
         price = _, is_whole = price_of(profile, schedule, quarter * QUARTER_MS, band + 1, amounts)
-        if not is_whole and tallies and schedule and len(profile.unknown) < len(COUNTS):
+        if not is_whole and schedule and len(profile.unknown) < len(COUNTS):
             unpriced.add(schedule.label)
-        if profile.is_sum and not profile.is_exact and placement.own is not None:
-            incomplete_sums += amounts[0]
-        for tally in tallies:
-            tally.add(profile, amounts, price)
+        for above in placement.above:
+            below[keys + above].add(profile, amounts, price)
+        if placement.own is not None:
+            own[keys := keys + placement.own].add(profile, amounts, price)
+            if by_session:
+                last[keys] = max(quarter, last.get(keys, 0))
+            if profile.is_sum and not profile.is_exact:
+                incomplete_sums += amounts[0]
 
     reaches = list(_reaches(inputs, query, gaps, cells))
     totals = total(list(own.values())).sums(Sums, bool(reaches))
     if reaches and not own:  # all that may have been spent is in the gaps
         totals.cost_usd = None
-    return Tallies(own, below, totals, sorted(unpriced), incomplete_sums, reaches)
+    return Tallies(own, below, last, totals, sorted(unpriced), incomplete_sums, reaches)
 
 
 def _detail(inputs: Inputs, query: Query, gaps: list[StoredGap]) -> Detail:
@@ -138,25 +103,6 @@ def _detail(inputs: Inputs, query: Query, gaps: list[StoredGap]) -> Detail:
     if query.needs_sessions or any(key in labels for labels in inputs.attribution.labels().values() for key in keys):
         return Detail(None, label_sets)
     return Detail(inputs.labels.alike_sessions(keys, with_gaps) if keys else {id: id for id in with_gaps}, label_sets)
-
-
-def _placed(inputs: Inputs, query: Query, cells: list[Cell], *, by_session: bool) -> Iterator[tuple[Cell, _Placement]]:
-    """The cells of a session that changes hands are replaced by its single requests."""
-    lineages = load_lineages(inputs.db, {cell[1] for cell in cells}) if by_session else {}
-    placements, anywhere, shared = {}, _Placement(()), set()
-    for id, lineage in lineages.items():
-        timeline = inputs.attribution.timeline(id, lineage)
-        if not timeline.changes:
-            placements[id] = _place(inputs, query, lineage, timeline.first)
-            continue
-        shared.add(id)
-        by_line = {line: _place(inputs, query, lineage, line) for line in timeline.lines}
-        for spent in load_spent(inputs.db, inputs.profiles, id):
-            if query.since <= (dated := spent.record[AT]) < query.until:
-                line = timeline.at(inputs.machine_of(spent.profile), spent.at)
-                cell = dated // QUARTER_MS, id, spent.profile, spent.prompt - 1, spent.labels, *spent.amounts
-                yield cell, by_line[line]
-    yield from ((cell, placements.get(cell[1], anywhere)) for cell in cells if cell[1] not in shared)
 
 
 def _rows(query: Query, found: Tallies) -> list[Row]:
@@ -173,6 +119,8 @@ def _rows(query: Query, found: Tallies) -> list[Row]:
     for keys in sorted(own.keys() | below.keys(), key=order) if query.by else ():
         values = dict(keys)
         rows.append(own[keys].sums(Row, has_gap(values), **row_fields(values)))
+        if found.last:
+            rows[-1].last_at = from_ms(found.last[keys] * QUARTER_MS)
         if "agent" in query.by:
             rows[-1].subtree = total([own[keys], below[keys]]).sums(Sums, has_gap_below(values))
     return rows
@@ -183,22 +131,6 @@ def _profile_keys(query: Query, profile: Profile) -> Keys | None:
     if not query.admits_profile(profile):
         return None
     return tuple((key, getattr(profile, key)) for key in PROFILE_KEYS if key in query.by)
-
-
-def _place(inputs: Inputs, query: Query, lineage: Lineage, agents: Line) -> _Placement:
-    top = lineage[-1]
-    project = inputs.project_of(lineage) if query.mentions("project") or "session" in query.by else None
-    if query.filters and not (query.admits("session", top.id) and query.admits("project", project)):
-        return _Placement(None)
-    keys: Keys = (("project", project),) if "project" in query.by else ()
-    if "session" in query.by:  # an id is unique only within its harness
-        keys = (("session", top.id), ("harness", top.harness), ("title", top.fact("title")), ("project", project))
-    agent = agents[0] if agents else None
-    if "agent" not in query.by:
-        return _Placement(keys if query.admits("agent", agent) else None, agent=agent)
-    above = [] if "session" in query.by else [name for name in agents[1:] if query.admits("agent", name)]
-    own = (*keys, ("agent", agent)) if query.admits("agent", agent) else None
-    return _Placement(own, [(*keys, ("agent", name)) for name in above], agent)
 
 
 def _may_matter(gap: StoredGap, query: Query) -> bool:
@@ -212,7 +144,7 @@ def _may_matter(gap: StoredGap, query: Query) -> bool:
 
 def _reaches(inputs: Inputs, query: Query, gaps: list[StoredGap], cells: list[Cell]) -> Iterator[Reach]:
     """One for each session of a gap that the query covers. What it hides is taken to be like that session's rest."""
-    lineages = load_lineages(inputs.db, {session for gap in gaps for session in gap.sessions})
+    lineages = inputs.lineages.of({session for gap in gaps for session in gap.sessions})
     kinds: dict[int, set[tuple[int, int]]] = defaultdict(set)
     for _, session, profile, _, label_set, *_ in cells if lineages else ():
         if session in lineages:
@@ -246,10 +178,10 @@ def _values_seen(
 
 def _possible_places(
     inputs: Inputs, query: Query, gap: StoredGap, session: int, lineage: Lineage | None
-) -> list[_Placement]:
+) -> list[Placement]:
     """Where the requests that a gap hides in this session could have gone, as far as the query covers that."""
     if not lineage:
-        return [_Placement(())]
+        return [ANYWHERE]
     lines = inputs.attribution.possible(session, lineage, gap.machine or inputs.machine, gap.since, gap.until)
-    placements = (_place(inputs, query, lineage, line) for line in lines)
-    return [placement for placement in placements if placement.own is not None or placement.above]
+    placer = Placer(inputs, query)
+    return [placement for line in lines if (placement := placer.place(lineage, line)).counts]

@@ -7,14 +7,14 @@ from agentcode_usage import InputError, Row, Selection, SessionExplanation, Sums
 from agentcode_usage.web import selection
 from agentcode_usage.web.visit import Content, Visit
 
-_ORDERS: dict[str, Callable[[Row, str], Any]] = {
-    "title": lambda row, _: (row.title is None, (row.title or "").casefold()),
-    "project": lambda row, _: (row.project is None, (row.project or "").casefold()),
-    "harness": lambda row, _: row.harness,
-    "last": lambda _, last_hour: last_hour,
-    "requests": lambda row, _: row.requests,
-    "tokens": lambda row, _: row.tokens,
-    "cost": lambda row, _: (row.cost_usd is None, row.cost_usd or 0, row.tokens),  # unknown is not the cheapest
+_ORDERS: dict[str, Callable[[Row], Any]] = {
+    "title": lambda row: (row.title is None, (row.title or "").casefold()),
+    "project": lambda row: (row.project is None, (row.project or "").casefold()),
+    "harness": lambda row: row.harness,
+    "last": lambda row: row.last_at,
+    "requests": lambda row: row.requests,
+    "tokens": lambda row: row.tokens,
+    "cost": lambda row: (row.cost_usd is None, row.cost_usd or 0, row.tokens),  # unknown is not the cheapest
 }
 _SORTS = tuple(f"{sign}{key}" for key in _ORDERS for sign in ("", "-"))
 
@@ -24,20 +24,22 @@ def listing(visit: Visit) -> Content:
     if not visit.read_new_logs():
         return {"sessions": None}
     report = host.report("session", scan=False, **selected)
-    oldest_first = host.report(["session", "hour"], scan=False, **selected).rows
-    last_hours = {(row.harness, row.session): row.hour or "" for row in oldest_first}
-    words, order = visit.query.get("q", "").casefold().split(), _ORDERS[sort.lstrip("-")]
+    words, zone = visit.query.get("q", "").casefold().split(), visit.calendar.zone
     rows = [row for row in report.rows if _fits(row, words)] if words else report.rows
-    found = [(row, last_hours.get((row.harness, row.session), "")) for row in rows]
-    found.sort(key=lambda each: order(*each), reverse=sort.startswith("-"))
-    in_json = (row.pick(report.columns) | {"last_day": hour[:10] or None} for row, hour in found)
+    rows = sorted(rows, key=_ORDERS[sort.lstrip("-")], reverse=sort.startswith("-"))
+
+    def last_day(row: Row) -> str | None:
+        return row.last_at.astimezone(zone).date().isoformat() if row.last_at else None
+
+    in_json = (row.pick(report.columns) | {"last_day": last_day(row)} for row in rows)
     return {
-        "sessions": list(in_json) if visit.wants_json else found,
+        "sessions": list(in_json) if visit.wants_json else rows,
         "session_count": len(report.rows),
         "unpriced_models": report.unpriced_models,
         "gaps": list(map(str, report.gaps)),
         "_report": report,
         "_sort": sort,
+        "_last_day": last_day,
     }
 
 
