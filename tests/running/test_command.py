@@ -80,3 +80,10 @@ def test_a_worker_does_not_escape_its_budget_in_a_session_that_is_linked_to_anot
     host.access.agents.add("earlier", harness="toy", session="old")
     said = run("run", "--budget", "1", "toy", "session=old; request; request", status=124).stderr
     assert ("`--session old`" in said, (home / "toy.log").exists()) == (True, False)
+
+
+def test_taking_over_a_session_names_the_agent_that_loses_it(run, host):
+    host.access.agents.add("first", harness="toy", session="one")
+    subprocess.run(["toy", "session=one; log"], check=True)
+    assert "Until now the session counted for first#" in run("run", "--session", "one", "toy", "request").stderr
+    assert "No log has the session other," in run("run", "--session", "other", "toy", "request").stderr

@@ -5,6 +5,7 @@ from __future__ import annotations
 import signal
 import sys
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -18,7 +19,7 @@ from agentcode_usage.cli.scanning import scan
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from agentcode_usage import Host, NewAgent, RunResult
+    from agentcode_usage import Host, NewAgent, RunResult, SessionToLink
 
 REFUSED = 125
 
@@ -58,13 +59,13 @@ def run(host: Host, command: tuple[str, ...], allow_unseen: bool, **options: Any
     """
     host.access.budgets.allow_unseen = allow_unseen
     check_directory(host, options)
-    complete_session_id(host, options)
+    session = complete_session_id(host, options)
     for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
         if signal.getsignal(number) == signal.SIG_DFL:  # before the worker starts too, the agent must be ended
             signal.signal(number, lambda got, _: sys.exit(128 + got))
     scan(host)  # a first one may take long, and only this shows its progress
     try:
-        result = host.run(command, foreground=True, scan=False, on_start=_say_what_was_dropped, **options)
+        result = host.run(command, foreground=True, scan=False, on_start=partial(_say_notes, session), **options)
     except RefusedError as refusal:
         raise AgentcodeError(refusal.advice if is_owner(host) and refusal.advice else str(refusal)) from refusal
     for line in _summary(result):
@@ -82,7 +83,9 @@ def end_run(host: Host, name: str) -> None:
     host.access.agents.revoke(name)
 
 
-def _say_what_was_dropped(new: NewAgent) -> None:
+def _say_notes(session: SessionToLink | None, new: NewAgent) -> None:
+    for note in session.notes(new.reference) if session else ():
+        _say(note)
     for dropped in new.dropped:
         _say(f"Dropped {dropped.domain}: {dropped.why}.")
 
