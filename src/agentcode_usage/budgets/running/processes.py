@@ -7,7 +7,7 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
@@ -93,13 +93,25 @@ class Processes:
             return {}
 
 
-@contextmanager
-def passing_signals_to(processes: Processes) -> Iterator[None]:
-    with ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():
-            for number in keeper.signals_to_pass_on():
-                stack.callback(signal.signal, number, signal.signal(number, lambda got, _: processes.pass_on(got)))
-        yield
+class SignalRelay:
+    """Passes this process's signals on to a worker. Those that come while the worker is being started wait for it."""
+
+    def __init__(self) -> None:
+        self._waiting: list[int] = []
+        self._pass_on: Callable[[int], None] = self._waiting.append
+
+    @contextmanager
+    def catching(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            if threading.current_thread() is threading.main_thread():
+                for number in keeper.signals_to_pass_on():
+                    stack.callback(signal.signal, number, signal.signal(number, lambda got, _: self._pass_on(got)))
+            yield
+
+    def connect(self, processes: Processes) -> None:
+        self._pass_on = processes.pass_on
+        for number in self._waiting:
+            processes.pass_on(number)
 
 
 @contextmanager

@@ -25,7 +25,7 @@ from agentcode_usage.budgets.running.account import Account, Services, Stop
 from agentcode_usage.budgets.running.channel import Channel
 from agentcode_usage.budgets.running.launcher import Launcher, Start, Worker, is_free
 from agentcode_usage.budgets.running.launchers import Launchers
-from agentcode_usage.budgets.running.processes import Processes, Stream, passing_signals_to, restoring_terminal
+from agentcode_usage.budgets.running.processes import Processes, SignalRelay, Stream, restoring_terminal
 from agentcode_usage.budgets.running.surroundings import Surroundings, outside_of_run, search_path
 from agentcode_usage.budgets.running.watch import Watch
 from agentcode_usage.budgets.spending import AgentSpending
@@ -202,14 +202,14 @@ class _Run:
             "folder": str(surroundings.folder),
             "if_abandoned": [*OWN_COMMAND, "end-run", self._account.reference],
         }
-        foreground = options.get("foreground", False)
+        foreground, signals = options.get("foreground", False), SignalRelay()
         if foreground:
             stack.enter_context(restoring_terminal())
+            stack.enter_context(signals.catching())
         streams = options.get("stdin"), stdout, stderr
         self._processes = Processes(plan, worker.directory, cleanup_variables, streams, inherit_files=foreground)
         stack.callback(self._processes.close)
-        if foreground:
-            stack.enter_context(passing_signals_to(self._processes))
+        signals.connect(self._processes)
 
     def wait(self, cancel: threading.Event) -> None:
         assert self._processes
