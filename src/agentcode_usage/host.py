@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Literal, Self, Unpack
 
 from agentcode_usage.base.config import Secret, load_config
 from agentcode_usage.base.environment import DATA_VARIABLE, STORE_VARIABLE, Clock, Environment, system_clock
-from agentcode_usage.base.errors import StoreError
+from agentcode_usage.base.errors import InputError, StoreError
 from agentcode_usage.base.files import version_of
 from agentcode_usage.loading.registry import PluginInfo, Plugins, Registry
 from agentcode_usage.parts.parts import Parts
@@ -161,6 +161,8 @@ class Host:
         from agentcode_usage.budgets import linking
         from agentcode_usage.history.reports.session_ids import SessionIds
 
+        if not id.strip():
+            raise InputError("the session's id is empty; `agentcode-usage report --by session` lists the ids")
         query, found = self._query((), {}, scan), linking.SessionToLink(harness, id.strip())
         if begun is not False:
             ids = self._parts.reporter.ask(query, lambda inputs: SessionIds(inputs.db), with_agents=False)
@@ -278,6 +280,12 @@ class Host:
         services = Services(self.access, self.verdict, self.spending, self.history.scan, self.environment.now)
         runner = Runner(self.environment, Launchers(self._registry), services, stores)
         return runner.run(command, cancel or threading.Event(), options)
+
+    def harness_of(self, program: str | os.PathLike[str]) -> str:
+        """The harness that `run` takes this program for. One that it does not know is an `InputError`."""
+        from agentcode_usage.budgets.running.launchers import Launchers
+
+        return Launchers(self._registry).harness_of(os.fspath(program))
 
     async def arun(self, command: Sequence[str | os.PathLike[str]], **options: Unpack[RunOptions]) -> RunResult:
         """`run` without blocking the event loop. Cancelling the task ends the program and its agent."""

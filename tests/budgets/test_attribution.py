@@ -1,8 +1,9 @@
 """Whose request it is."""
 
 import shutil
-from datetime import timedelta
+from datetime import timedelta, tzinfo
 from decimal import Decimal
+from functools import cache
 
 import pytest
 
@@ -229,3 +230,26 @@ def test_a_report_can_take_an_agents_subtree(team):
     assert [session.id for session in team.host.sessions(agent="lead", subtree=True)] == ["child", "lead"]
     assert Decimal(team.command("report --by day --agent lead --subtree --csv").splitlines()[1].split(",")[8]) == 6
     assert "--agent NAME --subtree" in team.command("report --subtree", status=2)
+
+
+def test_an_agent_that_another_host_adds_during_a_report_is_not_taken_for_nobody(team):
+    team.add("first", session="s")
+    team.spend("s", 2)
+
+    @cache
+    def add_second():
+        with team.another_host() as other:
+            other.access.agents.add("second", harness="acme", session="s")
+            other.report("agent")
+
+    class Interrupting(tzinfo):
+        """A report asks its zone only once it is under way."""
+
+        def utcoffset(self, _):
+            add_second()
+            return timedelta(0)
+
+        dst = utcoffset
+
+    team.wait()
+    assert [row.agent for row in team.host.report("day,agent", tz=Interrupting()).rows] == ["second"]

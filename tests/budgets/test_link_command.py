@@ -111,6 +111,28 @@ def test_an_unlinked_session_goes_back_to_its_former_agent(team_on_each_store):
     assert team.costs() == {None: 2}
 
 
+def test_a_repeated_unlink_leaves_the_link_to_a_longer_id(team):
+    team.add("worker", session="job-1")
+    for id in ("job-10", REAL):
+        team.agents.link("worker", session=id)
+    team.command("agent unlink worker --session job-1")
+    assert "has no such link" in team.command("agent unlink worker --session job-1", status=2)
+    team.command(f"agent unlink worker --session {REAL[:8].upper()}")
+    assert targets(team) == ["job-10"]
+
+
+def test_an_empty_id_is_refused_without_a_guess(team, worker):
+    assert "id is empty" in team.command("agent link worker --session ''", status=2)
+
+
+def test_adding_an_agent_names_the_session_that_a_start_stood_for(team, worker):
+    assert f"whole id is {FOREIGN}." in team.command("agent add new --harness other --session c")
+
+
+def test_a_link_to_a_harness_that_nothing_reads_is_warned_of(team, worker):
+    assert "No plugin reads a harness named acne" in team.command("agent link worker --harness acne --session job-2")
+
+
 def test_a_directory_and_nothing_are_unlinked_too(team, home):
     worker = team.add("worker", budget_usd=1, directory="~/shop")
     team.agents.link("worker", directory="/srv", machine="build")

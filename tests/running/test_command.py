@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from agentcode_usage.demo.histories import ClaudeSession, History, Shape
+
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the toy needs GNU date, and the tests read /proc")
 
 RUN = [str(Path(sys.executable).with_name("agentcode-usage")), "run", "--name", "worker"]
@@ -87,3 +89,11 @@ def test_taking_over_a_session_names_the_agent_that_loses_it(run, host):
     subprocess.run(["toy", "session=one; log"], check=True)
     assert "Until now the session counted for first#" in run("run", "--session", "one", "toy", "request").stderr
     assert "No log has the session other," in run("run", "--session", "other", "toy", "request").stderr
+
+
+def test_a_session_of_another_harness_is_refused_though_only_the_program_names_the_harness(run, host, home):
+    history = History(home)
+    [session, *_] = history.add(Shape(writers={ClaudeSession: 1}, requests=2))
+    refusal = run("run", "--session", session.path.stem, "toy", "request", status=125).stderr
+    assert "is a session of claude, not of toy" in refusal
+    assert host.access.agents.list() == []

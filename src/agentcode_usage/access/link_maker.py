@@ -12,6 +12,7 @@ from agentcode_usage.access.names import check_name
 from agentcode_usage.access.store import AccessStore, as_budget_store, require_budget_store
 from agentcode_usage.base.environment import Environment
 from agentcode_usage.base.errors import InputError
+from agentcode_usage.base.session_names import stands_for
 from agentcode_usage.base.times import from_ms, to_ms
 
 
@@ -56,7 +57,7 @@ class LinkMaker:
         """The agent's links to one session, one directory or, with neither, nothing."""
         if session is not None:
             start = _checked_text(session).strip()
-            begun = [link for link in agent.links if link.session and link.session.startswith(start)]
+            begun = [link for link in agent.links if link.session and stands_for(start, link.session)]
             found = [link for link in begun if link.session == start] or begun
         elif directory is not None:
             path = self._environment.expand(_checked_text(os.fspath(directory)))

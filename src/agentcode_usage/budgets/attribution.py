@@ -1,11 +1,12 @@
 """Tells reports whose requests are whose, by name."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
 
 from agentcode_usage.base.agent_names import distinct_names
 from agentcode_usage.budgets.index.gaps import NOBODY, Span
 from agentcode_usage.budgets.index.index import Index
+from agentcode_usage.budgets.index.members import Member
+from agentcode_usage.budgets.index.tables import Tables
 from agentcode_usage.history.reports.attribution import Attribution, Line, Timeline, plugin_label
 from agentcode_usage.history.reports.lineage import Lineage
 
@@ -18,17 +19,17 @@ class AgentAttribution(Attribution):
 
     def __init__(self, index: Index) -> None:
         self._index = index
-        members = index.ask(lambda tables, _: tables.members.all())
-        self._members = {member.id: member for member in members}
-        self._names = distinct_names({member.id: member.name for member in members})
-        self._labels = {self._names[member.id]: member.labels for member in members if member.labels}
-        self._line = cache(self._names_on_line)
+        self._members: dict[str, Member] = {}
+        self._names: dict[str, str] = {}
+        self._labels: dict[str, dict[str, str]] = {}
+        self._lines: dict[str | None, Line] = {None: (), NOBODY: ()}
+        index.ask(lambda tables, _: self._learn_members(tables))
 
     def timelines(self, lineages: Mapping[int, Lineage]) -> dict[int, Timeline]:
         starts: dict[int, list[Start]] = {}
         with self._index.as_it_is() as tables:
             for session, machine, first, agent in tables.segments.starts(lineages):
-                line = self._line(agent) or plugin_label(lineages[session])
+                line = self._line(agent, tables) or plugin_label(lineages[session])
                 starts.setdefault(session, []).append((machine, first, line))
         unowned = {session: lineage for session, lineage in lineages.items() if session not in starts}
         return super().timelines(unowned) | {session: _timeline(each) for session, each in starts.items()}
@@ -38,7 +39,8 @@ class AgentAttribution(Attribution):
             owners = tables.gaps.owners(Span(session, machine, since, until))
             if not owners and (indexed := tables.sessions.get(session)):
                 owners = [each.agent or NOBODY for _, each in tables.possible_owners(indexed, machine, since, until)]
-        return list(dict.fromkeys(self._line(agent) or plugin_label(lineage) for agent in owners or [NOBODY]))
+            lines = [self._line(agent, tables) or plugin_label(lineage) for agent in owners or [NOBODY]]
+        return list(dict.fromkeys(lines))
 
     def names(self) -> list[str]:
         return list(dict.fromkeys(member.name for member in self._members.values()))
@@ -52,9 +54,18 @@ class AgentAttribution(Attribution):
         members = self._members.values()
         return {self._names[each.id] for each in members if not chosen.isdisjoint(each.line if subtree else [each.id])}
 
-    def _names_on_line(self, agent: str | None) -> Line:
-        member = self._members.get(agent or "")
-        return tuple(self._names[id] for id in member.line) if member else ()
+    def _line(self, agent: str | None, tables: Tables) -> Line:
+        if agent not in self._lines:  # another process has added it since the question began
+            self._learn_members(tables)
+        return self._lines.get(agent, ())
+
+    def _learn_members(self, tables: Tables) -> None:
+        """Those that are known keep their names, which a query's filters may hold."""
+        members = tables.members.all()
+        self._members |= {member.id: member for member in members}
+        self._names = distinct_names({member.id: member.name for member in members}) | self._names
+        self._labels |= {self._names[member.id]: member.labels for member in members if member.labels}
+        self._lines |= {member.id: tuple(self._names[id] for id in member.line) for member in members}
 
 
 def _timeline(starts: list[Start]) -> Timeline:

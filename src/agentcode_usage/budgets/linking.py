@@ -6,12 +6,12 @@ from difflib import get_close_matches
 
 from agentcode_usage.base.errors import InputError
 from agentcode_usage.base.results import Result
+from agentcode_usage.base.session_names import is_generated, stands_for
 from agentcode_usage.budgets.agents import NEVER
 from agentcode_usage.budgets.index.tables import Tables
 from agentcode_usage.budgets.targets import session_target
 from agentcode_usage.history.reports.session_ids import SHORTEST, Name, SessionIds, no_session
 
-_GENERATED = re.compile(r"([a-z]+[_-])?([0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-z]{20,})", re.IGNORECASE)
 _START_OF_UUID = re.compile(r"[0-9a-f]{4,8}|[0-9a-f]{8}-[0-9a-f-]{0,26}", re.IGNORECASE)
 _ONE_SLIP_IN_EIGHT = 0.87
 _FEWEST_RANDOM_CHARACTERS = 11
@@ -49,14 +49,21 @@ def find_session(ids: SessionIds, given: str, harness: str | None) -> SessionToL
 def find_or_assume_session(ids: SessionIds, given: str, harness: str | None) -> SessionToLink:
     """The same, but an id that can be the whole one of a session that has yet to begin is taken as it is."""
     try:
-        found = _one_fitting(ids, given, harness)
-        if found and not _is_own_name(given, found[1], ids):
-            return SessionToLink(*found)
-        near = [found[1]] if found else _near_matches(given, ids.of_harness(harness))
-        if not found:
-            _refuse_evident_mistake(ids, given, harness, near)
+        return _find_or_assume(ids, given, harness)
     except InputError as error:
-        raise InputError(f"{error}{'' if str(error).endswith('?') else '.'} {_IF_NOT_BEGUN}") from None
+        ending = "" if str(error).endswith("?") else "."
+        raise InputError(f"{error}{ending} {_IF_NOT_BEGUN}") from None
+
+
+def _find_or_assume(ids: SessionIds, given: str, harness: str | None) -> SessionToLink:
+    if found := _one_fitting(ids, given, harness):
+        owner, whole = found
+        if stands_for(given, whole) or ids.shorten([whole])[whole] == given:  # the latter is how tables show it
+            return SessionToLink(owner, whole)
+        near = [whole]
+    else:
+        near = _near_matches(given, ids.of_harness(harness))
+        _refuse_evident_mistake(ids, given, harness, near)
     return SessionToLink(harness, given, is_assumed=True, near_matches=near)
 
 
@@ -77,13 +84,6 @@ def _one_fitting(ids: SessionIds, given: str, harness: str | None) -> Name | Non
     fitting = ids.fitting(given, harness)
     bare = {(owner, given) for owner, id in fitting if id.startswith(f"{given}@")}
     return ids.only(bare or fitting, given) if fitting else None
-
-
-def _is_own_name(start: str, whole: str, ids: SessionIds) -> bool:
-    """`job-1` is no short form of `job-10` or of `job-1-retry`, unless tables show it as one."""
-    if len(start) == len(whole) or _GENERATED.fullmatch(whole) or ids.shorten([whole])[whole] == start:
-        return False
-    return bool(re.match(r"\d*($|[\W_])", whole[len(start) :]))
 
 
 def _refuse_evident_mistake(ids: SessionIds, given: str, harness: str | None, near: list[str]) -> None:
@@ -117,4 +117,4 @@ def _near_matches(given: str, known: Collection[str]) -> list[str]:
 
 def _is_random(id: str) -> bool:
     """No other session gets nearly the same id. A numbered one, such as a UUID of zeros, has close neighbours."""
-    return bool(_GENERATED.fullmatch(id)) and len(set(id)) >= _FEWEST_RANDOM_CHARACTERS
+    return is_generated(id) and len(set(id)) >= _FEWEST_RANDOM_CHARACTERS

@@ -128,8 +128,7 @@ def add(
     _print_notes(session, new.reference)
     for dropped in new.dropped:
         click.echo(f"Dropped {dropped.domain}: {dropped.why}.", err=True)
-    if harness not in host.access.domains.harnesses():
-        click.echo(f"No plugin reads a harness named {harness}, so this agent's spending cannot be seen.", err=True)
+    _warn_if_unread(host, harness, "this agent's")
     if wants_hook and not wants_config:
         click.echo(f"Its token is {new.token}", err=True)
     printed = "\n\n".join(config.values()) or new.token
@@ -168,7 +167,9 @@ def _cells(host: Host, agent: Agent, short: dict[str, str]) -> list[str]:
     return [agent.harness, agent.state, *(", ".join(items) for items in lists)]
 
 
-def complete_session_id(host: Host, options: dict[str, Any], harness: str | None = None) -> SessionToLink | None:
+def complete_session_id(
+    host: Host, options: dict[str, Any], harness: str | None = None, *, says_id: bool = True
+) -> SessionToLink | None:
     """Put the whole id of `--session` into the options, and take `--not-begun` out of them."""
     begun = False if options.pop("not_begun") else None
     if options["session"] is None:
@@ -184,8 +185,15 @@ def complete_session_id(host: Host, options: dict[str, Any], harness: str | None
     except StoreError as error:  # links are kept apart from the ledger
         click.echo(printable(f"The session's id is taken as it is, since it cannot be checked: {error}"), err=True)
         return None
+    if says_id and found.id != options["session"].strip():
+        click.echo(printable(f"The session's whole id is {found.id}."), err=True)
     options["session"] = found.id
     return found
+
+
+def _warn_if_unread(host: Host, harness: str, whose: str) -> None:
+    if harness not in host.access.domains.harnesses():
+        click.echo(f"No plugin reads a harness named {harness}, so {whose} spending cannot be seen.", err=True)
 
 
 def _print_notes(session: SessionToLink | None, reference: str) -> None:
@@ -229,13 +237,15 @@ def link(host: Host, name: str, **options: Any) -> None:
     check_directory(host, options)
     agents = acting_agents(host)
     linked = agents.get(name)
-    session = complete_session_id(host, options, linked.harness)
+    session = complete_session_id(host, options, linked.harness, says_id=False)
     made = agents.link(linked.reference, **options)
     if options["nothing"]:
         click.echo(f"Noted that {name} spends nothing that is not linked.")
     else:
         machine = f" on {made.machine}" if options["machine"] else ""
         click.echo(printable(f"Linked {name} to {made.session or made.directory}{machine}."))
+    if options["harness"]:
+        _warn_if_unread(host, made.harness, "that")
     _print_notes(session, linked.reference)
 
 

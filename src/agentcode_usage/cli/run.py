@@ -59,11 +59,14 @@ def run(host: Host, command: tuple[str, ...], allow_unseen: bool, **options: Any
     """
     host.access.budgets.allow_unseen = allow_unseen
     check_directory(host, options)
-    session = complete_session_id(host, options)
     for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
         if signal.getsignal(number) == signal.SIG_DFL:  # before the worker starts too, the agent must be ended
             signal.signal(number, lambda got, _: sys.exit(128 + got))
-    scan(host)  # a first one may take long, and only this shows its progress
+    if options["session"] is None:
+        scan(host)  # a first one may take long, and only this shows its progress
+    else:  # checking the id scans too
+        options["harness"] = options["harness"] or host.harness_of(command[0])
+    session = complete_session_id(host, options)
     try:
         result = host.run(command, foreground=True, scan=False, on_start=partial(_say_notes, session), **options)
     except RefusedError as refusal:

@@ -33,8 +33,22 @@ from agentcode_usage.budgets.spending import AgentSpending
 STOPPED = 124
 
 
-class RunOptions(TypedDict, total=False):
-    """The keywords of `Host.run`. Those from `parent` on are as for `agents.add`."""
+class _AgentOptions(TypedDict, total=False):
+    parent: str | None
+    domains: Iterable[str] | None
+    confirm: Collection[str]
+    max_uses: int | None
+    expires: timedelta | datetime | None
+    labels: Mapping[str, str | None] | None
+    budget_usd: Decimal | float | str | None
+    depth: int | None
+    directory: str | os.PathLike[str] | None
+    session: str | None
+    machine: str | None
+
+
+class RunOptions(_AgentOptions, total=False):
+    """The keywords of `Host.run`. Those that it inherits are as for `agents.add`."""
 
     name: str | None
     harness: str | None
@@ -51,17 +65,6 @@ class RunOptions(TypedDict, total=False):
     """False says that the caller has just read the logs. They are then read before the start only if it is refused."""
     on_start: Callable[[NewAgent], object] | None
     """Called with the new agent, before its program starts."""
-    parent: str | None
-    domains: Iterable[str] | None
-    confirm: Collection[str]
-    max_uses: int | None
-    expires: timedelta | datetime | None
-    labels: Mapping[str, str | None] | None
-    budget_usd: Decimal | float | str | None
-    depth: int | None
-    directory: str | os.PathLike[str] | None
-    session: str | None
-    machine: str | None
 
 
 class RunResult(Result):
@@ -136,8 +139,7 @@ class Runner:
     def _add(self, harness: str, options: RunOptions) -> tuple[NewAgent, Account]:
         token = self._environment.variables.get(TOKEN_VARIABLE)
         agents = self._access.agents if token is None else self._access.agents.acting_as(token)
-        names = list(RunOptions.__annotations__)
-        given: dict[str, Any] = {key: value for key, value in options.items() if key in names[names.index("parent") :]}
+        given: dict[str, Any] = {key: value for key, value in options.items() if key in _AgentOptions.__annotations__}
         name = options.get("name") or f"{harness}-{os.urandom(3).hex()}"
         new = agents.add(name, harness=harness, launched=True, **given)
         return new, Account(self._services, agents, new.caller)

@@ -1,5 +1,6 @@
 """Loads the gaps that have not been accepted, with the names and times of their sessions."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 from msgspec.structs import replace
@@ -17,17 +18,20 @@ def open_gaps(db: Connection, gaps: Iterable[StoredGap]) -> list[StoredGap]:
     gaps = sorted(gaps, key=lambda gap: gap.is_imported)
     if not gaps:
         return []
-    acceptances = [each for each in load_decisions(db).values() if isinstance(each, Acceptance)]
-    entries = load_bodies(db, "sessions", SessionEntry, {id for gap in gaps for id in gap.sessions})
-    found: list[StoredGap] = []
+    acceptances: dict[str, list[Acceptance]] = defaultdict(list)  # by scope, and by wording
+    for each in load_decisions(db).values():
+        if isinstance(each, Acceptance):
+            for key in {each.damage.scope, each.wording}:
+                acceptances[key].append(each)
+    found: list[tuple[StoredGap, list[Acceptance]]] = []
     ids = set[str]()
     for gap in gaps:
-        scope, wording = gap.extent.scope, gap.wording
-        earlier = [each for each in acceptances if each.damage.scope == scope or each.wording == wording]
+        earlier = acceptances[gap.extent.scope] + acceptances[gap.wording]
         if not any(each.covers(gap) for each in earlier) and not (gap.is_imported and gap.id in ids):
             ids.add(gap.id)
-            found.append(_completed(gap, [entries[id] for id in gap.sessions if id in entries], earlier))
-    return found
+            found.append((gap, earlier))
+    entries = load_bodies(db, "sessions", SessionEntry, {id for gap, _ in found for id in gap.sessions})
+    return [_completed(gap, [entries[id] for id in gap.sessions if id in entries], earlier) for gap, earlier in found]
 
 
 def server_gap(error: StoreError) -> StoredGap:

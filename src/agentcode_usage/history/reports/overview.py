@@ -112,7 +112,7 @@ def build_overview(inputs: Inputs, query: Query, accounts: Mapping[str, AccountS
         return [_row(group, by, has_gap(group[0][0])) for group in groups]
 
     sessions, earlier = _grouped(parts, "harness", "session"), _earlier(query, first, last)
-    coarse = parts if {*PERIODS, "session"} & {*query.by} else _joined(parts, "harness", "model", *query.by)
+    coarse = parts if {*PERIODS, "session"} & {*query.by} else _summed_by(parts, "harness", "model", *query.by)
     timeline = rows(_grouped(parts, period, "harness"), period, "harness")
     no_comparison = _why_not_seen_whole(inputs, query, earlier) if earlier else None
     before = summarise(inputs, earlier).totals if earlier and not no_comparison else None
@@ -202,7 +202,7 @@ def _grouped(parts: list[_Part], *keys: str) -> list[list[_Part]]:
     return sorted(_groups(parts, keys), key=_weight, reverse=True)
 
 
-def _joined(parts: list[_Part], *keys: str) -> list[_Part]:
+def _summed_by(parts: list[_Part], *keys: str) -> list[_Part]:
     """One part for all that agree in `keys`. Its other keys mean nothing."""
     return [(group[0][0], total([tally for _, tally in group])) for group in _groups(parts, keys)]
 

@@ -67,7 +67,7 @@ class Row(Sums, gc=False):
     labels: dict[str, str | None] = {}
     """The labels that it is grouped by. Each is also an attribute, such as `row.branch`."""
     last_at: datetime | None = None
-    """By session: the start of the quarter-hour in which it made the latest of these requests."""
+    """In a report by session: the start of the quarter-hour in which it made the latest of these requests."""
 
     def __getattr__(self, key: str) -> str | None:
         if key.startswith("_") or not (key in self.labels or key in STANDARD_LABELS):

@@ -20,6 +20,12 @@ from agentcode_usage.history.sources.json_lines import JsonLines
 
 FEW_FILES, FEW_BYTES = 200, 8 << 20
 
+# A gap's body leaves out an empty list of sessions. To decode every gap would slow each scan of an open host.
+_DOUBTFUL_FILES = """
+    SELECT id, harness, path, stamp, body LIKE '%"sessions":[%' AS has_sessions FROM gaps CROSS JOIN files USING (id)
+    WHERE stamp = '' OR NOT has_sessions
+"""
+
 _Difference = tuple[dict[str, FoundFile], dict[str, str]]
 """The files that were found and the stamps that the ledger has, by path, without those that agree."""
 
@@ -66,12 +72,11 @@ class Changes:
         self.unsettled = {job.path for job in self.jobs if found.candidates[job.harness].settle}
         """The watched files that the next scan must compare again, even if they do not change."""
         # A file that held no session stops being a gap once it is no longer looked at, perhaps by another process.
-        gaps = load_bodies(db, "gaps", StoredGap)
         self._failing: set[str] = set()  # each scan tries these again
-        for id, harness, path, stamp in among(db, "SELECT id, harness, path, stamp FROM files WHERE id IN", gaps):
+        for id, harness, path, stamp, has_sessions in db.execute(_DOUBTFUL_FILES).fetchall():
             if not stamp:
                 self._failing.add(os.fsdecode(path))
-            if gaps[id].sessions:
+            if has_sessions:
                 continue
             self.unsettled.add(name := os.fsdecode(path))
             looked_at = found.candidates.get(harness)
