@@ -66,6 +66,11 @@ def test_a_looping_droid_is_stopped(program, model, measured):
     measured(f"Droid, looping on a tool: {overrun} requests after the one that spent the budget")
     assert 0 <= overrun <= 1
 
+    model.plan.clear()
+    program.under_run("--budget", "1").fork("Go on")  # it was killed, and cannot resume without Factory's server
+    assert "Fix the tests" in json.dumps(model.requests[-1])
+    assert "spent $0.01 of $1.00" in program.done.stderr
+
 
 @each_of(Claude, Goose, OpenCode, OpenCode2, Gemini, Copilot, Qwen)
 def test_a_looping_subagent_is_stopped(program, model, measured):

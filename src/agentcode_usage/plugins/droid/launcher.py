@@ -5,6 +5,7 @@ It takes no MCP server for one run, so the worker gets none.
 
 import json
 import shlex
+import signal
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -19,6 +20,8 @@ def launcher() -> Launcher:
         programs=["droid"],
         prepare=_prepare,
         is_free=_is_free,
+        # After a gentler signal it goes on making requests while it shuts down. Windows has no SIGKILL.
+        stop_signal=getattr(signal, "SIGKILL", signal.SIGTERM),
         refused={"--settings": "`run` needs that option for its hook; move the settings to .factory/settings.json"},
     )
 
