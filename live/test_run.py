@@ -79,7 +79,7 @@ def test_a_looping_subagent_is_stopped(program, model, measured):
     assert "Fix the tests" not in json.dumps(model.requests[1])
     overrun = len(model.served) - paid_for(program.harness)
     measured(f"{type(program).__name__}, in a subagent: {overrun} requests after the one that spent the budget")
-    assert 0 <= overrun <= 1
+    assert 0 <= overrun <= (2 if program.harness == "goose" else 1)  # goose cannot ask, and is only paused
 
 
 @each_of(Codex)
