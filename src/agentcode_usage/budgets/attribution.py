@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 from agentcode_usage.base.agent_names import distinct_names
+from agentcode_usage.budgets.agents import Member
 from agentcode_usage.budgets.index.gaps import NOBODY, Span
 from agentcode_usage.budgets.index.index import Index
-from agentcode_usage.budgets.index.members import Member
 from agentcode_usage.budgets.index.tables import Tables
 from agentcode_usage.history.reports.attribution import Attribution, Line, Timeline, plugin_label
 from agentcode_usage.history.reports.lineage import Lineage
