@@ -9,25 +9,13 @@ from pydantic import AwareDatetime
 from agentcode_usage.access.model import Dropped, Kind
 from agentcode_usage.access.names import split_reference
 from agentcode_usage.access.refusals import Reason
+from agentcode_usage.base.audit_events import EventType
 from agentcode_usage.base.database import Connection, Database, Schema
 from agentcode_usage.base.environment import Clock
 from agentcode_usage.base.models import Model
 from agentcode_usage.base.times import MILLISECOND, to_ms
 
 Outcome = Literal["succeeded", "failed", "interrupted"]
-EventType = Literal[
-    "allowed",
-    "refused",
-    "succeeded",
-    "failed",
-    "interrupted",
-    "added",
-    "revoked",
-    "linked",
-    "unlinked",
-    "claimed",
-    "changed",
-]
 
 SCHEMA = Schema(
     "audit",

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import json
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
+from agentcode_usage.base.audit_events import EventType
 from agentcode_usage.cli.common import pass_host, require_owner
 from agentcode_usage.cli.terminal import print_table
 
@@ -14,24 +15,11 @@ if TYPE_CHECKING:
     from agentcode_usage import AuditEvent, Host
 
 _TABLE_ROWS = 100
-_EVENTS = [
-    "allowed",
-    "refused",
-    "succeeded",
-    "failed",
-    "interrupted",
-    "added",
-    "revoked",
-    "linked",
-    "unlinked",
-    "claimed",
-    "changed",
-]
 
 
 @click.command()
 @click.option("--agent", metavar="NAME", help="Only the events of this name, or of NAME#ID.")
-@click.option("--event", type=click.Choice(_EVENTS), help="Only events of this type.")
+@click.option("--event", type=click.Choice(get_args(EventType)), help="Only events of this type.")
 @click.option("--kind", type=click.Choice(["tool", "resource", "send", "turn"]), help="Only calls of this kind.")
 @click.option("--since", metavar="T", help="A date, an instant or a span such as 7d.")
 @click.option("--until", metavar="T", help="Likewise; a date is included.")

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, get_args
 
 from agentcode_usage import AccessStore, AuditEvent, AuditSink, Link
-from agentcode_usage.access.audit import EventType
 from agentcode_usage.access.model import new_id
 from agentcode_usage.access.store import as_budget_store
+from agentcode_usage.base.audit_events import EventType
 from agentcode_usage.testing.budget_store_checks import check_budget_store
 from agentcode_usage.testing.contract import ContractError, require
 from agentcode_usage.testing.store_steps import DROPPED, ONE_STEP, THREADS, add_agent, expect, new_agent, race
