@@ -41,6 +41,7 @@ def pytest_collection_finish():
 def collected_garbage():
     """A host that a test did not close keeps its files open until it is collected, so they must not pile up."""
     gc.collect()
+    gc.freeze()  # what is left is mostly modules that the tests imported
 
 
 @pytest.fixture
