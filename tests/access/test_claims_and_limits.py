@@ -2,6 +2,7 @@ import shutil
 import sqlite3
 import time
 from datetime import timedelta
+from statistics import median
 
 import pytest
 
@@ -214,7 +215,7 @@ def test_a_task_costs_the_store_no_more_after_many_finished_ones(make, monkeypat
         world.wait(seconds=1)
         world.agents.end_claims("task")
         world.wait(seconds=1)
-    assert costs[-1] <= costs[4] + 10
+    assert median(costs[-7:]) <= median(costs[2:9]) + 10  # random ids make single costs vary
 
 
 def test_the_command_changes_limits_and_catches_a_mistyped_directory(home):
