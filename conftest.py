@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -91,6 +92,17 @@ def _is_loopback(host):
         return host in (None, "localhost") or ipaddress.ip_address(host).is_loopback
     except ValueError:
         return False
+
+
+@pytest.fixture
+def wait_until():
+    def wait_until(condition):
+        give_up = time.monotonic() + 30
+        while not condition():
+            assert time.monotonic() < give_up
+            time.sleep(0.01)
+
+    return wait_until
 
 
 @pytest.fixture

@@ -80,11 +80,14 @@ def test_a_provider_is_not_asked_again_until_its_time_is_up(machine, provider, s
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forks")
-def test_fifty_processes_at_once_make_one_request_per_provider(machine):
+def test_fifty_processes_at_once_make_one_request_per_provider(machine, wait_until):
     machine.log_in("claude", "codex", "grok", "zai")
     machine.serve(REPLY)
     host = machine.host()
+    threads = set(os.listdir("/proc/self/task"))
     host.quota.read()  # so that the children need not import anything
+    # A thread that is just ending holds a lock of OpenSSL, which a child would wait on for ever.
+    wait_until(lambda: set(os.listdir("/proc/self/task")) <= threads)
     machine.requests.clear()
     machine.now += timedelta(hours=1)
     context = multiprocessing.get_context("fork")

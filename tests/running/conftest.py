@@ -1,4 +1,3 @@
-import time
 from pathlib import Path
 
 import pytest
@@ -28,17 +27,6 @@ def installed_toy(tmp_path, monkeypatch, home):
 def host():
     with Host(plugins={"toy": toy}, entry_points=False) as host:
         yield host
-
-
-@pytest.fixture
-def wait_until():
-    def wait_until(condition):
-        give_up = time.monotonic() + 30
-        while not condition():
-            assert time.monotonic() < give_up
-            time.sleep(0.01)
-
-    return wait_until
 
 
 @pytest.fixture
