@@ -281,12 +281,6 @@ class Host:
         runner = Runner(self.environment, Launchers(self._registry), services, stores)
         return runner.run(command, cancel or threading.Event(), options)
 
-    def harness_of(self, program: str | os.PathLike[str]) -> str:
-        """The harness that `run` takes this program for. One that it does not know is an `InputError`."""
-        from agentcode_usage.budgets.running.launchers import Launchers
-
-        return Launchers(self._registry).harness_of(os.fspath(program))
-
     async def arun(self, command: Sequence[str | os.PathLike[str]], **options: Unpack[RunOptions]) -> RunResult:
         """`run` without blocking the event loop. Cancelling the task ends the program and its agent."""
         from agentcode_usage.base.threads import to_thread_and_wait
@@ -299,6 +293,12 @@ class Host:
         from agentcode_usage.budgets.running.launchers import Launchers
 
         return Launchers(self._registry).by_harness
+
+    def harness_of(self, program: str | os.PathLike[str]) -> str:
+        """The harness that `run` takes this program for. One that it does not know is an `InputError`."""
+        from agentcode_usage.budgets.running.launchers import Launchers
+
+        return Launchers(self._registry).harness_of(os.fspath(program))
 
     def examine_plugins(self) -> list[PluginInfo]:
         """`plugins.describe()`, with the errors that show only once domains and providers are asked for."""

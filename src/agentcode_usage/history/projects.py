@@ -31,7 +31,7 @@ class ProjectNames:
         """The project of the topmost session that has one."""
         for entry in reversed(lineage):
             if project := entry.project:
-                return self._names.get(project) or self._name(project)
+                return self._name(project)
         return None
 
     def matching(self, path: str, platform: str) -> set[str]:

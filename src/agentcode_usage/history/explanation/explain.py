@@ -17,7 +17,6 @@ from agentcode_usage.history.ledger.schema import ID, SessionEntry, identify, pr
 from agentcode_usage.history.ledger.tables import load_bodies
 from agentcode_usage.history.prices.book import PriceBook
 from agentcode_usage.history.reports.inputs import Inputs
-from agentcode_usage.history.reports.lineage import load_lineages
 from agentcode_usage.history.reports.pricing import Tally
 from agentcode_usage.history.reports.results import RequestUsage, Row, SessionUsage, Sums
 from agentcode_usage.history.reports.session_ids import Name, SessionIds, no_session
@@ -51,7 +50,7 @@ def explain(inputs: Inputs, prices: PriceBook, given: str, harness: str | None) 
 
 def _load(inputs: Inputs, ids: SessionIds, top: Name) -> tuple[SessionUsage | None, list[Entry]]:
     lister = SessionLister(inputs)
-    session = lister.one(load_lineages(inputs.db, ids.family(top)))
+    session = lister.one(inputs.lineages.of(ids.family(top)))
     records = {printed_id(record[ID]): (record, profile) for record, profile in lister.loaded_records()}
     entries = []
     for request in sorted(session.requests if session else (), key=order_of_requests):

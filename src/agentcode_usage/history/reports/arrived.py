@@ -8,7 +8,7 @@ from agentcode_usage.base.times import from_ms
 from agentcode_usage.history.ledger.arrivals import Arrival
 from agentcode_usage.history.ledger.schema import AMOUNTS, AT
 from agentcode_usage.history.reports.inputs import Inputs
-from agentcode_usage.history.reports.lineage import Lineage, load_lineages
+from agentcode_usage.history.reports.lineage import Lineage
 from agentcode_usage.history.reports.results import RequestUsage
 from agentcode_usage.history.reports.sessions import describe_request, order_of_requests
 
@@ -25,7 +25,7 @@ class LiveRequest(RequestUsage, kw_only=True, gc=False):
 
 def describe_arrivals(inputs: Inputs, arrivals: Sequence[Arrival], *, with_growth: bool) -> list[LiveRequest]:
     """The oldest first. A sum's growth is always given, and a request's only `with_growth`."""
-    lineages = load_lineages(inputs.db, {each.group.session for each in arrivals})
+    lineages = inputs.lineages.of({each.group.session for each in arrivals})
     timelines = inputs.attribution.timelines(lineages)
     requests = []
     for arrival in arrivals:

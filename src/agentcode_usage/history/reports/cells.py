@@ -11,7 +11,6 @@ from agentcode_usage.history.ledger.schema import AMOUNTS, GROUP
 from agentcode_usage.history.ledger.tables import load_groups
 from agentcode_usage.history.prices.schedule import Schedule
 from agentcode_usage.history.reports.calendar import DAY_MS
-from agentcode_usage.history.reports.dimensions import PERIODS
 from agentcode_usage.history.reports.query import Query
 
 Cell = tuple[int, ...]
@@ -66,9 +65,8 @@ def _cuts(db: Connection, query: Query, schedules: Iterable[Schedule], first: in
         daily.update(schedule.daily and (0, *schedule.daily))
     for day in days:
         instants.update(day * DAY_MS + offset for offset in daily)
-        for period in PERIODS:
-            if period in query.by:
-                instants.update(query.calendar.starts_around(period, day))
+        for period in query.periods:
+            instants.update(query.calendar.starts_around(period, day))
     quarters = {-(-instant // QUARTER_MS) for instant in instants}
     return sorted({first, end, *(quarter for quarter in quarters if first < quarter < end)})
 

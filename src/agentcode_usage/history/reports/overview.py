@@ -14,7 +14,7 @@ from agentcode_usage.history.gaps import Gap
 from agentcode_usage.history.ledger.coverage import load_unseen
 from agentcode_usage.history.ledger.rollup import QUARTER_MS
 from agentcode_usage.history.reports.calendar import DAY_MS, period_of
-from agentcode_usage.history.reports.dimensions import ACCOUNT, PERIODS
+from agentcode_usage.history.reports.dimensions import ACCOUNT
 from agentcode_usage.history.reports.doubt import row_test
 from agentcode_usage.history.reports.inputs import Inputs
 from agentcode_usage.history.reports.pricing import Tally, total
@@ -112,7 +112,7 @@ def build_overview(inputs: Inputs, query: Query, accounts: Mapping[str, AccountS
         return [_row(group, by, has_gap(group[0][0])) for group in groups]
 
     sessions, earlier = _grouped(parts, "harness", "session"), _earlier(query, first, last)
-    coarse = parts if {*PERIODS, "session"} & {*query.by} else _summed_by(parts, "harness", "model", *query.by)
+    coarse = parts if query.periods or "session" in query.by else _summed_by(parts, "harness", "model", *query.by)
     timeline = rows(_grouped(parts, period, "harness"), period, "harness")
     no_comparison = _why_not_seen_whole(inputs, query, earlier) if earlier else None
     before = summarise(inputs, earlier).totals if earlier and not no_comparison else None

@@ -63,9 +63,11 @@ class Placer:
             cells, lineages = [cell for cell in cells if cell[1] in chosen], chosen
         placements, placed = dict[int, Placement](), list[Placed]()
         for id, timeline in self._inputs.attribution.timelines(lineages).items():
-            placements[id] = NOWHERE if timeline.changes else self.place(lineages[id], timeline.first)
             if timeline.changes:
+                placements[id] = NOWHERE
                 placed += self._place_requests(id, lineages[id], timeline)
+            else:
+                placements[id] = self.place(lineages[id], timeline.first)
         placed += [(cell, placements.get(cell[1], ANYWHERE)) for cell in cells]
         placed = [each for each in placed if each[1].counts]
         return placed if self._by_session or self._query.label_keys else _joined(placed)

@@ -79,6 +79,11 @@ class Query:
         return key in self.by or key in self.filters
 
     @property
+    def periods(self) -> list[str]:
+        """Those that it groups by, the shortest first."""
+        return [period for period in PERIODS if period in self.by]
+
+    @property
     def needs_sessions(self) -> bool:
         return any(map(self.mentions, SESSION_KEYS))
 

@@ -12,7 +12,7 @@ from agentcode_usage.history.gaps import Gap
 from agentcode_usage.history.ledger.rollup import QUARTER_MS
 from agentcode_usage.history.ledger.schema import COUNTS, STORE, Profile, StoredGap
 from agentcode_usage.history.reports.cells import Cell, Detail, read_cells
-from agentcode_usage.history.reports.dimensions import PERIODS, PROFILE_KEYS
+from agentcode_usage.history.reports.dimensions import PROFILE_KEYS
 from agentcode_usage.history.reports.doubt import Reach, row_test
 from agentcode_usage.history.reports.inputs import Inputs
 from agentcode_usage.history.reports.lineage import Lineage
@@ -50,7 +50,7 @@ def add_up(inputs: Inputs, query: Query) -> Tallies:
     detail, label_keys = _detail(inputs, query, gaps), query.label_keys
     cells = read_cells(inputs.db, query, schedules.values(), detail)
     by_profile = {id: _profile_keys(query, profile) for id, profile in profiles.items()}
-    periods = [period for period in PERIODS if period in query.by]
+    periods = query.periods
 
     @cache
     def by_time(quarter: int) -> Keys:
@@ -107,7 +107,7 @@ def _detail(inputs: Inputs, query: Query, gaps: list[StoredGap]) -> Detail:
 
 def _rows(query: Query, found: Tallies) -> list[Row]:
     """Oldest first, then costliest first. An agent that spent nothing itself has a row for its subtree's sake."""
-    own, below, periods = found.own, found.below, sum(period in query.by for period in PERIODS)
+    own, below, periods = found.own, found.below, len(query.periods)
     by = (*query.by, "harness") if "session" in query.by else query.by
     has_gap, has_gap_below = (row_test(found.reaches, query, by, of_subtree=each) for each in (False, True))
 
